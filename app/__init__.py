@@ -1,0 +1,1 @@
+"""Data lineage and schema-drift alerts."""

@@ -1,0 +1,80 @@
+"""The command line. Each command's module is imported only when it is used."""
+
+from __future__ import annotations
+
+import os
+import pkgutil
+import sys
+
+import click
+
+from wakeline.cli.options import home_option
+from wakeline.common.errors import UsageError, WakelineError
+from wakeline.common.logs import printable, redact
+
+SECTIONS = {
+    "Run": {
+        "demo": ("demo:demo", "Play a captured Airflow story through the whole pipeline."),
+        "up": ("servers:up", "Start everything."),
+        "down": ("servers:down", "Stop everything."),
+        "run": ("pipeline:run", "Run one role in the foreground."),
+        "status": ("pipeline:status", "Show addresses, processes, lag and dead letters."),
+        "wait": ("pipeline:wait", "Wait until all input is in the graph and its alerts are out."),
+        "topics": ("pipeline:topics", "List the Kafka topics and groups that wakeline needs."),
+    },
+    "Feed": {
+        "send": ("send:send", "Publish OpenLineage events from files."),
+        "delta": ("delta:delta", "Publish Delta Lake commits."),
+        "relay": ("relay:relay", "Deliver the transport's spool, or show its backlog."),
+        "retire": ("send:retire", "Take a job's edges out of the current lineage."),
+    },
+    "Ask": {
+        "upstream": ("lineage:upstream", "Where does a table or column come from?"),
+        "downstream": ("lineage:downstream", "Where does it go?"),
+        "query": ("graph:query", "Run read-only Cypher."),
+        "export": ("graph:export", "Print the graph as sorted JSON Lines."),
+    },
+}
+_COMMANDS = {name: target for section in SECTIONS.values() for name, (target, _) in section.items()}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = pkgutil.resolve_name(f"{__name__}.{_COMMANDS[cmd_name]}")
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, section in SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name, summary) for name, (_, summary) in section.items()])
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="wakeline")
+@home_option
+def cli() -> None:
+    """Data lineage and schema-drift alerts.
+
+    Exit status: 0 fine, 1 the answer is "no", 2 wrong use, 3 something could not be reached.
+    """
+
+
+def main() -> None:
+    try:
+        try:
+            cli(prog_name="wakeline")
+        except ModuleNotFoundError as error:
+            if (error.name or "").startswith("wakeline"):
+                raise
+            raise UsageError(f"this command needs {error.name}: install the extra wakeline[server]") from None
+    except WakelineError as error:
+        lines = redact(str(error)).split("\n")
+        click.echo("wakeline: " + "\n".join(map(printable, lines)), err=True)
+        sys.exit(error.exit_status)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,0 +1,1 @@
+"""Kafka, Neo4j and the roles as child processes on loopback."""

@@ -1,0 +1,1 @@
+"""What every role needs to run. No lineage in it."""

@@ -1,0 +1,36 @@
+"""The base of every package's settings object."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from fnmatch import translate
+from functools import lru_cache
+from typing import Annotated, TypeAlias
+
+import msgspec
+
+Positive: TypeAlias = Annotated[int, msgspec.Meta(gt=0)]
+Seconds: TypeAlias = Annotated[float, msgspec.Meta(ge=0)]
+Secret: TypeAlias = Annotated[str, msgspec.Meta(extra={"secret": True})]
+"""A setting whose value is blanked wherever it would reach a log or an error."""
+
+
+class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """One table of wakeline.toml. Raise ValueError in `__post_init__` to refuse a value."""
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(…)"  # may hold secrets
+
+
+@lru_cache(maxsize=1024)
+def _compiled(patterns: tuple[str, ...]) -> re.Pattern[str]:
+    return re.compile("|".join(translate(pattern) for pattern in patterns))
+
+
+def matches(patterns: Sequence[str], namespace: str, name: str) -> bool:
+    """Whether a shell-style pattern fits `name` or `namespace/name`."""
+    if not patterns:
+        return False
+    fits = _compiled(tuple(patterns)).match
+    return bool(fits(name) or fits(f"{namespace}/{name.removeprefix('/')}"))

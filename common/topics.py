@@ -1,0 +1,30 @@
+"""The topics and consumer groups of an installation, named without their prefix."""
+
+EVENTS = "openlineage.events"
+COMMITS = "delta.commits"
+FACTS = "wakeline.facts"
+SCHEMAS = "wakeline.schemas"
+CHANGES = "wakeline.changes"
+ALERTS = "wakeline.alerts"
+DEAD_LETTERS = "wakeline.dlq"
+SEEN_STATE = "wakeline.state.seen"
+DRIFT_STATE = "wakeline.state.drift"
+
+STREAM_GROUP = "wakeline.stream"
+GRAPH_GROUP = "wakeline.graph-sink"
+ALERT_GROUP = "wakeline.alert-sink"
+
+CONTENTS = {
+    EVENTS: "OpenLineage events (JSON)",
+    COMMITS: "Delta commits (Avro)",
+    FACTS: "facts for the graph (Avro)",
+    SCHEMAS: "schemas seen, by dataset (Avro)",
+    CHANGES: "changes to be told (Avro)",
+    ALERTS: "alerts (JSON)",
+    DEAD_LETTERS: "refused records (Avro)",
+    SEEN_STATE: "hashes of recent events",
+    DRIFT_STATE: "each dataset's recent schemas (Avro)",
+}
+
+CHANGELOGS = {SEEN_STATE: EVENTS, DRIFT_STATE: SCHEMAS}
+"""Each compacted topic, and the topic whose partition count it must have."""

@@ -1,0 +1,1 @@
+"""What travels and what is stored: records, their codec and their pure rules."""

@@ -1,0 +1,1 @@
+"""Alerts: impact, storage and delivery."""

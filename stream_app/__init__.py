@@ -1,0 +1,1 @@
+"""Pure steps, and the thin Faust app that wires them."""
