@@ -28,3 +28,11 @@ CONTENTS = {
 
 CHANGELOGS = {SEEN_STATE: EVENTS, DRIFT_STATE: SCHEMAS}
 """Each compacted topic, and the topic whose partition count it must have."""
+
+ORDERED = (CHANGES, ALERTS, DEAD_LETTERS)
+"""Quiet topics with one partition, so that one alert sink sees every name of a table."""
+
+
+def route_group(route: str) -> str:
+    """Each alert route reads at its own pace, so a dead endpoint delays no other."""
+    return f"wakeline.route.{route}"

@@ -1,0 +1,38 @@
+"""The roles: long-running processes that make up an installation. Light to import."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from wakeline.installation import Installation
+
+
+def _stream(installation: Installation) -> None:
+    from wakeline.stream_app.app import run
+
+    run(installation.kafka, installation.settings.stream)
+
+
+def _graph_sink(installation: Installation) -> None:
+    from wakeline.sinks.graph.sink import run
+
+    run(installation.kafka, installation.neo4j, installation.settings.graph)
+
+
+def _delta_watch(installation: Installation) -> None:
+    from wakeline.producers.delta.watch import run
+
+    run(installation.kafka, installation.settings.delta, installation.home / "delta")
+
+
+ROLES: dict[str, Callable[[Installation], None]] = {
+    "stream": _stream,
+    "graph-sink": _graph_sink,
+    "delta-watch": _delta_watch,
+}
+
+
+def roles_for(installation: Installation) -> list[str]:
+    """The roles that `up` starts."""
+    idle = {"delta-watch": not installation.settings.delta.watch}
+    return [role for role in ROLES if not idle.get(role)]

@@ -1,0 +1,140 @@
+"""Creating topics, and reading how far groups have come."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import contextmanager
+from typing import Any
+
+from confluent_kafka import ConsumerGroupTopicPartitions, KafkaError, KafkaException, TopicPartition
+from confluent_kafka.admin import AdminClient, OffsetSpec
+from confluent_kafka.cimpl import NewTopic
+
+from wakeline.common import topics
+from wakeline.common.errors import UnreachableError, UsageError
+from wakeline.common.kafka import KafkaSettings
+
+Offsets = dict[tuple[str, int], int]
+"""By topic, named with its prefix, and partition."""
+
+_RECORD_OVERHEAD = 48_588  # what Kafka's own default leaves above a client's 1,000,000
+
+
+class Admin:
+    """Topics and groups are named without their prefix. Every call may block, and raises UnreachableError."""
+
+    def __init__(self, kafka: KafkaSettings, timeout: float = 10) -> None:
+        self._kafka = kafka
+        self._timeout = timeout
+        self._last_error = ""
+        self._partitions: dict[str, int] = {}
+        try:
+            self._client = AdminClient(kafka.client_config() | {"error_cb": self._remember, "log_level": 2})
+        except KafkaException as error:
+            raise UsageError(f"the Kafka settings were refused: {error.args[0].str()}") from None
+
+    def partitions(self, topic: str) -> int:
+        """0 for a topic that doesn't exist."""
+        name = self._kafka.named(topic)
+        if name not in self._partitions:
+            with self._reaching():
+                found = self._client.list_topics(timeout=self._timeout).topics
+            self._partitions = {known: len(about.partitions) for known, about in found.items() if about.partitions}
+        return self._partitions.get(name, 0)
+
+    def ensure_topics(self) -> None:
+        """Create the topics that are missing. Those that exist are used as they are."""
+        self.partitions(topics.EVENTS)
+        missing = [topic for topic in topics.CONTENTS if self._kafka.named(topic) not in self._partitions]
+        if missing:
+            self._create(missing)
+        for changelog, source in topics.CHANGELOGS.items():
+            if self.partitions(changelog) != self.partitions(source):
+                raise UsageError(
+                    f"{self._kafka.named(changelog)} needs as many partitions as {self._kafka.named(source)}: "
+                    f"it has {self.partitions(changelog)}, not {self.partitions(source)}"
+                )
+
+    def ends(self, names: Iterable[str]) -> Offsets:
+        return self._offsets(names, OffsetSpec.latest())
+
+    def starts(self, names: Iterable[str]) -> Offsets:
+        return self._offsets(names, OffsetSpec.earliest())
+
+    def committed(self, group: str, partitions: Iterable[tuple[str, int]]) -> Offsets:
+        """Partitions for which the group has committed nothing are left out."""
+        request = ConsumerGroupTopicPartitions(self._kafka.named(group), [TopicPartition(*p) for p in partitions])
+        with self._reaching():
+            (future,) = self._client.list_consumer_group_offsets([request], request_timeout=self._timeout).values()
+            return {(p.topic, p.partition): p.offset for p in future.result().topic_partitions if p.offset >= 0}
+
+    def behind(self, group: str, ends: Offsets) -> int:
+        """How many records before `ends` the group has yet to commit. Expired records don't count."""
+        ends = {partition: end for partition, end in ends.items() if end > 0}
+        committed = self.committed(group, ends) if ends else {}
+        open_ = [partition for partition, end in ends.items() if committed.get(partition, 0) < end]
+        starts = self._list(open_, OffsetSpec.earliest())
+        return sum(max(0, ends[p] - max(committed.get(p, 0), starts[p])) for p in open_)
+
+    def _offsets(self, names: Iterable[str], spec: OffsetSpec) -> Offsets:
+        return self._list([(self._kafka.named(n), p) for n in names for p in range(self.partitions(n))], spec)
+
+    def _list(self, partitions: Sequence[tuple[str, int]], spec: OffsetSpec) -> Offsets:
+        if not partitions:
+            return {}
+        with self._reaching():
+            request = {TopicPartition(*partition): spec for partition in partitions}
+            futures = self._client.list_offsets(request, request_timeout=self._timeout)
+            return {(p.topic, p.partition): future.result().offset for p, future in futures.items()}
+
+    def _create(self, missing: list[str]) -> None:
+        kafka = self._kafka
+        retention = {"retention.ms": str(int(kafka.retention_days * 86_400_000) or -1)}
+        compacted = {"cleanup.policy": "compact", "segment.bytes": str(32 << 20), "segment.ms": "3600000"}
+        size = {"max.message.bytes": str(kafka.max_message_bytes + _RECORD_OVERHEAD)}
+        wanted = []
+        for topic in missing:
+            count = self._partitions.get(kafka.named(topics.CHANGELOGS.get(topic, topic)), kafka.partitions)
+            config = size | (compacted if topic in topics.CHANGELOGS else retention)
+            count = 1 if topic in topics.ORDERED else count
+            wanted.append(NewTopic(kafka.named(topic), count, kafka.replication_factor, config=config))
+        futures: dict[str, Future[Any]] = self._client.create_topics(wanted, request_timeout=3 * self._timeout)
+        for name, future in futures.items():
+            try:
+                future.result()
+            except KafkaException as error:
+                if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
+                    problem = f"can't create the topic {name}: {error.args[0].str()}"
+                    raise UnreachableError(f"{problem} (`wakeline topics` lists what to ask for)") from None
+        deadline = time.monotonic() + 3 * self._timeout
+        while not self._served(missing):
+            if time.monotonic() > deadline:
+                raise UnreachableError(f"Kafka at {kafka.bootstrap_servers} has no leader for wakeline's new topics")
+            time.sleep(0.05)
+
+    def _served(self, names: list[str]) -> bool:
+        try:
+            return all(map(self.partitions, names)) and bool(self.ends(names))
+        except UnreachableError:
+            return False
+
+    def _remember(self, error: KafkaError) -> None:
+        if error.code() != KafkaError._ALL_BROKERS_DOWN:
+            self._last_error = error.str()
+
+    @contextmanager
+    def _reaching(self) -> Iterator[None]:
+        self._client.poll(0)  # serves the OAuth callback
+        try:
+            yield
+        except KafkaException as error:
+            self._last_error = ""
+            self._client.poll(0)
+            cause = self._last_error or error.args[0].str()
+            raise UnreachableError(f"Kafka at {self._kafka.bootstrap_servers} can't be reached: {cause}") from None
+
+
+def ensure_topics(kafka: KafkaSettings) -> None:
+    Admin(kafka).ensure_topics()

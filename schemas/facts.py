@@ -1,0 +1,229 @@
+"""What is known of runs, jobs and datasets.
+
+The same records travel on `wakeline.facts` and are stored in the graph. Any two records about one thing merge, in any
+order and any number of times, to the same result: see `merge`.
+"""
+
+from __future__ import annotations
+
+from typing import Any, TypeVar
+
+from msgspec import Struct
+from msgspec.structs import astuple
+
+from wakeline.schemas.codec import Codec
+from wakeline.schemas.commits import Commit
+from wakeline.schemas.definitions import Definition
+
+T = TypeVar("T")
+
+PHASES = ("START", "RUNNING", "OTHER", "COMPLETE", "ABORT", "FAIL")
+
+
+def stamp(at: int, phase: str = "OTHER") -> int:
+    """Orders events by time and, at the same instant, by how far their run had come."""
+    return at * 8 + PHASES.index(phase)
+
+
+def time_of(stamped: int) -> int:
+    return stamped // 8
+
+
+class Latest(Struct, frozen=True, order=True, gc=False):
+    """Of two such values the greater stands whole: the later, and at a tie the one that sorts last."""
+
+
+class Text(Latest, frozen=True):
+    """A value and the stamp of the event that gave it. Empty once its facet is deleted."""
+
+    at: int
+    value: str
+
+
+class Texts(Latest, frozen=True):
+    """A list and the stamp of the event that gave it."""
+
+    at: int
+    values: tuple[str, ...]
+
+
+class Claim(Latest, frozen=True):
+    """The lineage of one output. The explicit facet outranks column lineage."""
+
+    explicit: bool
+    at: int
+    lineage: str
+
+
+class Statistics(Latest, frozen=True):
+    """How much was read or written; -1 where it is not known."""
+
+    at: int
+    rows: int
+    bytes: int
+    files: int
+
+
+class Check(Latest, frozen=True):
+    """One data quality result: pass, fail, error or skip."""
+
+    name: str
+    column: str
+    status: str
+    severity: str
+
+
+class Checks(Latest, frozen=True):
+    """A run's quality results for one dataset."""
+
+    at: int
+    results: tuple[Check, ...]
+
+
+class TaskStates(Latest, frozen=True):
+    """How a DAG run says that its tasks ended."""
+
+    at: int
+    jobs: tuple[str, ...]
+    states: tuple[str, ...]
+
+
+class TableHead(Latest, frozen=True):
+    """A Delta table's newest known version."""
+
+    version: int
+    at: int
+    schema: str
+
+
+class Span(Struct, frozen=True, gc=False):
+    """The first and last time of something."""
+
+    first: int
+    last: int
+
+
+class Record(Struct, frozen=True, omit_defaults=True, gc=False):
+    """Merges field by field."""
+
+
+class Access(Record, frozen=True):
+    """One run's reading or writing of one dataset."""
+
+    schema: Text | None = None
+    seen: dict[str, Span] = {}  # trusted sightings, by "<schema id>:<seconds of doubt>"
+    lineage: Claim | None = None
+    lifecycle: Text | None = None
+    version: Text | None = None
+    statistics: Statistics | None = None
+    checks: Checks | None = None
+    partitions: tuple[str, ...] = ()
+
+
+class Run(Record, frozen=True):
+    """A run or, with an empty run_id, a declaration. One that others merely name has no span."""
+
+    id: str
+    job: str
+    run_id: str
+    span: Span | None = None
+    started: Span | None = None
+    end: Text | None = None
+    running: bool = False
+    skipped: bool = False
+    streaming: bool = False
+    explicit: bool = False  # its inputs don't all feed its outputs
+    incomplete: bool = False
+    source: str = ""
+    parent: Text | None = None
+    root: Text | None = None
+    error: Text | None = None
+    sql: Text | None = None
+    query_id: Text | None = None
+    log_url: Text | None = None
+    nominal: Text | None = None
+    tags: Texts | None = None
+    tasks: TaskStates | None = None
+    shed: tuple[str, ...] = ()
+    inputs: dict[str, Access] = {}
+    outputs: dict[str, Access] = {}
+
+
+class Job(Record, frozen=True):
+    """A job or, with no name, the stand-in for the job of a view or a clone."""
+
+    id: str
+    namespace: str
+    name: str
+    last_at: int | None = None
+    retired_at: int | None = None
+    kind: Texts | None = None  # integration, type, processing type
+    parent: Text | None = None
+    root: Texts | None = None  # namespace, name
+    owners: Texts | None = None
+    assigned: Texts | None = None  # owners by the user's patterns
+    tags: Texts | None = None
+    description: Text | None = None
+    source: Texts | None = None  # url, path, version
+    file: Text | None = None
+    sql: Text | None = None
+    tasks: Texts | None = None
+
+
+class Dataset(Record, frozen=True):
+    """A dataset. Its schemas are named by id, each with the stamp of its last sighting."""
+
+    id: str
+    namespace: str
+    name: str
+    spellings: tuple[str, ...] = ()
+    trusted: dict[str, int] = {}
+    partial: dict[str, int] = {}
+    tables: dict[str, TableHead] = {}
+    owners: Texts | None = None
+    assigned: Texts | None = None
+    tags: Texts | None = None
+    description: Text | None = None
+    kind: Text | None = None
+    storage: Text | None = None
+    uri: Text | None = None
+    symlinks: Texts | None = None
+    linked: tuple[str, ...] = ()  # every symlink ever
+    alive_at: int | None = None
+    dropped_at: int | None = None
+
+
+class Facts(Struct, frozen=True):
+    """A folded batch of events. It holds everything that it refers to, so it can be applied alone."""
+
+    runs: tuple[Run, ...] = ()
+    jobs: tuple[Job, ...] = ()
+    datasets: tuple[Dataset, ...] = ()
+    definitions: tuple[Definition, ...] = ()
+    commits: tuple[Commit, ...] = ()
+    duplicates: int = 0
+
+
+FACTS = Codec("facts", Facts)
+
+
+def merge(a: T, b: T) -> T:
+    """Commutative, associative and idempotent: lists unite, spans widen, maps and records merge, the rest take the max."""
+    if b is None or a == b:
+        return a
+    if a is None:
+        return b
+    x: Any = a
+    y: Any = b
+    merged: Any
+    if isinstance(x, Record):
+        merged = type(x)(*[p if p is q else merge(p, q) for p, q in zip(astuple(x), astuple(y), strict=True)])
+    elif isinstance(x, dict):
+        merged = x | {key: merge(x.get(key), value) for key, value in y.items()}
+    elif isinstance(x, tuple):
+        merged = tuple(sorted({*x, *y}))
+    elif isinstance(x, Span):
+        merged = Span(min(x.first, y.first), max(x.last, y.last))
+    else:
+        merged = x if x > y else y
+    return merged  # type: ignore[no-any-return]

@@ -1,0 +1,40 @@
+"""Node ids: 24 hex digits, of which the first says what kind of thing it names."""
+
+from __future__ import annotations
+
+from hashlib import blake2b
+
+import msgspec
+
+RUN, JOB, COLUMN, DATASET, DECLARATION, DERIVATION, COMMIT, DEFINITION, ALERT = "abcdef123"
+
+LABELS = {
+    RUN: "Run",
+    JOB: "Job",
+    COLUMN: "Column",
+    DATASET: "Dataset",
+    DECLARATION: "Declaration",  # lineage stated without a run: a JobEvent, a view, a clone
+    DERIVATION: "Derivation",  # stands in for the job of a view or a clone
+    COMMIT: "Commit",
+    DEFINITION: "Definition",
+    ALERT: "Alert",
+}
+
+_encode = msgspec.msgpack.Encoder().encode
+
+
+def make_id(kind: str, *parts: object) -> str:
+    """The parts are never joined as text, so `("a:b", "c")` and `("a", "b:c")` differ."""
+    return kind + blake2b(_encode(parts), digest_size=12).hexdigest()[1:]
+
+
+def dataset_id(namespace: str, name: str) -> str:
+    return make_id(DATASET, namespace, name)
+
+
+def job_id(namespace: str, name: str) -> str:
+    return make_id(JOB, namespace, name)
+
+
+def column_id(dataset: str, name: str) -> str:
+    return make_id(COLUMN, dataset, name)
