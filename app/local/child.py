@@ -1,0 +1,132 @@
+"""One program as a child process, with its log."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import subprocess
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from wakeline.common.errors import UnreachableError, UsageError
+from wakeline.common.ready import READY_FILE
+from wakeline.local import pidfile
+
+LOG_BYTES = 10_000_000
+
+
+@dataclass(frozen=True)
+class Program:
+    name: str
+    command: list[str]
+    environ: Mapping[str, str] = field(repr=False)
+    folder: Path | None = None
+    ready_text: str = ""
+    """What it prints once it works. Without one, it calls `announce_ready`."""
+
+
+class Child:
+    """Runs `program`, again and again if need be, with its files in the `logs` and `run` folders of `home`.
+
+    As a context manager: started and ready inside, stopped after.
+    """
+
+    def __init__(self, program: Program, home: Path) -> None:
+        self.program = program
+        self.log = home / "logs" / f"{program.name}.log"
+        self.pidfile = home / "run" / f"{program.name}.pid"
+        self._ready_file = self.pidfile.with_suffix(".ready")
+        self._process: subprocess.Popen[bytes] | None = None
+        self._log_start = 0
+        self._ready = False
+
+    def __enter__(self) -> Child:
+        self.start()
+        try:
+            self.wait_until_ready()
+        except BaseException:
+            self.stop(patience=0)
+            raise
+        return self
+
+    def __exit__(self, *_error: object) -> None:
+        self.stop()
+
+    def start(self) -> None:
+        for folder in self.log.parent, self.pidfile.parent:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if (lock := pidfile.claim(self.pidfile)) is None:
+            raise UsageError(f"{self.program.name} is already running, as process {pidfile.holder(self.pidfile)}")
+        try:
+            self._ready = False
+            self._ready_file.unlink(missing_ok=True)
+            trim_log(self.log)
+            with self.log.open("ab") as log:
+                self._log_start = log.tell()
+                self._process = subprocess.Popen(
+                    self.program.command,
+                    cwd=self.program.folder,
+                    env={**self.program.environ, READY_FILE: str(self._ready_file)},
+                    stdin=subprocess.DEVNULL,
+                    stdout=log,
+                    stderr=log,
+                    pass_fds=[lock],
+                    start_new_session=True,  # Ctrl-C goes to the supervisor alone, which stops us in order
+                )
+            os.write(lock, b"%d" % self._process.pid)
+        finally:
+            os.close(lock)
+
+    @property
+    def exit_status(self) -> int | None:
+        return self._process.poll() if self._process else None
+
+    @property
+    def ready(self) -> bool:
+        if not self._ready and self._process:
+            text = self.program.ready_text
+            self._ready = text in self._output() if text else self._ready_file.exists()
+        return self._ready and self.exit_status is None
+
+    def wait_until_ready(self, timeout: float = 180) -> None:
+        deadline = time.monotonic() + timeout
+        while not self.ready:
+            if self.exit_status is not None or time.monotonic() > deadline:
+                raise UnreachableError(f"{self.program.name} did not start: {self.last_words()}")
+            time.sleep(0.05)
+
+    def stop(self, patience: float = 30) -> None:
+        """SIGTERM, and SIGKILL after `patience` seconds."""
+        if self._process:
+            pidfile.end([self.pidfile], patience)
+            self._process.wait()
+
+    def last_words(self) -> str:
+        """The last line that this run printed, stack frames aside, and where to read the rest."""
+        lines = [line for line in self._output().splitlines() if line[:1].strip()]
+        if self.program.ready_text:  # a server reports its shutdown after the reason for it
+            lines = [line for line in lines if "Error" in line or "Exception" in line or "ERROR" in line] or lines
+        last = lines[-1].removeprefix("wakeline: ")[:1000] if lines else "it printed nothing"
+        return f"{last} (see {self.log})"
+
+    def _output(self) -> str:
+        try:
+            with self.log.open("rb") as log:
+                log.seek(self._log_start if self._log_start <= log.seek(0, os.SEEK_END) else 0)
+                return log.read().decode(errors="replace")
+        except FileNotFoundError:
+            return ""
+
+
+def trim_log(log: Path) -> None:
+    """Move a full log's text to `<log>.1`.
+
+    By copying: children write to the file itself, since a pipe would break with the supervisor.
+    """
+    if log.exists() and log.stat().st_size > LOG_BYTES:
+        try:
+            shutil.copyfile(log, f"{log}.1")
+        finally:
+            os.truncate(log, 0)

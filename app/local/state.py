@@ -1,0 +1,85 @@
+"""What a home remembers across restarts: its ports, and the password of its Neo4j."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import secrets
+import socket
+from collections.abc import Container, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+
+from wakeline.common.errors import UnreachableError, UsageError
+from wakeline.common.logs import keep_secret
+
+FORMAT = 1
+LOOPBACK = "127.0.0.1"
+# Below the range from which systems number outgoing connections, one of which could take a port while it is unused.
+_PORTS = range(20_000, 32_000)
+
+
+class State(msgspec.Struct):
+    version: int = FORMAT
+    ports: dict[str, int] = {}
+    neo4j_password: str = ""
+
+    def port(self, name: str, wanted: int = 0) -> int:
+        """The port called `name`: `wanted` if there is one, else the same as last time, else a free one."""
+        self.ports[name] = wanted or self.ports.get(name) or free_port(self.ports.values())
+        return self.ports[name]
+
+
+def read_state(home: Path) -> State:
+    file = home / "local.json"
+    try:
+        state = msgspec.json.decode(file.read_bytes(), type=State)
+    except FileNotFoundError:
+        return State()
+    except (OSError, ValueError, msgspec.DecodeError) as error:
+        raise UsageError(f"{file} can't be read: {error}") from None
+    if state.version > FORMAT:
+        raise UsageError(f"{file} has format {state.version}, and this wakeline reads {FORMAT}: upgrade wakeline")
+    keep_secret([state.neo4j_password])
+    return state
+
+
+@contextmanager
+def edit_state(home: Path) -> Iterator[State]:
+    """The state, to change in place. It is saved whole or not at all, readable by its owner alone."""
+    home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    folder = os.open(home, os.O_RDONLY)
+    try:
+        fcntl.flock(folder, fcntl.LOCK_EX)
+        state = read_state(home)
+        yield state
+        write_private(home / "local.json.new", msgspec.json.format(msgspec.json.encode(state)))
+        os.replace(home / "local.json.new", home / "local.json")
+        os.fsync(folder)
+    finally:
+        os.close(folder)
+
+
+def write_private(file: Path, data: bytes) -> None:
+    with open(os.open(file, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as out:
+        out.write(data)
+        out.flush()
+        os.fsync(out.fileno())
+
+
+def bind_error(port: int, host: str = LOOPBACK) -> OSError | None:
+    """Why a server could not listen there, if it couldn't."""
+    try:
+        socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
+    except OSError as error:
+        return error
+    return None
+
+
+def free_port(reserved: Container[int] = ()) -> int:
+    for _ in range(1000):
+        if (port := secrets.choice(_PORTS)) not in reserved and bind_error(port) is None:
+            return port
+    raise UnreachableError(f"no port from {_PORTS.start} to {_PORTS.stop} is free on {LOOPBACK}")

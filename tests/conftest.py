@@ -1,0 +1,76 @@
+"""Real servers for the tests: those that WAKELINE_TEST_* name, else containers, else wakeline's local ones."""
+
+import os
+import secrets
+from urllib.parse import unquote, urlsplit
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.servers import LocalKafka, LocalNeo4j
+from wakeline.common.kafka import KafkaSettings
+from wakeline.queries.settings import Neo4jSettings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow])
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _apart_from_the_users_installation(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("WAKELINE_") and "__" in name]:
+            patch.delenv(name)
+        patch.setenv("WAKELINE_HOME", str(tmp_path_factory.mktemp("home")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def docker_answers():
+    import docker
+
+    try:
+        client = docker.from_env(timeout=5)
+    except docker.errors.DockerException:
+        return False
+    client.close()
+    return True
+
+
+@pytest.fixture(scope="session")
+def kafka_server(request, tmp_path_factory):
+    """A broker's bootstrap address."""
+    if address := os.environ.get("WAKELINE_TEST_KAFKA"):
+        yield address
+    elif request.getfixturevalue("docker_answers"):
+        from testcontainers.kafka import KafkaContainer
+
+        with KafkaContainer().with_kraft().with_env("KAFKA_AUTO_CREATE_TOPICS_ENABLE", "false") as container:
+            yield container.get_bootstrap_server()
+    else:
+        with LocalKafka(tmp_path_factory.mktemp("kafka")) as server:
+            yield server.bootstrap_servers
+            server.stop(patience=0)
+
+
+@pytest.fixture(scope="session")
+def neo4j_server(request, tmp_path_factory):
+    """The Neo4jSettings of a database that tests may wipe."""
+    if uri := os.environ.get("WAKELINE_TEST_NEO4J"):
+        parts = urlsplit(uri)
+        user, password = unquote(parts.username or "neo4j"), unquote(parts.password or "")
+        yield Neo4jSettings(uri=f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}", user=user, password=password)
+    elif request.getfixturevalue("docker_answers"):
+        from testcontainers.neo4j import Neo4jContainer
+
+        with Neo4jContainer("neo4j:5.26-community", password=secrets.token_hex(16)) as container:
+            yield Neo4jSettings(uri=container.get_connection_url(), password=container.password)
+    else:
+        with LocalNeo4j(tmp_path_factory.mktemp("neo4j")) as server:
+            yield server.settings
+            server.stop(patience=0)
+
+
+@pytest.fixture
+def kafka(kafka_server):
+    """KafkaSettings whose topics and groups no other test uses."""
+    return KafkaSettings(bootstrap_servers=kafka_server, prefix=f"test-{secrets.token_hex(4)}.", partitions=2)

@@ -1,0 +1,72 @@
+"""Private servers for tests, on wakeline's own launchers.
+
+Each is a context manager. Inside it, `server.stop()`, `server.stop(patience=0)` (kill -9) and `server.restart()` keep
+the port and the data.
+"""
+
+import secrets
+from contextlib import ExitStack, contextmanager
+
+from wakeline.local.child import Child
+from wakeline.local.downloads import NEO4J_JARS
+from wakeline.local.servers import kafka_program, neo4j_program
+from wakeline.local.settings import LocalSettings
+from wakeline.local.state import free_port
+from wakeline.queries.settings import Neo4jSettings
+
+from tests.support import ROOT
+
+NEO4J_2026 = ROOT / "tests/local/neo4j-2026.txt"
+# Tests are too short for the optimising compiler to pay.
+QUICK = LocalSettings(kafka_fsync=False, neo4j_java_options=("-XX:+UseParallelGC", "-XX:TieredStopAtLevel=1"))
+
+
+class _Server(Child):
+    def restart(self):
+        self.stop()
+        self.start()
+        self.wait_until_ready()
+
+
+class LocalKafka(_Server):
+    """`listeners` maps a name to a security protocol; `addresses` then has each one's address by that name."""
+
+    def __init__(self, folder, listeners=None, properties=None, settings=QUICK, port=0, controller_port=0):
+        port = port or free_port()
+        self.bootstrap_servers = f"127.0.0.1:{port}"
+        self.addresses = {name: f"127.0.0.1:{free_port([port])}" for name in listeners or {}}
+        extra = {name: (listeners[name], address, address) for name, address in self.addresses.items()}
+        program = kafka_program(
+            folder / "kafka", port, settings, controller_port=controller_port, listeners=extra, properties=properties or {}
+        )
+        super().__init__(program, folder)
+
+
+class LocalNeo4j(_Server):
+    def __init__(self, folder, manifest=NEO4J_JARS, settings=QUICK):
+        port, password = free_port(), secrets.token_hex(16)
+        self.settings = Neo4jSettings(uri=f"bolt://127.0.0.1:{port}", password=password)
+        super().__init__(neo4j_program(folder / "neo4j", port, password, settings, manifest=manifest), folder)
+
+
+@contextmanager
+def kafka_cluster(folder, size=3):
+    """A list of brokers that replicate everything, and go on when any one stops."""
+    controllers = {node: free_port() for node in range(1, size + 1)}
+    shared = {
+        "controller.quorum.voters": ",".join(f"{node}@127.0.0.1:{port}" for node, port in controllers.items()),
+        "default.replication.factor": size,
+        "offsets.topic.replication.factor": size,
+        "min.insync.replicas": size // 2 + 1,
+    }
+    brokers = [
+        LocalKafka(folder / str(node), properties=shared | {"node.id": node}, controller_port=port)
+        for node, port in controllers.items()
+    ]
+    with ExitStack() as stack:
+        for broker in brokers:  # none is ready until most are up
+            broker.start()
+            stack.callback(broker.stop, patience=0)
+        for broker in brokers:
+            broker.wait_until_ready()
+        yield brokers
