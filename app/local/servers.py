@@ -23,6 +23,12 @@ _KAFKA_LOGGING = {
     "dateTimeFormat": "yyyy-MM-dd'T'HH:mm:ss.SSSXXX",
     "showThreadName": "false",
 }
+_NEO4J_LOGGING = """<Configuration status="ERROR" packages="org.neo4j.logging.log4j">
+  <Appenders>
+    <Console name="out"><PatternLayout pattern="%d{ISO8601_OFFSET_DATE_TIME_HHCMM} %p %m%n"/></Console>
+  </Appenders>
+  <Loggers><Root level="INFO"><AppenderRef ref="out"/></Root></Loggers>
+</Configuration>"""
 _NEO4J_OPENS = "java.nio", "java.io", "sun.nio.ch", "java.lang", "java.util.concurrent"
 
 
@@ -111,6 +117,7 @@ def neo4j_program(
     if calendar_version:
         properties["dbms.fleet_manager.enabled"] = "false"
     _write_properties(folder / "conf/neo4j.conf", properties)
+    (folder / "conf/user-logs.xml").write_text(_NEO4J_LOGGING)
     options = [f"--add-opens=java.base/{package}=ALL-UNNAMED" for package in _NEO4J_OPENS]
     options += settings.neo4j_java_options
     java = _java(folder, manifest, settings, 21 if calendar_version else 17, settings.neo4j_heap_mb, options)
