@@ -3,28 +3,79 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from msgspec.structs import replace
+
+from wakeline.common.errors import UnreachableError, UsageError
 from wakeline.common.kafka import KafkaSettings
+from wakeline.local.state import LOOPBACK, address, edit_state, read_state
 from wakeline.queries.settings import Neo4jSettings
 from wakeline.settings import Settings, load_settings
+
+# These say how this machine gets its programs, and nothing about anyone's lineage.
+_MACHINE_VARIABLES = {"WAKELINE_LOCAL__CACHE", "WAKELINE_LOCAL__JAVA", "WAKELINE_LOCAL__MAVEN_MIRROR"}
+
+
+def find_home(home: str | os.PathLike[str] | None, environ: Mapping[str, str] = os.environ) -> Path:
+    return Path(home or environ.get("WAKELINE_HOME") or "~/.wakeline").expanduser().absolute()
 
 
 @dataclass(frozen=True)
 class Installation:
     home: Path
     settings: Settings
+    environ: Mapping[str, str] = field(default_factory=lambda: dict(os.environ), repr=False, compare=False)
+    """The variables that the settings were read from, and that this installation's processes get."""
 
     @classmethod
-    def open(cls, home: str | os.PathLike[str] | None = None) -> Installation:
-        folder = Path(home or os.environ.get("WAKELINE_HOME") or "~/.wakeline").expanduser().absolute()
-        return cls(folder, load_settings(folder / "wakeline.toml", os.environ))
+    def open(cls, home: str | os.PathLike[str] | None = None, *, isolated: bool = False) -> Installation:
+        """With `isolated`, the caller's WAKELINE_* variables have no say, here or in the processes that it starts."""
+        environ = {
+            name: value
+            for name, value in os.environ.items()
+            if not (isolated and name.startswith("WAKELINE_")) or name in _MACHINE_VARIABLES
+        }
+        folder = find_home(home, environ)
+        return cls(folder, load_settings(folder / "wakeline.toml", environ), environ)
 
     @property
     def kafka(self) -> KafkaSettings:
-        return self.settings.kafka
+        """The outside cluster if one is set, else this home's local broker."""
+        kafka = self.settings.kafka
+        if kafka.bootstrap_servers:
+            return kafka
+        local = self._local_address("kafka", "kafka.bootstrap_servers")
+        return replace(kafka, bootstrap_servers=local, security_protocol="PLAINTEXT")
 
     @property
     def neo4j(self) -> Neo4jSettings:
-        return self.settings.neo4j
+        """The outside server if one is set, else this home's local one."""
+        neo4j = self.settings.neo4j
+        if neo4j.uri:
+            return neo4j
+        uri = "bolt://" + self._local_address("neo4j", "neo4j.uri")
+        return replace(neo4j, uri=uri, user="neo4j", password=read_state(self.home).neo4j_password, database="neo4j")
+
+    @property
+    def http_port(self) -> int:
+        """`http.port`, else a free one that this home then keeps."""
+        if port := self.settings.http.port or read_state(self.home).ports.get("http"):
+            return port
+        try:
+            with edit_state(self.home) as state:
+                return state.port("http")
+        except OSError as error:
+            raise UsageError(f"{self.home} can't keep a port ({error.strerror}): set http.port") from None
+
+    @property
+    def http_url(self) -> str:
+        host = self.settings.http.host
+        return "http://" + address(LOOPBACK if host in ("0.0.0.0", "::") else host, self.http_port)
+
+    def _local_address(self, server: str, setting: str) -> str:
+        if port := read_state(self.home).ports.get(server):
+            return address(LOOPBACK, port)
+        raise UnreachableError(f"{self.home} has never been started: run `wakeline up`, or set {setting}")

@@ -7,14 +7,13 @@ the port and the data.
 import secrets
 from contextlib import ExitStack, contextmanager
 
+from tests.support import ROOT
 from wakeline.local.child import Child
 from wakeline.local.downloads import NEO4J_JARS
 from wakeline.local.servers import kafka_program, neo4j_program
 from wakeline.local.settings import LocalSettings
 from wakeline.local.state import free_port
 from wakeline.queries.settings import Neo4jSettings
-
-from tests.support import ROOT
 
 NEO4J_2026 = ROOT / "tests/local/neo4j-2026.txt"
 # Tests are too short for the optimising compiler to pay.
@@ -37,7 +36,12 @@ class LocalKafka(_Server):
         self.addresses = {name: f"127.0.0.1:{free_port([port])}" for name in listeners or {}}
         extra = {name: (listeners[name], address, address) for name, address in self.addresses.items()}
         program = kafka_program(
-            folder / "kafka", port, settings, controller_port=controller_port, listeners=extra, properties=properties or {}
+            folder / "kafka",
+            port,
+            settings,
+            controller_port=controller_port,
+            listeners=extra,
+            properties=properties or {},
         )
         super().__init__(program, folder)
 

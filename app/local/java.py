@@ -23,8 +23,8 @@ def find_java(settings: LocalSettings, at_least: int = 17) -> str:
         if not chosen or _major_version(chosen) < at_least:
             raise UsageError(f"local.java is {settings.java!r}, which is not a java program of {at_least} or later")
         return os.path.abspath(chosen)
-    for folder in filter(None, [os.environ.get("JAVA_HOME") and os.environ["JAVA_HOME"] + "/bin", *os.get_exec_path()]):
-        if (java := shutil.which("java", path=folder)) and _major_version(java) >= at_least:
+    for path in os.path.expandvars("$JAVA_HOME/bin"), *os.get_exec_path():
+        if (java := shutil.which("java", path=path)) and _major_version(java) >= at_least:
             return os.path.abspath(java)
     with cache_entry(f"java-{_FETCHED}", settings) as folder:
         if not (folder / "complete").exists():

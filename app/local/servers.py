@@ -12,7 +12,7 @@ from wakeline.local.child import Program
 from wakeline.local.downloads import KAFKA_JARS, NEO4J_JARS, fetch_jars
 from wakeline.local.java import find_java
 from wakeline.local.settings import LocalSettings
-from wakeline.local.state import LOOPBACK, free_port, write_private
+from wakeline.local.state import LOOPBACK, address, free_port, write_private
 
 # Kafka's storage needs some cluster id. A lone broker on its own port has no other cluster to be mistaken for.
 _CLUSTER_ID = "d2FrZWxpbmUtbG9jYWwtMQ"
@@ -30,10 +30,6 @@ _NEO4J_LOGGING = """<Configuration status="ERROR" packages="org.neo4j.logging.lo
   <Loggers><Root level="INFO"><AppenderRef ref="out"/></Root></Loggers>
 </Configuration>"""
 _NEO4J_OPENS = "java.nio", "java.io", "sun.nio.ch", "java.lang", "java.util.concurrent"
-
-
-def address(host: str, port: int) -> str:
-    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
 def kafka_program(
@@ -124,7 +120,7 @@ def neo4j_program(
     if not (folder / "data/dbms/auth.ini").exists():
         _prepare("neo4j", folder, java, f"org.neo4j.cli.AdminTool dbms set-initial-password {password}")
     main = "org.neo4j.server.Neo4jCommunity" if calendar_version else "org.neo4j.server.CommunityEntryPoint"
-    command = [*java, main, f"--home-dir={folder}", f"--config-dir={folder / 'conf'}"]
+    command = [*java, main, "--console-mode", f"--home-dir={folder}", f"--config-dir={folder / 'conf'}"]
     return Program("neo4j", command, _environ(folder), folder, " Started.")
 
 
@@ -134,7 +130,9 @@ def _write_properties(file: Path, properties: Mapping[str, object]) -> None:
     write_private(file, "\n".join([*lines, ""]).encode())
 
 
-def _java(folder: Path, manifest: Path, settings: LocalSettings, version: int, heap: int, options: list[str]) -> list[str]:
+def _java(
+    folder: Path, manifest: Path, settings: LocalSettings, version: int, heap: int, options: list[str]
+) -> list[str]:
     class_path = os.pathsep.join(map(str, fetch_jars(manifest, settings)))
     quoted = class_path.replace("\\", "\\\\").replace('"', '\\"')
     (folder / "jars.args").write_bytes(os.fsencode(f'-cp "{quoted}"'))  # hundreds of paths would swamp `ps`

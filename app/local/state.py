@@ -69,6 +69,10 @@ def write_private(file: Path, data: bytes) -> None:
         os.fsync(out.fileno())
 
 
+def address(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
 def bind_error(port: int, host: str = LOOPBACK) -> OSError | None:
     """Why a server could not listen there, if it couldn't."""
     try:

@@ -1,0 +1,53 @@
+"""Start, stop and list an installation's processes, from outside them."""
+
+from __future__ import annotations
+
+import json
+import subprocess
+import sys
+import threading
+
+from wakeline.common.errors import UnreachableError, UsageError
+from wakeline.installation import Installation
+from wakeline.local import pidfile
+from wakeline.local.supervisor import ROLE_PATIENCE, SERVER_PATIENCE, child_files, end_children, supervisor_file
+
+
+def start(installation: Installation) -> None:
+    """Start everything in the background, and return when it is ready. Progress goes to standard error."""
+    supervisor = subprocess.Popen(
+        [sys.executable, "-m", "wakeline.local", str(installation.home)],
+        env=installation.environ,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        start_new_session=True,
+    )
+    assert supervisor.stdout
+    try:
+        with supervisor.stdout:
+            answer = supervisor.stdout.readline()
+    except BaseException:
+        supervisor.terminate()
+        supervisor.wait()
+        raise
+    status, message = json.loads(answer) if answer else (3, f"{installation.home} was stopped before it was ready")
+    if status:
+        supervisor.wait()
+        raise (UsageError if status == UsageError.exit_status else UnreachableError)(message)
+    threading.Thread(target=supervisor.wait, daemon=True).start()  # no zombie, should we outlive it
+
+
+def stop(installation: Installation) -> None:
+    """Return when nothing of this installation runs, even if its supervisor was killed."""
+    pidfile.end([supervisor_file(installation.home)], ROLE_PATIENCE + SERVER_PATIENCE + 10)
+    end_children(installation.home)
+
+
+def is_up(installation: Installation) -> bool:
+    """Whether a supervisor runs. Without one, `processes` may still list what it left."""
+    return pidfile.holder(supervisor_file(installation.home)) is not None
+
+
+def processes(installation: Installation) -> list[tuple[str, int]]:
+    """Each living server and role, with its process id."""
+    return [(file.stem, pid) for file in child_files(installation.home) if (pid := pidfile.holder(file))]
