@@ -1,6 +1,7 @@
 """Helpers that many tests share."""
 
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -26,6 +27,13 @@ def wait_until(condition, what, timeout=60):
             pytest.fail(f"waited {timeout} s for {what}")
         time.sleep(0.05)
     return result
+
+
+def program(name):
+    """The path of a program that a test needs. Without it the test skips, or in CI fails."""
+    if path := shutil.which(name):
+        return path
+    return (pytest.fail if os.environ.get("WAKELINE_TEST_STRICT") else pytest.skip)(f"{name} is not on PATH")
 
 
 def cli_environ(env=None):

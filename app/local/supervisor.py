@@ -68,11 +68,13 @@ class _Kept(Child):
             trim_log(self.log)
 
 
-class _Supervisor:
-    def __init__(self, installation: Installation) -> None:
-        self.home = installation.home
-        self.roles = [_Kept(program, self.home) for program in role_programs(installation)]
-        self.servers = [_Kept(program, self.home) for program in server_programs(installation)]
+class Supervisor:
+    """Call `bring_up`, `keep_up` and `stop`. The first two return early once `stopping` is set."""
+
+    def __init__(self, home: Path, roles: list[Program], servers: list[Program]) -> None:
+        self.home = home
+        self.roles = [_Kept(program, home) for program in roles]
+        self.servers = [_Kept(program, home) for program in servers]
         self.stopping = False
 
     def bring_up(self, timeout: float) -> None:
@@ -115,7 +117,7 @@ def supervise(installation: Installation, on_ready: Callable[[], None]) -> None:
         with _sole_supervisor(installation.home), suppress(KeyboardInterrupt):
             _on_signals(signal.default_int_handler)  # nothing runs yet, so a download can just be dropped
             end_children(installation.home)
-            supervisor = _Supervisor(installation)
+            supervisor = Supervisor(installation.home, role_programs(installation), server_programs(installation))
             _on_signals(lambda *_: setattr(supervisor, "stopping", True))
             level = log.level
             try:

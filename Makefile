@@ -1,0 +1,44 @@
+# Each target sets up .venv by itself. All it needs is Python 3.10 or later.
+PYTHON ?= python3
+BIN := .venv/bin
+# uv builds the editable install again whenever a source file is added, so it runs every time.
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraints constraints.txt --editable '.[server]'
+# Trust the system's certificates, as a proxy needs.
+export UV_SYSTEM_CERTS ?= true
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+.PHONY: demo install dev test test-slow test-airflow lint constraints
+
+demo: install
+	@$(BIN)/wakeline demo
+
+install: $(BIN)/uv
+	@$(INSTALL)
+
+dev: $(BIN)/uv
+	@$(INSTALL) --group dev
+
+test: dev
+	$(BIN)/pytest $(ARGS)
+
+test-slow: dev
+	$(BIN)/pytest -m slow $(ARGS)
+
+test-airflow: dev
+	$(BIN)/pytest -m airflow $(ARGS)
+
+lint: dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# Pins what pyproject.toml newly asks for. With ARGS=--upgrade, moves every pin.
+constraints: $(BIN)/uv
+	$(BIN)/uv pip compile --quiet pyproject.toml --extra server --group dev --universal --python-version 3.10 \
+		--no-header --no-annotate --output-file constraints.txt $(ARGS)
+
+$(BIN)/uv:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 10) and "wakeline needs Python 3.10 or later: set PYTHON")'
+	@echo "Setting up .venv" >&2
+	@$(PYTHON) -m venv .venv
+	@$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
