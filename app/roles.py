@@ -10,7 +10,7 @@ from wakeline.installation import Installation
 def _stream(installation: Installation) -> None:
     from wakeline.stream_app.app import run
 
-    run(installation.kafka, installation.settings.stream)
+    run(installation.kafka, installation.settings.rules)
 
 
 def _graph_sink(installation: Installation) -> None:

@@ -11,6 +11,7 @@ from typing import Any
 import msgspec
 from msgspec import inspect
 
+from wakeline.api.settings import HttpSettings
 from wakeline.common.config import Section
 from wakeline.common.errors import UsageError
 from wakeline.common.kafka import KafkaSettings
@@ -19,6 +20,8 @@ from wakeline.common.text import decode_text
 from wakeline.local.settings import LocalSettings
 from wakeline.producers.delta.settings import DeltaSettings
 from wakeline.queries.settings import Neo4jSettings
+from wakeline.sinks.graph.settings import GraphSettings
+from wakeline.stream_app.settings import ExcludeSettings, NamingSettings, OwnerSettings, Rules, StreamSettings
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -35,6 +38,16 @@ class Settings(Section, frozen=True):
     local: LocalSettings = LocalSettings()
     log: LogSettings = LogSettings()
     delta: DeltaSettings = DeltaSettings()
+    stream: StreamSettings = StreamSettings()
+    naming: NamingSettings = NamingSettings()
+    exclude: ExcludeSettings = ExcludeSettings()
+    owners: OwnerSettings = OwnerSettings()
+    graph: GraphSettings = GraphSettings()
+    http: HttpSettings = HttpSettings()
+
+    @property
+    def rules(self) -> Rules:
+        return Rules(self.stream, self.naming, self.exclude, self.owners)
 
 
 def load_settings(file: Path, environ: Mapping[str, str]) -> Settings:

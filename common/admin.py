@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from confluent_kafka import ConsumerGroupTopicPartitions, KafkaError, KafkaException, TopicPartition
-from confluent_kafka.admin import AdminClient, OffsetSpec
+from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
 from confluent_kafka.cimpl import NewTopic
 
 from wakeline.common import topics
@@ -19,6 +19,7 @@ from wakeline.common.kafka import KafkaSettings
 Offsets = dict[tuple[str, int], int]
 """By topic, named with its prefix, and partition."""
 
+_EARLIEST, _LATEST = OffsetSpec.earliest(), OffsetSpec.latest()  # type: ignore[no-untyped-call]
 _RECORD_OVERHEAD = 48_588  # what Kafka's own default leaves above a client's 1,000,000
 
 
@@ -30,8 +31,9 @@ class Admin:
         self._timeout = timeout
         self._last_error = ""
         self._partitions: dict[str, int] = {}
+        config: dict[str, Any] = {"error_cb": self._remember, "log_level": 2}
         try:
-            self._client = AdminClient(kafka.client_config() | {"error_cb": self._remember, "log_level": 2})
+            self._client = AdminClient(kafka.client_config() | config)
         except KafkaException as error:
             raise UsageError(f"the Kafka settings were refused: {error.args[0].str()}") from None
 
@@ -58,10 +60,10 @@ class Admin:
                 )
 
     def ends(self, names: Iterable[str]) -> Offsets:
-        return self._offsets(names, OffsetSpec.latest())
+        return self._offsets(names, _LATEST)
 
     def starts(self, names: Iterable[str]) -> Offsets:
-        return self._offsets(names, OffsetSpec.earliest())
+        return self._offsets(names, _EARLIEST)
 
     def committed(self, group: str, partitions: Iterable[tuple[str, int]]) -> Offsets:
         """Partitions for which the group has committed nothing are left out."""
@@ -75,7 +77,7 @@ class Admin:
         ends = {partition: end for partition, end in ends.items() if end > 0}
         committed = self.committed(group, ends) if ends else {}
         open_ = [partition for partition, end in ends.items() if committed.get(partition, 0) < end]
-        starts = self._list(open_, OffsetSpec.earliest())
+        starts = self._list(open_, _EARLIEST)
         return sum(max(0, ends[p] - max(committed.get(p, 0), starts[p])) for p in open_)
 
     def _offsets(self, names: Iterable[str], spec: OffsetSpec) -> Offsets:

@@ -29,8 +29,8 @@ CONTENTS = {
 CHANGELOGS = {SEEN_STATE: EVENTS, DRIFT_STATE: SCHEMAS}
 """Each compacted topic, and the topic whose partition count it must have."""
 
-ORDERED = (CHANGES, ALERTS, DEAD_LETTERS)
-"""Quiet topics with one partition, so that one alert sink sees every name of a table."""
+ORDERED = (FACTS, CHANGES, ALERTS, DEAD_LETTERS)
+"""Topics with one partition: each has one active reader, and further workers stand by."""
 
 
 def route_group(route: str) -> str:

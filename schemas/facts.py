@@ -193,6 +193,13 @@ class Dataset(Record, frozen=True):
     dropped_at: int | None = None
 
 
+class CommitFact(Struct, frozen=True):
+    """A commit, with its schema's id in place of the schema."""
+
+    commit: Commit
+    schema: str
+
+
 class Facts(Struct, frozen=True):
     """A folded batch of events. It holds everything that it refers to, so it can be applied alone."""
 
@@ -200,15 +207,16 @@ class Facts(Struct, frozen=True):
     jobs: tuple[Job, ...] = ()
     datasets: tuple[Dataset, ...] = ()
     definitions: tuple[Definition, ...] = ()
-    commits: tuple[Commit, ...] = ()
+    commits: tuple[CommitFact, ...] = ()
     duplicates: int = 0
+    received_at: int = 0  # when Kafka took the oldest event, for the delay metric
 
 
 FACTS = Codec("facts", Facts)
 
 
 def merge(a: T, b: T) -> T:
-    """Commutative, associative and idempotent: lists unite, spans widen, maps and records merge, the rest take the max."""
+    """Commutative, associative, idempotent: lists unite, spans widen, maps and records merge, the rest take the max."""
     if b is None or a == b:
         return a
     if a is None:

@@ -38,3 +38,11 @@ def job_id(namespace: str, name: str) -> str:
 
 def column_id(dataset: str, name: str) -> str:
     return make_id(COLUMN, dataset, name)
+
+
+def derivation_id(dataset: str) -> str:
+    return DERIVATION + dataset[1:]
+
+
+def commit_id(dataset: str, table_id: str, version: int) -> str:
+    return make_id(COMMIT, dataset, table_id, version)

@@ -60,6 +60,12 @@ def normal_type(spelling: str, platform: str = "") -> str:
     return f"{name}({','.join(map(str, size))})" if size else name
 
 
+def family_of(spelling: str) -> str:
+    """A type as any dialect would give it, with its size."""
+    name, size = _parse(spelling, "")
+    return f"{_family(name)}{size or ''}"
+
+
 def relate(before: str, after: str, platform: str, same_dialect: bool) -> Literal["same", "widened", "incompatible"]:
     """A missing type or size is unknown, and so no change. Across dialects, only families are compared."""
     old, new = _parse(before, platform), _parse(after, platform)

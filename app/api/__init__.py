@@ -1,0 +1,1 @@
+"""The HTTP API, the intake and the web page."""

@@ -1,0 +1,119 @@
+"""The envelope of an OpenLineage event: what the specification requires, and no more."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import msgspec
+import orjson
+
+from wakeline.schemas import limits
+from wakeline.schemas.facts import PHASES
+from wakeline.schemas.limits import RejectedError
+from wakeline.schemas.times import to_micros
+
+Json = dict[str, Any]
+
+_LOOSE_TIME = re.compile(
+    r"(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d)(:\d\d(?:[.,]\d+)?)? ?(Z|UTC|[+-]\d\d:?(?:\d\d)?)?(?:\[.*])?"
+)
+
+
+class Envelope(NamedTuple):
+    """Events are told apart by shape, since producers get `eventType` and `schemaURL` wrong."""
+
+    at: int
+    phase: str
+    run: Json | None
+    job: Json | None
+    inputs: list[Json]
+    outputs: list[Json]  # a DatasetEvent's dataset is its one output
+    producer: str
+
+
+def load(data: bytes) -> Any:
+    """Parse JSON. NaN becomes null and a lone surrogate `?`: Python producers send both."""
+    limits.check(len(data), limits.EVENT_BYTES, "bytes in an event")
+    try:
+        return orjson.loads(data)
+    except orjson.JSONDecodeError:
+        pass
+    try:
+        value = json.loads(data, parse_constant=lambda _: None, parse_float=_finite)
+        return orjson.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+    except RecursionError:
+        raise RejectedError(limits.TOO_DEEP) from None
+    except ValueError as error:
+        raise RejectedError(f"not JSON: {getattr(error, 'msg', error)}") from None
+
+
+def canonical_json(value: object) -> bytes:
+    """The same bytes however the value was spaced, ordered or escaped."""
+    try:
+        return orjson.dumps(value, option=orjson.OPT_SORT_KEYS)
+    except orjson.JSONEncodeError:
+        raise RejectedError(limits.TOO_DEEP) from None
+
+
+def open_envelope(event: object) -> Envelope:
+    """Raises RejectedError, naming the field that is wrong."""
+    if not isinstance(event, dict):
+        raise RejectedError("an event must be a JSON object")
+    run, job, dataset = event.get("run"), event.get("job"), event.get("dataset")
+    if job is None and (dataset is None or run is not None):
+        raise RejectedError("not an OpenLineage event: it has no job" + (" and no dataset" if run is None else ""))
+    at, producer = parse_time(event.get("eventTime")), str(event.get("producer") or "")
+    if job is None:
+        return Envelope(at, "COMPLETE", None, None, [], [_named(dataset, "dataset")], producer)
+    phase = "COMPLETE"
+    if run is not None:
+        if not (isinstance(run, dict) and isinstance(run.get("runId"), str) and run["runId"]):
+            raise RejectedError("run.runId must be a string")
+        phase = str(event.get("eventType") or "OTHER").upper()
+        if phase not in PHASES:
+            raise RejectedError(f"eventType {phase[:40]!r} is not one of {', '.join(PHASES)}")
+    inputs, outputs = _datasets(event, "inputs"), _datasets(event, "outputs")
+    return Envelope(at, phase, run, _named(job, "job"), inputs, outputs, producer)
+
+
+def parse_time(text: object) -> int:
+    if not isinstance(text, str):
+        raise RejectedError("eventTime is missing" if text is None else "eventTime must be a string")
+    try:
+        try:
+            moment = msgspec.convert(text, datetime)
+        except msgspec.ValidationError:
+            moment = msgspec.convert(_LOOSE_TIME.sub(_as_rfc3339, text[:100].strip()), datetime)
+    except msgspec.ValidationError:
+        raise RejectedError(f"eventTime {text[:60]!r} is not an ISO 8601 date and time") from None
+    if not 1 < moment.year < 9999:
+        raise RejectedError(f"eventTime {text[:60]!r} is out of range")
+    return to_micros(moment)
+
+
+def _as_rfc3339(found: re.Match[str]) -> str:
+    zone = (found[4] or "Z").replace("UTC", "Z").replace(":", "")
+    zone = zone if zone == "Z" else f"{zone[:3]}:{zone[3:] or '00'}"
+    return f"{found[1]}T{found[2]}{(found[3] or ':00').replace(',', '.')}{zone}"
+
+
+def _finite(text: str) -> float | None:
+    return number if math.isfinite(number := float(text)) else None
+
+
+def _named(value: Any, where: str) -> Json:
+    if isinstance(value, dict) and isinstance(value.get("namespace"), str) and isinstance(value.get("name"), str):
+        return value
+    raise RejectedError(f"{where} must have a namespace and a name, both strings")
+
+
+def _datasets(event: Json, side: str) -> list[Json]:
+    datasets = event.get(side) or []
+    if not isinstance(datasets, list):
+        raise RejectedError(f"{side} must be a list")
+    limits.check(len(datasets), limits.DATASETS, f"{side} in an event")
+    return [_named(dataset, f"each of {side}") for dataset in datasets if dataset is not None]

@@ -1,0 +1,111 @@
+"""From sightings of a dataset's schema, in any order, to the steps that it really took.
+
+Each source is compared with itself, so a stale or differently spelled view from another can't look like a change.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import groupby, pairwise
+from operator import attrgetter
+from typing import NamedTuple
+
+import msgspec
+
+from wakeline.schemas.definitions import Schema
+from wakeline.schemas.diff import Change, diff_schemas
+from wakeline.schemas.times import SECOND
+
+DELTA = "delta"
+STALE_SOURCES = frozenset({"dbt"})  # dbt reports its last catalogue, however old
+
+
+class Sighting(msgspec.Struct, frozen=True, order=True, gc=False):
+    """A trusted view of a dataset's whole schema. It may have been taken up to `doubt` seconds before `at`."""
+
+    source: str
+    at: int
+    schema: str
+    doubt: int = 0
+    job_namespace: str = ""
+    job_name: str = ""
+    run_id: str = ""
+    table_id: str = ""
+    version: int = -1
+
+
+class Step(NamedTuple):
+    """Changes made after `since`, and first seen by `seen`."""
+
+    since: int
+    seen: Sighting
+    changes: list[Change]
+
+
+def timelines(sightings: Iterable[Sighting]) -> list[list[Sighting]]:
+    """Each source's sightings in order. Where there is a Delta log, it alone counts."""
+    lines = {source: list(line) for source, line in groupby(sorted(set(sightings)), attrgetter("source"))}
+    if DELTA not in lines:
+        return list(lines.values())
+    born: dict[str, tuple[int, int]] = {}
+    for commit in lines[DELTA]:
+        born.setdefault(commit.table_id, (commit.at, commit.version))
+    # Writers' clocks disagree, so within one table only the version gives the order.
+    return [sorted(lines[DELTA], key=lambda commit: (born[commit.table_id], commit.table_id, commit.version))]
+
+
+def stretches(line: Iterable[Sighting]) -> Iterator[list[Sighting]]:
+    return (list(stretch) for _, stretch in groupby(line, attrgetter("schema")))
+
+
+def compact(sightings: Sequence[Sighting]) -> list[Sighting]:
+    """Of equal consecutive sightings keep the first, the last, and the one that is most surely late."""
+    if len(sightings) < 3:
+        return sorted(set(sightings))
+    kept: set[Sighting] = set()
+    for line in timelines(sightings):
+        for stretch in stretches(line):
+            kept.update((stretch[0], stretch[-1], max(stretch, key=_surely_after)))
+    return sorted(kept)
+
+
+def believed(line: Sequence[Sighting]) -> list[list[Sighting]]:
+    """A timeline's stretches, without returns to an old schema that a task straddling the change would explain."""
+    replaced_at: dict[str, int] = {}
+    kept: list[Sighting] = []
+    for stretch in stretches(line):
+        if kept and kept[-1].schema != stretch[0].schema:
+            since = replaced_at.get(stretch[0].schema)
+            stretch = [seen for seen in stretch if since is None or not seen.doubt or _surely_after(seen) > since]
+            if stretch:
+                replaced_at[kept[-1].schema] = stretch[0].at
+        kept += stretch
+    return list(stretches(kept))
+
+
+def steps(sightings: Iterable[Sighting], schema: Callable[[str], Schema], platform: str) -> list[Step]:
+    """Every source's steps, oldest first. Two sources may each give the same change: see `telling`."""
+    lines = [believed(line) for line in timelines(sightings)]
+    found = []
+    for line in lines:
+        first = line[0][0]
+        stale = first.source in STALE_SOURCES
+        for old, new in pairwise(line):
+            changes = diff_schemas(schema(old[0].schema), schema(new[0].schema), platform)
+            found.append(Step(min(old[0 if stale else -1].at, new[0].at), new[0], changes))
+        # A newcomer has no past of its own, so it is compared with the others', unless it may be behind them.
+        others = [seen for other in lines if other is not line for stretch in other for seen in stretch]
+        others = sorted((s for s in others if s.source not in STALE_SOURCES), key=attrgetter("at"))
+        earlier = [seen for seen in others if seen.at < _surely_after(first)]
+        if earlier and not stale:
+            versus = {
+                known: diff_schemas(schema(known), schema(first.schema), platform, same_dialect=False)
+                for known in {seen.schema for seen in others if seen.at <= first.at}
+            }
+            if all(versus.values()):
+                found.append(Step(earlier[-1].at, first, versus[earlier[-1].schema]))
+    return sorted((step for step in found if step.changes), key=lambda step: (step.seen.at, step.seen.version))
+
+
+def _surely_after(seen: Sighting) -> int:
+    return seen.at - seen.doubt * SECOND

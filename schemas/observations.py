@@ -1,0 +1,84 @@
+"""What the drift stage hears of each dataset, what it remembers, and what it passes on."""
+
+from __future__ import annotations
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from wakeline.schemas import ids
+from wakeline.schemas.codec import Codec
+from wakeline.schemas.definitions import Definition
+from wakeline.schemas.diff import Change, Severity
+from wakeline.schemas.facts import Check
+from wakeline.schemas.history import Sighting
+from wakeline.schemas.telling import Told
+
+
+class Result(Struct, frozen=True, order=True):
+    """A quality check's result, and who reported it."""
+
+    at: int
+    check: Check
+    source: str
+    job_namespace: str
+    job_name: str
+    run_id: str
+
+
+class Observation(Struct, frozen=True, gc=False):
+    """What one batch of events or commits says of one dataset."""
+
+    namespace: str
+    name: str
+    sightings: tuple[Sighting, ...] = ()
+    schemas: tuple[Definition, ...] = ()
+    results: tuple[Result, ...] = ()
+
+
+class Observations(Struct, frozen=True):
+    """One batch's observations of the datasets that belong to one partition."""
+
+    datasets: tuple[Observation, ...]
+
+
+class Memory(Struct, frozen=True, gc=False):
+    """The drift stage's state for one dataset. Sightings before `horizon` are forgotten, and ignored if they return."""
+
+    sightings: tuple[Sighting, ...] = ()
+    schemas: tuple[Definition, ...] = ()
+    told: tuple[Told, ...] = ()
+    results: tuple[Result, ...] = ()
+    horizon: int | None = None
+
+
+class Notice(Struct, frozen=True):
+    """Something to be told, before its impact is known. It happened after `since` and was first seen `at`."""
+
+    id: str
+    kind: str  # schema_drift, quality or integrity
+    namespace: str
+    name: str
+    since: int
+    at: int
+    source: str = ""
+    job_namespace: str = ""
+    job_name: str = ""
+    run_id: str = ""
+    version: int | None = None
+    changes: tuple[Change, ...] = ()
+    # The rest is for the kinds that have no changes.
+    rule: str = ""
+    summary: str = ""
+    columns: tuple[str, ...] = ()
+    worst: Severity = "breaking"
+    details: str = "{}"  # a JSON object
+
+    def halves(self) -> list[Notice]:
+        middle = len(self.changes) // 2
+        parts = self.changes[:middle], self.changes[middle:]
+        return [replace(self, id=ids.make_id(ids.ALERT, self.id, part), changes=part) for part in parts]
+
+
+OBSERVATIONS = Codec("observations", Observations)
+MEMORY = Codec("memory", Memory)
+NOTICE = Codec("notice", Notice)

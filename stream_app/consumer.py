@@ -1,0 +1,90 @@
+"""Faust's consumer, changed to give one event for each fetch and to commit only when told to.
+
+Faust spends four asyncio tasks on a message, and acknowledges it even when its agent raises. All use of Faust's private
+API is in this file, which is why its version is pinned.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from faust.transport.drivers import aiokafka
+from faust.types import TP
+
+from wakeline.stream_app.normalise import Record
+
+
+@dataclass
+class Batch:
+    """What one fetch brought from one topic."""
+
+    seeks: int
+    records: dict[TP, list[Record]] = field(default_factory=dict)
+    follows: dict[TP, int] = field(default_factory=dict)  # where the fetch before it ended; 0 just after a seek
+
+
+class BatchConsumer(aiokafka.Consumer):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._fetched_to: dict[TP, int] = {}
+        self._handled_to: dict[TP, int] = {}
+        self._seeks = 0
+        # Faust drops a message whose offset is below one that it has seen, so a batch's is above them all.
+        self._serial = itertools.count(2**62)
+
+    async def process(self, batch: Batch, handle: Callable[[list[Record]], None]) -> None:
+        """Have `handle` make the batch's output and state durable, then commit."""
+        if any(offset > self._handled_to.get(tp, 0) for tp, offset in batch.follows.items()):
+            # Faust discards queued events around a rebalance. Committing this one would skip them.
+            if batch.seeks == self._seeks:
+                await self.perform_seek()
+            return
+        assigned = self.assignment()
+        mine = {tp: records for tp, records in batch.records.items() if tp in assigned}
+        if fresh := [r for tp, records in mine.items() for r in records if r.offset >= self._handled_to.get(tp, 0)]:
+            handle(fresh)
+        ends = {tp: max(records[-1].offset + 1, self._handled_to.get(tp, 0)) for tp, records in mine.items()}
+        self._handled_to.update(ends)
+        if ends:
+            await self._commit(ends)
+
+    async def perform_seek(self) -> None:
+        await super().perform_seek()
+        self._seeks += 1
+        self._fetched_to.clear()
+
+    async def _getmany(self, active_partitions: set[TP] | None, timeout: float) -> Any:
+        fetched = await super()._getmany(active_partitions, timeout)
+        messages: dict[TP, list[Any]] = {}
+        batches: dict[str, Batch] = {}
+        for tp, records in fetched.items():
+            if tp.topic in self.app.tables.changelog_topics:
+                messages[tp] = records
+            elif records:
+                if tp.topic not in batches:
+                    batches[tp.topic] = Batch(self._seeks)
+                    messages[tp] = [replace(records[-1], key=None, value=batches[tp.topic], offset=next(self._serial))]
+                batches[tp.topic].records[tp] = records
+                batches[tp.topic].follows[tp] = self._fetched_to.get(tp, 0)
+                self._fetched_to[tp] = records[-1].offset + 1
+        return messages
+
+    def _to_message(self, tp: TP, record: Any) -> Any:
+        message = super()._to_message(tp, record)
+        if isinstance(record.value, Batch):  # the value goes through a serialiser; the headers don't
+            message.value, message.headers = None, {"batch": record.value}  # type: ignore[dict-item]
+        return message
+
+    async def _add_gap(self, tp: TP, offset_from: int, offset_to: int) -> None:
+        pass
+
+    def _new_offset(self, tp: TP) -> None:
+        self._acked[tp].clear()
+        self._acked_index[tp].clear()
+
+
+class BatchTransport(aiokafka.Transport):
+    Consumer = BatchConsumer

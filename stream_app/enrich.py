@@ -1,0 +1,147 @@
+"""Turns one OpenLineage event into facts and sightings."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import orjson
+from xxhash import xxh3_128_intdigest
+
+from wakeline.common.config import matches
+from wakeline.schemas import limits
+from wakeline.schemas.events import Envelope, Json
+from wakeline.schemas.facts import Access, Dataset, Run, stamp
+from wakeline.stream_app import runs
+from wakeline.stream_app.accesses import PER_RUN_FACETS, Mentioned, Witness
+from wakeline.stream_app.datasets import Mention, read_mention
+from wakeline.stream_app.facets import NOTHING, stated, table, tables, word
+from wakeline.stream_app.fold import Extract
+from wakeline.stream_app.jobs import JobMention, read_job
+from wakeline.stream_app.lineage import explicit_references, origin_of
+from wakeline.stream_app.naming import Namer
+from wakeline.stream_app.settings import Rules
+from wakeline.stream_app.sources import Source, source_of
+
+T = TypeVar("T")
+
+_MEMO_BYTES = 100 << 20  # of the JSON that was read, which is about what the results take
+_HOOK_QUERY = re.compile(r"\.query\.\d+")
+
+
+class Enricher:
+    """Nearly every event repeats its job's and datasets' facets, so each distinct one is read once."""
+
+    def __init__(self, rules: Rules) -> None:
+        self.namer = Namer(rules)
+        self._trust = rules.stream.trust
+        self._memo: dict[int, Any] = {}
+        self._memo_bytes = 0
+
+    def extract(self, event: Envelope) -> Extract:
+        """Raises RejectedError."""
+        out = Extract(stamp(event.at, event.phase))
+        if event.job is None:
+            self._dataset_event(event, out)
+        elif job := self._remembered(event.job, 2, lambda raw: read_job(raw, self.namer)):
+            self._job_event(event, job, out)
+        return out
+
+    def _job_event(self, event: Envelope, job: JobMention, out: Extract) -> None:
+        facets = table(event.run, "facets")
+        family = runs.read_family(facets, job, self.namer)
+        out.jobs.append((job, family.parent, family.root, runs.dag_file(facets)))
+        out.records += family.stubs(out.at)
+        if job.retires:
+            return
+        source = self._source(event.producer, job)
+        run_id = runs.run_id_of(event.run) if event.run else ""
+        entries = stated(table(event.job, "facets"), "lineage")
+        inputs, outputs = self._mentions(event.inputs, False), self._mentions(event.outputs, True)
+        if entries:
+            inputs, outputs = self._with_entries(tables(entries, "entries"), event, inputs, outputs)
+        else:
+            limits.check(len(inputs) * len(outputs), limits.DATASET_PAIRS, "pairs of an input and an output")
+        inputs += [(Mention(mention.renamed_from), NOTHING) for mention, _ in outputs if mention.renamed_from]
+        # A JobEvent's schemas are declared, not seen.
+        source = source if run_id else source._replace(trust="none")
+        witness = Witness(source, event.phase, event.at, job.streaming, job.name.namespace, job.name.name, run_id)
+        read, written = witness.accesses(inputs, False, out), witness.accesses(outputs, True, out)
+        run = runs.read_run(event, job, family, witness, self.namer)
+        out.records.append(runs.completed(run, read, written, explicit=bool(entries)))
+        parent = family.parent
+        if family.parent_run and parent and read and _HOOK_QUERY.fullmatch(job.name.name.removeprefix(parent.name)):
+            # SQL that a task ran through a hook: the task read it too.
+            out.records.append(
+                Run(family.parent_run, parent.id, family.parent_run_id, inputs=dict.fromkeys(read, Access()))
+            )
+
+    def _dataset_event(self, event: Envelope, out: Extract) -> None:
+        for mention, raw in self._mentions(event.outputs, True):
+            name = mention.name
+            source = self._source(event.producer, None)._replace(needs_table=False)
+            accesses = Witness(source, event.phase, event.at).accesses([(mention, raw)], True, out)
+            # Without lineage the event says nothing of where the dataset comes from, so it must not count as a write.
+            inputs, outputs = ({}, accesses) if mention.origin and mention.lifecycle != "DROP" else (accesses, {})
+            out.records += runs.derivation(name, event.at, source.name, inputs, outputs)
+            if mention.lifecycle == "DROP":
+                out.records.append(Dataset(name.id, name.namespace, name.name, dropped_at=event.at))
+            elif mention.lifecycle:
+                out.records.append(Dataset(name.id, name.namespace, name.name, alive_at=event.at))
+
+    def _with_entries(
+        self, entries: list[Json], event: Envelope, inputs: list[Mentioned], outputs: list[Mentioned]
+    ) -> tuple[list[Mentioned], list[Mentioned]]:
+        """Apply the job's explicit lineage. What it names was read or written, listed or not."""
+        limits.check(len(entries), limits.DATASETS, "lineage entries in an event")
+        own = [e for e in entries if e.get("type") == "JOB" and word(e, "name") in ("", word(event.job or {}, "name"))]
+        job_inputs = [source for entry in own for source in tables(entry, "inputs") if source.get("type") != "JOB"]
+        named = [self.namer.dataset(word(s, "namespace"), word(s, "name")) for s in job_inputs if word(s, "name")]
+        listed = {mention.name.id: (mention, raw) for mention, raw in outputs}
+        by_target: dict[str, list[Json]] = {}
+        for entry in entries:
+            raw_name = word(entry, "namespace"), word(entry, "name")
+            if entry.get("type") != "JOB" and raw_name[1] and (target := self.namer.dataset(*raw_name)):
+                listed.setdefault(target.id, (Mention(target), NOTHING))
+                by_target.setdefault(target.id, []).append(entry)
+        explicit, pairs = [], 0
+        for target_id, its_entries in by_target.items():
+            mention, raw = listed[target_id]
+            columns = table(raw, "facets", "columnLineage")
+            references = [r for e in its_entries for r in explicit_references(e, job_inputs or event.inputs, columns)]
+            origin = origin_of(mention.name, references, self.namer, explicit=True)
+            limits.check(pairs := pairs + len(origin.sources), limits.DATASET_PAIRS, "pairs of an input and an output")
+            explicit.append((replace(mention, origin=origin), raw))
+            named += origin.sources
+        unlisted = [(Mention(name), NOTHING) for name in set(named) if name]
+        return inputs + unlisted, outputs + explicit
+
+    def _source(self, producer: str, job: JobMention | None) -> Source:
+        source = source_of(producer[:500], job.integration if job else "")
+        for pattern, trust in self._trust.items():
+            if pattern == source.name or (job and matches((pattern,), job.name.namespace, job.name.name)):
+                return Source(source.name, trust)
+        return source
+
+    def _mentions(self, datasets: list[Json], is_output: bool) -> list[Mentioned]:
+        found = []
+        for raw in datasets:
+            facets = table(raw, "facets")
+            if not PER_RUN_FACETS.isdisjoint(facets):
+                facets = {name: facet for name, facet in facets.items() if name not in PER_RUN_FACETS}
+            lasting = {"namespace": raw["namespace"], "name": raw["name"], "facets": facets}
+            if mention := self._remembered(lasting, is_output, lambda it: read_mention(it, is_output, self.namer)):
+                found.append((mention, raw))
+        return found
+
+    def _remembered(self, raw: Json, role: int, read: Callable[[Json], T]) -> T:
+        content = orjson.dumps(raw)
+        key = xxh3_128_intdigest(content, role)
+        if key not in self._memo:
+            if self._memo_bytes > _MEMO_BYTES:
+                self._memo, self._memo_bytes = {}, 0
+            self._memo[key] = read(raw)
+            self._memo_bytes += len(content) + 1000
+        return self._memo[key]  # type: ignore[no-any-return]

@@ -1,0 +1,95 @@
+"""Folds what a batch of events says into one Facts record, and one Observation for each dataset."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from wakeline.schemas.definitions import Definition
+from wakeline.schemas.facts import CommitFact, Dataset, Facts, Job, Run, merge
+from wakeline.schemas.history import Sighting, compact
+from wakeline.schemas.observations import Observation, Result
+from wakeline.stream_app.datasets import Mention
+from wakeline.stream_app.jobs import JobMention
+from wakeline.stream_app.naming import Name
+
+
+@dataclass(slots=True)
+class Extract:
+    """What one event or commit says. It joins a fold only when whole, so a refused event leaves no trace."""
+
+    at: int  # a stamp
+    records: list[Run | Job | Dataset] = field(default_factory=list)
+    jobs: list[tuple[JobMention, Name | None, Name | None, str]] = field(default_factory=list)
+    mentions: list[tuple[Mention, bool | None]] = field(default_factory=list)
+    definitions: list[Definition] = field(default_factory=list)
+    sightings: list[tuple[Name, Sighting]] = field(default_factory=list)
+    results: list[tuple[Name, Result]] = field(default_factory=list)
+    commit: CommitFact | None = None
+
+
+class Fold:
+    def __init__(self, extracts: list[Extract]) -> None:
+        self._records: dict[str, Any] = {}
+        self._definitions: dict[str, Definition] = {}
+        self._commits = [extract.commit for extract in extracts if extract.commit]
+        self._sightings: dict[tuple[str, str], list[Sighting]] = defaultdict(list)
+        self._results: dict[tuple[str, str], list[Result]] = defaultdict(list)
+        # All that a mention says is latest-wins, so only its last appearance needs a record.
+        jobs: dict[tuple[JobMention, Name | None, Name | None, str], int] = {}
+        mentions: dict[tuple[Mention, bool | None], int] = {}
+        for extract in sorted(extracts, key=lambda extract: extract.at):
+            jobs.update(dict.fromkeys(extract.jobs, extract.at))
+            mentions.update(dict.fromkeys(extract.mentions, extract.at))
+            self._take(extract)
+        for (job, *relatives), at in jobs.items():
+            self._add(job.fact(at, *relatives))  # type: ignore[arg-type]
+            self._define(job.sql)
+        others: dict[Name, int] = {}
+        for (mention, trusted), at in mentions.items():
+            self._add(mention.fact(at, trusted))
+            self._define(mention.schema)
+            self._define(mention.origin and mention.origin.definition)
+            for name in mention.others():
+                if name.owners or name.spelling or name.id not in self._records:
+                    others[name] = max(at, others.get(name, at))
+        for name, at in others.items():
+            self._add(Mention(name).fact(at, None))
+
+    def facts(self, duplicates: int, received_at: int) -> Facts:
+        records = self._records.values()
+        return Facts(
+            runs=tuple(record for record in records if type(record) is Run),
+            jobs=tuple(record for record in records if type(record) is Job),
+            datasets=tuple(record for record in records if type(record) is Dataset),
+            definitions=tuple(self._definitions.values()),
+            commits=tuple(self._commits),
+            duplicates=duplicates,
+            received_at=received_at,
+        )
+
+    def observations(self) -> Iterator[Observation]:
+        for dataset in self._sightings.keys() | self._results.keys():
+            sightings = compact(self._sightings.get(dataset, ()))
+            schemas = tuple(self._definitions[schema] for schema in {seen.schema for seen in sightings})
+            yield Observation(*dataset, tuple(sightings), schemas, tuple(self._results.get(dataset, ())))
+
+    def _take(self, extract: Extract) -> None:
+        for record in extract.records:
+            self._add(record)
+        for definition in extract.definitions:
+            self._define(definition)
+        for name, sighting in extract.sightings:
+            self._sightings[name.namespace, name.name].append(sighting)
+        for name, result in extract.results:
+            self._results[name.namespace, name.name].append(result)
+
+    def _add(self, record: Run | Job | Dataset) -> None:
+        known = self._records.get(record.id)
+        self._records[record.id] = record if known is None else merge(known, record)
+
+    def _define(self, definition: Definition | None) -> None:
+        if definition:
+            self._definitions[definition.id] = definition

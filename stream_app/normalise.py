@@ -1,0 +1,141 @@
+"""The first stage, as a function: input records in; facts, observations and dead letters out."""
+
+from __future__ import annotations
+
+import logging
+import zlib
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, Protocol
+
+import msgspec
+from xxhash import xxh3_64_intdigest, xxh3_128_digest
+
+from wakeline.common import topics
+from wakeline.schemas.codec import MalformedRecordError, UnknownSchemaError
+from wakeline.schemas.commits import COMMIT
+from wakeline.schemas.dead_letters import DEAD_LETTER, DeadLetter
+from wakeline.schemas.events import canonical_json, load, open_envelope
+from wakeline.schemas.facts import FACTS
+from wakeline.schemas.limits import RejectedError
+from wakeline.schemas.observations import OBSERVATIONS, Observation, Observations
+from wakeline.schemas.times import SECOND, to_datetime
+from wakeline.stream_app.commits import extract_commit
+from wakeline.stream_app.enrich import Enricher
+from wakeline.stream_app.fold import Extract, Fold
+from wakeline.stream_app.settings import Rules
+
+log = logging.getLogger(__name__)
+
+
+class Record(Protocol):
+    """A record as Kafka gave it. Its timestamp is in milliseconds."""
+
+    @property
+    def topic(self) -> str: ...
+    @property
+    def partition(self) -> int: ...
+    @property
+    def offset(self) -> int: ...
+    @property
+    def timestamp(self) -> int: ...
+    @property
+    def key(self) -> bytes | None: ...
+    @property
+    def value(self) -> bytes | None: ...
+
+
+class Output(NamedTuple):
+    topic: str
+    value: bytes
+    partition: int = -1
+
+
+class Normalised(NamedTuple):
+    outputs: list[Output]
+    digests: dict[int, list[bytes]]  # of the events accepted, by partition
+    duplicates: int
+
+
+class Normaliser:
+    def __init__(self, rules: Rules, max_bytes: int, schema_partitions: int) -> None:
+        self._enricher = Enricher(rules)
+        self._future = int(rules.stream.max_future_seconds * SECOND)
+        self._max_bytes = max_bytes
+        self._schema_partitions = schema_partitions
+        # Under other rules an event gives other facts, so it is no duplicate.
+        self._seed = xxh3_64_intdigest(msgspec.json.encode(rules))
+
+    def events(self, records: Sequence[Record], seen: Callable[[bytes], bool] = lambda _: False) -> Normalised:
+        accepted: dict[bytes, tuple[Record, Extract]] = {}
+        refused, duplicates = [], 0
+        for record in records:
+            try:
+                event = load(record.value or b"")
+                digest = xxh3_128_digest(canonical_json(event), self._seed)
+                if seen(digest) or digest in accepted:
+                    duplicates += 1
+                    continue
+                envelope = open_envelope(event)
+                self._check_clock(envelope.at, record)
+                accepted[digest] = record, self._enricher.extract(envelope)
+            except Exception as error:  # these steps do no I/O, so the same record would fail them again
+                refused.append(self.dead_letter(record, error))
+        outputs = list(self._encode(list(accepted.values()), duplicates))
+        digests: dict[int, list[bytes]] = defaultdict(list)
+        if all(output.topic != topics.DEAD_LETTERS for output in outputs):  # else its replay would count as a copy
+            for digest, (record, _) in accepted.items():
+                digests[record.partition].append(digest)
+        return Normalised(refused + outputs, digests, duplicates)
+
+    def commits(self, records: Sequence[Record]) -> list[Output]:
+        accepted, refused = [], []
+        for record in records:
+            try:
+                commit = COMMIT.decode(record.value or b"")
+                self._check_clock(commit.committed_at, record)
+                accepted.append((record, extract_commit(commit, self._enricher.namer)))
+            except UnknownSchemaError as error:
+                # Others write this topic, and a dead letter can be replayed after an upgrade.
+                refused.append(self.dead_letter(record, RejectedError(str(error))))
+            except Exception as error:
+                refused.append(self.dead_letter(record, error))
+        return refused + list(self._encode(accepted, 0))
+
+    def _check_clock(self, at: int, record: Record) -> None:
+        """One wrong clock would otherwise win every latest-wins merge for good."""
+        if record.timestamp > 0 and at > record.timestamp * 1000 + self._future:
+            when = to_datetime(at).isoformat() if at < 2**57 else at
+            raise RejectedError(f"dated {when}, more than stream.max_future_seconds after Kafka received it")
+
+    def _encode(self, accepted: list[tuple[Record, Extract]], duplicates: int) -> Iterator[Output]:
+        """One record for each destination, or several where one would be too large."""
+        if not accepted and not duplicates:
+            return
+        fold = Fold([extract for _, extract in accepted])
+        received_at = min((record.timestamp for record, _ in accepted), default=0) * 1000
+        outputs = [Output(topics.FACTS, FACTS.encode(fold.facts(duplicates, received_at)))]
+        by_partition: dict[int, list[Observation]] = defaultdict(list)
+        for observation in fold.observations():
+            key = f"{observation.namespace}\0{observation.name}".encode()
+            by_partition[zlib.crc32(key) % self._schema_partitions].append(observation)
+        for partition, observations in by_partition.items():
+            outputs.append(Output(topics.SCHEMAS, OBSERVATIONS.encode(Observations(tuple(observations))), partition))
+        size = max(len(output.value) for output in outputs)
+        if size < self._max_bytes - 1024:
+            yield from outputs
+        elif len(accepted) > 1:
+            yield from self._encode(accepted[: len(accepted) // 2], duplicates)
+            yield from self._encode(accepted[len(accepted) // 2 :], 0)
+        else:
+            reason = f"its facts take {size:,} bytes, over kafka.max_message_bytes"
+            yield self.dead_letter(accepted[0][0], RejectedError(reason))
+            yield from self._encode([], duplicates)
+
+    def dead_letter(self, record: Record, error: Exception) -> Output:
+        expected = isinstance(error, RejectedError | MalformedRecordError)
+        reason = str(error) if expected else f"wakeline failed on it: {error!r}"
+        origin = record.topic, record.partition, record.offset
+        log.warning("dead letter from %s[%d]@%d: %s", *origin, reason, exc_info=not expected)
+        letter = DeadLetter.of(reason, origin, record.key, record.value or b"", self._max_bytes)
+        return Output(topics.DEAD_LETTERS, DEAD_LETTER.encode(letter))

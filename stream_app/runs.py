@@ -1,0 +1,124 @@
+"""Reads an event's run and its run facets. Only those named here are kept, so no environment variable ever is."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from wakeline.schemas import ids, limits
+from wakeline.schemas.events import Envelope, Json
+from wakeline.schemas.facts import Access, Job, Run, Span, TaskStates, Text, stamp
+from wakeline.stream_app.accesses import Witness
+from wakeline.stream_app.datasets import texts
+from wakeline.stream_app.facets import prose, table, tags_of, word
+from wakeline.stream_app.jobs import JobMention, job_named, task_ids
+from wakeline.stream_app.naming import Name, Namer
+
+# A DAG's word that a task succeeded ends the run, but can't say which try it was that did.
+_TASK_ENDS = {
+    "success": "UNKNOWN",
+    "failed": "FAIL",
+    "upstream_failed": "FAIL",
+    "skipped": "SKIPPED",
+    "removed": "ABORT",
+}
+_ENDS = ("COMPLETE", "FAIL", "ABORT")
+
+
+class Family(NamedTuple):
+    parent: Name | None
+    root: Name | None
+    parent_run: str = ""  # the node's id
+    parent_run_id: str = ""
+    root_run_id: str = ""
+
+    def stubs(self, at: int) -> list[Job | Run]:
+        """A parent's own events may come late, or never."""
+        if (parent := self.parent) is None:
+            return []
+        job = Job(parent.id, parent.namespace, parent.name, assigned=texts(at, parent.owners or None))
+        return [job, Run(self.parent_run, parent.id, self.parent_run_id)] if self.parent_run else [job]
+
+
+def run_id_of(run: Json) -> str:
+    return limits.checked_name(word(run, "runId"))
+
+
+def read_family(facets: Json, job: JobMention, namer: Namer) -> Family:
+    facet = table(facets, "parent") or table(facets, "parentRun")
+    parent = job_named(table(facet, "job"), namer)
+    if parent is None or parent.id == job.name.id:
+        return Family(job.parent if job.parent != job.name else None, job.root)
+    run_id = run_id_of(table(facet, "run"))
+    parent_run = ids.make_id(ids.RUN, parent.id, run_id) if run_id else ""
+    root = table(facet, "root")
+    return Family(parent, job_named(table(root, "job"), namer), parent_run, run_id, run_id_of(table(root, "run")))
+
+
+def dag_file(facets: Json) -> str:
+    return word(table(facets.get("airflow") or facets.get("airflowDagRun"), "dag"), "fileloc")[: limits.TEXT]
+
+
+def read_run(event: Envelope, job: JobMention, family: Family, witness: Witness, namer: Namer) -> Run:
+    at, phase, now = stamp(event.at, event.phase), event.phase, Span(event.at, event.at)
+    facets = table(event.run, "facets")
+
+    def said(value: str) -> Text | None:
+        return Text(at, value) if value else None
+
+    query_id = word(table(facets, "trino_metadata"), "query_id") or word(
+        table(facets, "externalQuery"), "externalQueryId"
+    )
+    shed = table(facets, "wakeline_shed").get("facets")
+    return Run(
+        ids.make_id(ids.RUN, job.name.id, witness.run_id) if witness.run_id else "",
+        job.name.id,
+        witness.run_id,
+        span=now,
+        started=now if phase == "START" else None,
+        end=Text(at, phase) if phase in _ENDS else None,
+        running=phase in ("START", "RUNNING"),
+        skipped=table(facets, "wakeline_state").get("state") == "SKIPPED",
+        streaming=job.streaming,
+        incomplete="extractionError" in facets,
+        source=witness.source.name,
+        parent=said(family.parent_run),
+        root=said(family.root_run_id),
+        error=said(prose(table(facets, "errorMessage"), "message")),
+        sql=said(job.sql.id if job.sql else ""),
+        query_id=said(limits.checked_name(query_id)),
+        log_url=said(prose(table(facets, "airflow", "taskInstance"), "log_url")),
+        nominal=said(word(table(facets, "nominalTime"), "nominalStartTime")[:64]),
+        tags=texts(at, tags_of(facets) or None),
+        tasks=_task_states(table(facets, "airflowState", "tasksState"), job.name, at, namer),
+        shed=tuple(sorted({str(name)[:200] for name in shed[:100]})) if isinstance(shed, list) else (),
+    )
+
+
+def completed(run: Run, inputs: dict[str, Access], outputs: dict[str, Access], explicit: bool) -> Run:
+    """Add the run's datasets. A declaration has no run id, so its content names it."""
+    run = replace(run, inputs=inputs, outputs=outputs, explicit=explicit)
+    if run.id:
+        return run
+    content = (run.job, run.span, run.sql, explicit, sorted(inputs.items()), sorted(outputs.items()))
+    return replace(run, id=ids.make_id(ids.DECLARATION, *content))
+
+
+def derivation(
+    dataset: Name, at: int, source: str, inputs: dict[str, Access], outputs: dict[str, Access]
+) -> list[Job | Run]:
+    """What is said of a dataset with no job, as a successful run of a job that has no node."""
+    job = Job(ids.derivation_id(dataset.id), "", "", last_at=at)
+    run = Run("", job.id, "", span=Span(at, at), end=Text(stamp(at, "COMPLETE"), "COMPLETE"), source=source)
+    return [job, completed(run, inputs, outputs, explicit=True)]
+
+
+def _task_states(by_task: Json, dag: Name, at: int, namer: Namer) -> TaskStates | None:
+    if not by_task:
+        return None
+    jobs = task_ids(dag, by_task, namer)
+    ended = sorted(
+        (job, _TASK_ENDS[state]) for task, job in jobs.items() if (state := word(by_task, task)) in _TASK_ENDS
+    )
+    return TaskStates(at, tuple(job for job, _ in ended), tuple(state for _, state in ended))

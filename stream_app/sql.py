@@ -1,0 +1,39 @@
+"""The identifiers in a SQL text, and whether it selects `*`. A tokeniser is enough, and knows every dialect."""
+
+from __future__ import annotations
+
+import re
+
+from wakeline.schemas.definitions import Sql
+
+_TOKEN = re.compile(
+    r"""--[^\n]*|/\*.*?(?:\*/|\Z)|'[^']*(?:'|\Z)|\d[\w.]*?(?![\w])"""
+    r"""|("[^"\n]*"|`[^`\n]*`|\[[^\]\['"\n]*\]|\w[\w$]*|\S)""",
+    re.DOTALL,
+)
+_WORD = re.compile(r"\w[\w$]*")
+# A product's `*` is followed by an operand; these can't start one.
+_AFTER_STAR = frozenset({"", ",", ";", ")", "from", "into", "except", "exclude", "rename", "when", "ilike", "apply"})
+
+
+def read_sql(text: str) -> Sql:
+    # A backslash escapes a quote in some dialects only, so where there is one, both readings count.
+    readings = [text, text.replace("\\\\", "").replace("\\'", "")] if "\\'" in text else [text]
+    identifiers: set[str] = set()
+    star = False
+    for reading in readings:
+        tokens = [token for token in _TOKEN.findall(reading.lower()) if token]
+        star = star or any(token == "*" and _selects_all(tokens, at) for at, token in enumerate(tokens))
+        for token in set(tokens):
+            if token[0] in '"`[':
+                identifiers.add(token[1:-1])
+            if token[0] != '"':  # brackets may be an index, and backticks may hold a dotted path
+                identifiers.update(_WORD.findall(token))
+    return Sql(tuple(sorted(identifiers - {""})), star)
+
+
+def _selects_all(tokens: list[str], at: int) -> bool:
+    before, after = tokens[max(0, at - 4) : at], "".join(tokens[at + 1 : at + 2])
+    if before[-2:] in (["count", "("], ["count_big", "("]) or (before[:2] == ["count", "("] and before[-1] == "."):
+        return False
+    return after in _AFTER_STAR or "".join(before[-1:]) in ("select", "distinct", "all", ",", ".")
