@@ -1,0 +1,84 @@
+"""Folds the lines of a commit file, however many, into a few numbers and its three one-off actions. No I/O."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import msgspec
+
+
+class _File(msgspec.Struct, rename="camel", gc=False):
+    size: int | None = None
+    data_change: bool | None = None
+
+
+class _Line(msgspec.Struct, rename="camel", gc=False):
+    add: _File | None = None
+    remove: _File | None = None
+    meta_data: dict[str, Any] | None = None
+    protocol: dict[str, Any] | None = None
+    commit_info: Any = None  # the protocol allows any JSON
+
+
+class Actions(msgspec.Struct):
+    info: dict[str, Any] = {}
+    metadata: dict[str, Any] | None = None
+    protocol: dict[str, Any] | None = None
+    data_changed: bool = False
+    files_added: int = 0
+    files_removed: int = 0
+    bytes_added: int = 0
+    bytes_removed: int = 0
+
+
+_LINES = msgspec.json.Decoder(_Line)
+
+
+def fold(chunks: Iterable[bytes]) -> Actions:
+    """Raises ValueError if the bytes are not Delta actions."""
+    total = Actions()
+    for block in _whole_lines(chunks):
+        for line in _decode(block):
+            if line.add is not None:
+                total.files_added += 1
+                total.bytes_added += line.add.size or 0
+                total.data_changed |= bool(line.add.data_change)
+            if line.remove is not None:
+                total.files_removed += 1
+                total.bytes_removed += line.remove.size or 0
+                total.data_changed |= bool(line.remove.data_change)
+            if line.meta_data is not None:
+                total.metadata = line.meta_data
+            if line.protocol is not None:
+                total.protocol = line.protocol
+            if isinstance(line.commit_info, dict):
+                total.info = line.commit_info
+    return total
+
+
+def strict_json(text: bytes | str) -> bytes:
+    """JSON without what Python and Java write but strict readers refuse: NaN, and half a surrogate pair."""
+    value = json.loads(text, parse_constant=lambda _: None)
+    return json.dumps(value, ensure_ascii=False).encode(errors="replace")
+
+
+def _whole_lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    pending = b""
+    for chunk in chunks:
+        if cut := pending.rfind(b"\n") + 1:
+            yield pending[:cut]
+        pending = pending[cut:] + chunk
+    yield pending
+
+
+def _decode(block: bytes) -> list[_Line]:
+    try:
+        return _LINES.decode_lines(block)
+    except (msgspec.DecodeError, ValueError, RecursionError):
+        pass
+    try:
+        return [_LINES.decode(strict_json(line)) for line in block.split(b"\n") if line.strip()]
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise ValueError(str(error)) from None

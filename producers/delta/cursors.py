@@ -1,0 +1,56 @@
+"""Where the watcher has got to in each table: one small file a table."""
+
+from __future__ import annotations
+
+import hashlib
+import logging
+from pathlib import Path
+
+import msgspec
+
+from wakeline.common.errors import UsageError
+from wakeline.producers.delta.reader import Cursor
+from wakeline.producers.delta.storage import Folder
+
+log = logging.getLogger(__name__)
+FORMAT = 1
+
+
+class _Stored(msgspec.Struct):
+    version: int
+    location: str = ""
+    cursor: msgspec.Raw = msgspec.Raw(b"null")
+
+
+class Cursors:
+    """Losing a cursor only means publishing a table again, so nothing here waits for the disk."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+    def load(self, table: Folder) -> Cursor | None:
+        file = self._file(table)
+        try:
+            stored = msgspec.json.decode(file.read_bytes(), type=_Stored)
+            if stored.version > FORMAT:
+                raise UsageError(f"{file} has format {stored.version}, and this wakeline reads {FORMAT}: upgrade it")
+            return msgspec.json.decode(stored.cursor, type=Cursor)
+        except FileNotFoundError:
+            return None
+        except (msgspec.DecodeError, ValueError) as error:
+            log.warning("%s is damaged, so %s is read from its start: %s", file, table, error)
+            return None
+
+    def save(self, table: Folder, cursor: Cursor | None) -> None:
+        file = self._file(table)
+        if cursor is None:
+            file.unlink(missing_ok=True)
+            return
+        stored = _Stored(FORMAT, str(table), msgspec.Raw(msgspec.json.encode(cursor)))
+        file.with_suffix(".new").write_bytes(msgspec.json.encode(stored))
+        file.with_suffix(".new").replace(file)
+
+    def _file(self, table: Folder) -> Path:
+        identity = msgspec.json.encode([str(table), table.dataset])  # under a new name, it is published afresh
+        return self._folder / f"{hashlib.sha256(identity).hexdigest()[:32]}.json"

@@ -1,0 +1,97 @@
+"""What `metaData` and `protocol` actions say a table is. No I/O."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from wakeline.producers.delta.actions import Actions, strict_json
+from wakeline.schemas.columns import Column
+from wakeline.schemas.commits import TableState
+
+_CONSTRAINT = "delta.constraints."
+
+
+class Protocol(msgspec.Struct, frozen=True):
+    reader: int | None
+    writer: int | None
+    features: tuple[str, ...]
+
+
+class Definition(msgspec.Struct, frozen=True):
+    """What carries over from one commit to the next. A part is None until some file has said it."""
+
+    state: TableState | None = None
+    protocol: Protocol | None = None
+    in_commit_timestamps: bool = False
+
+    @property
+    def is_complete(self) -> bool:
+        return self.state is not None and self.protocol is not None
+
+    def after(self, actions: Actions) -> Definition:
+        new = self
+        if (protocol := actions.protocol) is not None:
+            features = {*_texts(protocol.get("readerFeatures")), *_texts(protocol.get("writerFeatures"))}
+            versions = whole(protocol.get("minReaderVersion")), whole(protocol.get("minWriterVersion"))
+            new = replace(new, protocol=Protocol(*versions, tuple(sorted(features))))
+        if (metadata := actions.metadata) is not None:
+            properties = mapping(metadata.get("configuration"))
+            state = TableState(
+                table_id=str(metadata.get("id") or ""),
+                columns=_schema(metadata.get("schemaString")),
+                partition_columns=_texts(metadata.get("partitionColumns")),
+                constraints={
+                    key.removeprefix(_CONSTRAINT): str(value)
+                    for key, value in sorted(properties.items())
+                    if key.startswith(_CONSTRAINT)
+                },
+            )
+            timed = str(properties.get("delta.enableInCommitTimestamps")).lower() == "true"
+            new = replace(new, state=state, in_commit_timestamps=timed)
+        return new
+
+
+def whole(value: object) -> int | None:
+    """A number that fits Avro's long. Spark writes its numbers as strings."""
+    if isinstance(value, str) and len(value) < 20 and value.isascii() and value.isdigit():
+        value = int(value)
+    return value if type(value) is int and -(2**63) <= value < 2**63 else None
+
+
+def mapping(value: object) -> Mapping[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _texts(value: object) -> tuple[str, ...]:
+    return tuple(map(str, value)) if isinstance(value, list) else ()
+
+
+def _schema(text: Any) -> tuple[Column, ...] | None:
+    """None where there is no usable schema, as at version 0 of a Delta Live Table."""
+    try:
+        return tuple(_fields((), json.loads(strict_json(text))))
+    except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
+        return None
+
+
+def _fields(parent: tuple[str, ...], struct: Any) -> Iterator[Column]:
+    for field in struct["fields"]:
+        mapping_id = whole(mapping(field.get("metadata")).get("delta.columnMapping.id"))
+        yield from _column((*parent, str(field["name"])), field["type"], field.get("nullable"), mapping_id)
+
+
+def _column(path: tuple[str, ...], kind: Any, nullable: object, mapping_id: int | None = None) -> Iterator[Column]:
+    name = kind if isinstance(kind, str) else str(kind["type"])
+    yield Column(path, name, nullable if isinstance(nullable, bool) else None, mapping_id)
+    if name == "struct":
+        yield from _fields(path, kind)
+    elif name == "array":
+        yield from _column((*path, "element"), kind["elementType"], kind.get("containsNull"))
+    elif name == "map":
+        yield from _column((*path, "key"), kind["keyType"], False)
+        yield from _column((*path, "value"), kind["valueType"], kind.get("valueContainsNull"))

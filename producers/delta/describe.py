@@ -1,0 +1,104 @@
+"""Makes a Commit of a commit file, whichever engine wrote it. No I/O."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from itertools import islice
+from typing import Any
+
+import msgspec
+
+from wakeline.producers.delta.definition import Definition, mapping, whole
+from wakeline.producers.delta.log import Entry
+from wakeline.producers.delta.stamps import read_stamp
+from wakeline.schemas.commits import Commit
+from wakeline.schemas.names import without_credentials
+
+# commitInfo is free-form, and a predicate can list a million values. A Kafka record can't.
+_MAX_TEXT = 2000
+_MAX_ENTRIES = 64
+_YEAR_10000_MS = 253_402_300_800_000
+# Listing what is safe, since any engine may invent another name for a predicate.
+_IMPERSONAL_PARAMETERS = frozenset(
+    {"mode", "outputMode", "partitionBy", "clusterBy", "zOrderBy", "source", "sourceVersion", "isShallow", "version"}
+    | {"timestamp", "datetime", "status", "name", "oldColumnPath", "newColumnPath", "queryId", "epochId"}
+)
+# For these, the rows written include those copied along unchanged.
+_REWRITES = frozenset({"MERGE", "UPDATE", "DELETE", "OPTIMIZE", "RESTORE", "REORG"})
+
+
+def describe(dataset: tuple[str, str], entry: Entry, definition: Definition, omit_personal_data: bool) -> Commit:
+    """`definition` is the table's after this commit."""
+    actions, info, protocol = entry.actions, entry.actions.info, definition.protocol
+    operation, metrics = _text(info.get("operation")), mapping(info.get("operationMetrics"))
+    parameters = mapping(info.get("operationParameters"))
+    if omit_personal_data:
+        parameters = {key: value for key, value in parameters.items() if key in _IMPERSONAL_PARAMETERS}
+    committed_at, time_source = _time(entry, definition)
+    inserted, updated, deleted = _rows(operation, metrics)
+    return Commit(
+        *dataset,
+        version=entry.version,
+        committed_at=committed_at,
+        time_source=time_source,
+        state=definition.state,
+        has_metadata=actions.metadata is not None,
+        operation=operation,
+        parameters=_texts(parameters),
+        read_version=whole(info.get("readVersion")),
+        isolation_level=_text(info.get("isolationLevel")),
+        data_changed=actions.data_changed,
+        files_added=actions.files_added,
+        files_removed=actions.files_removed,
+        bytes_added=whole(actions.bytes_added) or 0,
+        bytes_removed=whole(actions.bytes_removed) or 0,
+        rows_inserted=inserted,
+        rows_updated=updated,
+        rows_deleted=deleted,
+        metrics=_texts(metrics),
+        engine=_text(info.get("engineInfo") or info.get("clientVersion")),
+        user=None if omit_personal_data else _text(info.get("userName") or info.get("userId")),
+        min_reader_version=protocol.reader if protocol else None,
+        min_writer_version=protocol.writer if protocol else None,
+        features=protocol.features if protocol else (),
+        stamp=read_stamp(info),
+        query_id=_text(parameters.get("queryId") or mapping(info.get("job")).get("runId")),
+    )
+
+
+def _time(entry: Entry, definition: Definition) -> tuple[int, str]:
+    """The writer's clock outranks the file's time, which copying a table resets."""
+    sources = [("inCommitTimestamp", "inCommitTimestamp")] if definition.in_commit_timestamps else []
+    for key, source in (*sources, ("timestamp", "commitInfo.timestamp")):
+        milliseconds = whole(entry.actions.info.get(key))
+        if milliseconds is not None and 0 <= milliseconds < _YEAR_10000_MS:
+            return milliseconds * 1000, source
+    return entry.modified_at, "file_mtime"
+
+
+def _rows(operation: str | None, metrics: Mapping[str, Any]) -> tuple[int | None, int | None, int | None]:
+    """Inserted, updated and deleted. Spark's `numDeletedRows` is delta-rs's `num_deleted_rows`."""
+    folded = {key.replace("_", "").lower(): value for key, value in metrics.items()}
+
+    def first(*names: str) -> int | None:
+        return next((whole(folded[name]) for name in names if name in folded), None)
+
+    written = () if operation in _REWRITES else ("numoutputrows", "numaddedrows")
+    return (
+        first("numtargetrowsinserted", *written),
+        first("numtargetrowsupdated", "numupdatedrows"),
+        first("numtargetrowsdeleted", "numdeletedrows"),
+    )
+
+
+def _text(value: object) -> str | None:
+    if value is None:
+        return None
+    text = value if isinstance(value, str) else msgspec.json.encode(value).decode()
+    text = without_credentials(text[: 2 * _MAX_TEXT])
+    return text if len(text) <= _MAX_TEXT else text[:_MAX_TEXT] + "…"
+
+
+def _texts(values: Mapping[str, Any]) -> dict[str, str]:
+    entries = islice(values.items(), _MAX_ENTRIES)
+    return {key[:200]: text for key, value in entries if (text := _text(value)) is not None}

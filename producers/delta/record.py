@@ -1,0 +1,27 @@
+"""A commit as a Kafka record."""
+
+from __future__ import annotations
+
+import logging
+
+from msgspec.structs import replace
+
+from wakeline.common.errors import UsageError
+from wakeline.schemas.commits import COMMIT, Commit, TableState
+
+log = logging.getLogger(__name__)
+_RECORD_OVERHEAD = 1000
+
+
+def commit_record(commit: Commit, max_bytes: int) -> tuple[bytes, bytes]:
+    """Its key and value. The key is the table's location, which keeps a table's commits in order."""
+    key, value = f"{commit.namespace}/{commit.name.removeprefix('/')}".encode(), COMMIT.encode(commit)
+    room = max_bytes - len(key) - _RECORD_OVERHEAD
+    if len(value) > room:
+        bare = commit.state and TableState(commit.table_id, None, commit.state.partition_columns)
+        value = COMMIT.encode(replace(commit, state=bare, parameters={}, metrics={}))
+        problem = f"{key.decode()}: version {commit.version} is larger than kafka.max_message_bytes"
+        if len(value) > room:
+            raise UsageError(problem)
+        log.warning("%s, and goes without its schema, parameters and metrics", problem)
+    return key, value

@@ -1,0 +1,146 @@
+"""A folder on a local disk or in an object store. The only file here that knows obstore."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+from obstore.exceptions import BaseError
+from obstore.store import LocalStore, from_url
+
+from wakeline.common.errors import UnreachableError, UsageError
+from wakeline.producers.delta.settings import DeltaSettings
+from wakeline.schemas.names import canonical, dataset_of_location, platform_of
+
+if TYPE_CHECKING:
+    from obstore import ObjectMeta
+    from obstore.store import ObjectStore
+
+_OBJECT_STORES = "s3", "gs", "abfss", "az", "adl"
+_CHUNK = 1 << 20
+
+
+def locate(location: str) -> tuple[str, str]:
+    """The canonical namespace and name of a location as a user types it."""
+    namespace, name = dataset_of_location(location)
+    if namespace in ("file", "file://localhost"):
+        return "file", os.path.abspath(os.path.expanduser(name))
+    return namespace, name
+
+
+def storage_options(settings: DeltaSettings) -> dict[str, str]:
+    """The options as obstore and deltalake take them. An endpoint that says `http://` needs no second permission."""
+    options = {key.lower(): value for key, value in settings.storage_options.items()}
+    if any("endpoint" in key and value.startswith("http://") for key, value in options.items()):
+        options.setdefault("allow_http", "true")
+    return options
+
+
+@dataclass(frozen=True)
+class Folder:
+    """Every method may block, and raises UnreachableError. Safe for threads to share."""
+
+    store: ObjectStore
+    namespace: str
+    path: str
+    settings: DeltaSettings
+
+    @classmethod
+    def at(cls, location: str, settings: DeltaSettings) -> Folder:
+        if not location:
+            raise UsageError("a table's location is empty")
+        namespace, name = locate(location)
+        return cls(_store(namespace, tuple(storage_options(settings).items())), namespace, name.strip("/"), settings)
+
+    def __truediv__(self, name: str) -> Folder:
+        return replace(self, path=self._path(name))
+
+    def __str__(self) -> str:
+        return f"/{self.path}" if self.is_local else f"{self.namespace}/{self.path}"
+
+    @property
+    def is_local(self) -> bool:
+        return self.namespace == "file"
+
+    @property
+    def dataset(self) -> tuple[str, str]:
+        """The namespace and name by which others know this folder. The longest `known_as` that covers it decides."""
+        covers = [
+            (name.strip("/"), other)
+            for place, other in self.settings.known_as.items()
+            for namespace, name in [locate(place)]
+            if namespace == self.namespace and f"/{self.path}/".startswith(f"/{name.strip('/')}/".replace("//", "/"))
+        ]
+        if not covers:
+            return canonical(self.namespace, f"/{self.path}")
+        prefix, other = max(covers, key=lambda cover: len(cover[0]))
+        namespace, name = locate(other)
+        return canonical(namespace, f"{name.rstrip('/')}/{self.path[len(prefix) :].lstrip('/')}")
+
+    def open(self, name: str) -> tuple[ObjectMeta, Iterator[bytes]] | None:
+        """A file's details and its bytes in pieces, or None if there is no such file."""
+
+        def chunks() -> Iterator[bytes]:
+            with self._reaching():
+                yield from map(bytes, [result.bytes()] if meta["size"] <= _CHUNK else result.stream(_CHUNK))
+
+        with self._reaching():
+            result = self.store.get(self._path(name))
+            meta = result.meta
+            return meta, chunks()
+        return None
+
+    def files(self, after: str = "") -> Iterator[tuple[str, ObjectMeta]]:
+        """The files directly inside whose names sort after `after`, in any order."""
+        with self._reaching(absent_is_empty=self.is_local):
+            for page in self.store.list(self.path, offset=self._path(after) if after else None, chunk_size=500):
+                for meta in page:
+                    if "/" not in (name := meta["path"][len(self.path) + 1 :]):
+                        yield name, meta
+
+    def folders(self) -> list[str]:
+        with self._reaching(absent_is_empty=self.is_local):
+            prefixes = self.store.list_with_delimiter(self.path or None)["common_prefixes"]
+            return sorted(prefix.rpartition("/")[2] for prefix in prefixes)
+        return []
+
+    def _path(self, name: str) -> str:
+        return f"{self.path}/{name}" if self.path else name
+
+    @contextmanager
+    def _reaching(self, absent_is_empty: bool = True) -> Iterator[None]:
+        try:
+            yield
+        except (BaseError, OSError, ValueError) as error:
+            absent = isinstance(error, FileNotFoundError) or (self.is_local and "Not a directory" in str(error))
+            if not (absent and absent_is_empty):
+                raise UnreachableError(f"{self} can't be read: {one_line(error)}") from None
+
+
+def one_line(error: BaseException) -> str:
+    """A storage error without its Rust dump, its timings or a URL's query, where a signature may be."""
+    text = str(error).partition("\n\nDebug source")[0]
+    text = re.sub(r"(https?://[^\s?]*)\?\S*", r"\1", text)
+    return " ".join(re.sub(r" in [\d.]+[µmn]?s\b", "", text).split())[:600]
+
+
+@lru_cache(maxsize=64)
+def _store(namespace: str, options: tuple[tuple[str, str], ...]) -> ObjectStore:
+    """One for each bucket, so that its tables share connections and credentials."""
+    if namespace == "file":
+        return LocalStore()
+    if platform_of(namespace) not in _OBJECT_STORES:
+        raise UsageError(f"{namespace} can't be read directly: mount it, and give its own location with --as")
+    config: Any = dict(options)
+    client: Any = {"allow_http": config.pop("allow_http")} if "allow_http" in config else None
+    retries: Any = {"max_retries": 3, "retry_timeout": timedelta(seconds=30)}
+    try:
+        return from_url(namespace, config=config, client_options=client, retry_config=retries)
+    except (BaseError, ValueError) as error:
+        raise UsageError(f"{namespace} can't be opened with these delta.storage_options: {one_line(error)}") from None

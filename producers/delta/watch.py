@@ -1,0 +1,161 @@
+"""The watcher: polls every table under some folders, and publishes what is new."""
+
+from __future__ import annotations
+
+import logging
+import signal
+import sys
+import time
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from wakeline.common import topics
+from wakeline.common.admin import ensure_topics
+from wakeline.common.errors import UsageError, WakelineError
+from wakeline.common.kafka import KafkaSettings
+from wakeline.common.producer import ConfirmedProducer
+from wakeline.common.ready import announce_ready
+from wakeline.producers.delta.cursors import Cursors
+from wakeline.producers.delta.discovery import find_tables
+from wakeline.producers.delta.log import Log
+from wakeline.producers.delta.reader import Cursor, Reader
+from wakeline.producers.delta.record import commit_record
+from wakeline.producers.delta.settings import DeltaSettings
+from wakeline.producers.delta.storage import Folder
+from wakeline.schemas.commits import Commit
+
+log = logging.getLogger(__name__)
+_THREADS_PER_ROOT = 8
+
+
+@dataclass
+class _Table:
+    reader: Reader
+    pool: ThreadPoolExecutor
+    saved: Cursor | None
+    poll_at: float = 0
+    list_at: float = 0
+    reading: Future[list[Commit]] | None = None
+    problem: str = ""
+
+
+@dataclass
+class _Root:
+    folder: Folder
+    pool: ThreadPoolExecutor  # its own, so that a store that hangs holds up no other
+    search_at: float = 0
+    searching: Future[tuple[list[Log], set[str]]] | None = None
+    problems: frozenset[str] = frozenset()
+
+
+class Watcher:
+    """Threads read. `step`, on one thread, publishes what they found and then saves the cursors."""
+
+    def __init__(self, kafka: KafkaSettings, settings: DeltaSettings, cursors: Cursors) -> None:
+        self._kafka, self._settings, self._cursors = kafka, settings, cursors
+        self._producer = ConfirmedProducer(kafka)
+        self._roots = [_Root(Folder.at(at, settings), ThreadPoolExecutor(_THREADS_PER_ROOT)) for at in settings.watch]
+        self._tables: dict[str, _Table] = {}
+
+    def step(self) -> None:
+        """Start what is due, wait for something to finish or fall due, and deal with it. Raises if Kafka fails."""
+        now = time.monotonic()
+        for root in self._roots:
+            if not root.searching and now >= root.search_at:
+                root.searching = root.pool.submit(_search, root.folder, set(self._tables))
+        for table in self._tables.values():
+            if not table.reading and now >= table.poll_at:
+                if relist := now >= table.list_at:
+                    table.list_at = now + self._settings.list_seconds
+                table.reading = table.pool.submit(table.reader.read, relist)
+        work: list[tuple[Future[Any] | None, float]] = [(root.searching, root.search_at) for root in self._roots]
+        work += [(table.reading, table.poll_at) for table in self._tables.values()]
+        busy = [future for future, _ in work if future]
+        pause = min((at - now for future, at in work if not future), default=self._settings.poll_seconds)
+        if busy:
+            wait(busy, pause, FIRST_COMPLETED)
+        # Each step looks at every table, so let a few results gather.
+        time.sleep(0.02 if busy else max(0.02, pause))
+        self._publish([table for table in self._tables.values() if table.reading and table.reading.done()])
+        for root in self._roots:
+            if root.searching and root.searching.done():
+                self._adopt(root, *root.searching.result())
+
+    def close(self) -> None:
+        for root in self._roots:
+            root.pool.shutdown(wait=False, cancel_futures=True)
+
+    def _publish(self, tables: list[_Table]) -> None:
+        for table in tables:
+            self._send(table)
+        self._producer.flush()
+        for table in tables:
+            reader = table.reader
+            if reader.cursor != table.saved:
+                self._cursors.save(reader.log.table, reader.cursor)
+                table.saved = reader.cursor
+            if reader.is_gone:
+                log.info("%s is gone", reader.log.table)
+                del self._tables[str(reader.log.table)]
+
+    def _send(self, table: _Table) -> None:
+        assert table.reading
+        reading, table.reading = table.reading, None
+        table.poll_at = time.monotonic() + self._settings.poll_seconds
+        try:
+            commits = reading.result()
+            records = [commit_record(commit, self._kafka.max_message_bytes) for commit in commits]
+        except WakelineError as error:
+            if str(error) != table.problem:
+                log.error("%s", error)
+            table.problem = str(error)
+            table.reader.rewind(table.saved)
+            return
+        if table.problem:
+            log.info("%s can be read again", table.reader.log.table)
+            table.problem = ""
+        for key, value in records:
+            self._producer.send(topics.COMMITS, value, key)
+        if commits:
+            log.debug("%s: versions %d to %d", table.reader.log.table, commits[0].version, commits[-1].version)
+            table.poll_at = 0
+
+    def _adopt(self, root: _Root, found: list[Log], problems: set[str]) -> None:
+        for problem in sorted(problems - root.problems):
+            log.error("%s", problem)
+        if not (found or problems or root.search_at):
+            log.warning("%s has no Delta table yet", root.folder)
+        root.searching, root.problems = None, frozenset(problems)
+        root.search_at = time.monotonic() + self._settings.list_seconds
+        for table in found:
+            if str(table.table) not in self._tables:
+                log.info("Watching %s", table.table)
+                cursor = self._cursors.load(table.table)
+                self._tables[str(table.table)] = _Table(Reader(table, cursor), root.pool, cursor)
+
+
+def _search(folder: Folder, known: set[str]) -> tuple[list[Log], set[str]]:
+    problems: set[str] = set()
+    return list(find_tables(folder, lambda error: problems.add(str(error)), known)), problems
+
+
+def run(kafka: KafkaSettings, settings: DeltaSettings, state_folder: Path) -> None:
+    """Watch until SIGTERM or Ctrl-C. Stopping at any point is safe: at worst a commit is published twice."""
+    if not settings.watch:
+        raise UsageError("there is nothing to watch: give a location, or set delta.watch")
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    try:
+        watcher = Watcher(kafka, settings, Cursors(state_folder))
+        try:
+            ensure_topics(kafka)
+            announce_ready()
+            while True:
+                watcher.step()
+        finally:
+            watcher.close()
+    except KeyboardInterrupt:
+        pass
+    except OSError as error:
+        raise UsageError(f"the cursors in {state_folder} can't be kept: {error}") from None
