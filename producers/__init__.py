@@ -1,1 +1,19 @@
-"""What writes to Kafka."""
+"""What writes to Kafka. The public names load on first use, since Airflow imports this in a fork for every event."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from wakeline.producers.transport import KafkaTransport
+
+__all__ = ["KafkaTransport"]
+
+_MODULES = {"KafkaTransport": "transport"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

@@ -22,7 +22,7 @@ def message_key(event: dict[str, Any]) -> str | None:
         candidates = [(kind, _at(event, kind)) for kind in ("job", "dataset")]
     for kind, owner in candidates:
         namespace, name = _at(owner, "namespace"), _at(owner, "name")
-        if isinstance(namespace, str) and isinstance(name, str) and namespace and name:
+        if isinstance(namespace, str) and isinstance(name, str):
             # JSON may hold half a surrogate pair, which UTF-8 can't.
             return f"{kind}:{namespace}/{name}".encode(errors="replace").decode()
     return None

@@ -1,0 +1,162 @@
+"""Everything that we take from Airflow's OpenLineage provider, across its versions: ids, settings and redaction."""
+
+from __future__ import annotations
+
+import inspect
+import logging
+import os
+import pkgutil
+from collections.abc import Callable, Iterator
+from datetime import datetime, timezone
+from typing import Any
+
+from airflow.configuration import conf
+from airflow.providers.openlineage.plugins.adapter import OpenLineageAdapter
+from airflow.providers.openlineage.plugins.openlineage import OpenLineageProviderPlugin
+from airflow.providers.openlineage.utils import utils
+from openlineage.client.client import OpenLineageClient
+from openlineage.client.transport.noop import NoopConfig, NoopTransport
+
+from wakeline.producers.airflow.datasets import Declared
+from wakeline.producers.commit_request import CommitRequest
+from wakeline.producers.facets import PRODUCER, custom_facet
+from wakeline.producers.transport import KafkaConfig, KafkaTransport, request_commits
+
+log = logging.getLogger(__name__)
+
+_OUR_TYPES = ("wakeline.producers.KafkaTransport", "wakeline.producers.transport.KafkaTransport")
+_STORAGE_SCHEMA = "https://openlineage.io/spec/facets/1-0-1/StorageDatasetFacet.json#/$defs/StorageDatasetFacet"
+
+
+def _find(*names: str) -> Any:
+    """The first of these that is installed, or None."""
+    for name in names:
+        try:
+            return pkgutil.resolve_name(name)
+        except (ImportError, AttributeError):
+            continue
+    return None
+
+
+_events = _find("openlineage.client.event_v2:", "openlineage.client.run:")
+_namespace = _find("airflow.providers.openlineage.conf:namespace")
+_policy = _find("airflow.providers.openlineage.utils.emission_policy:resolve_task_emission_policy")
+
+
+class ProviderRun:
+    """Sends events under the job name and run id that the provider gives a running task."""
+
+    def __init__(self, task_instance: Any, adapters: list[tuple[Any, KafkaTransport]]) -> None:
+        self._adapters = adapters
+        dag_id = task_instance.dag_id
+        dag_run = getattr(task_instance, "dag_run", None) or task_instance.get_template_context()["dag_run"]
+        date = dag_run.logical_date or dag_run.run_after
+        # The provider has changed what goes into its ids several times, so offer it all that it has ever asked for.
+        known = {
+            "dag_id": dag_id,
+            "dag_run_id": dag_run.run_id,
+            "task_id": task_instance.task_id,
+            "logical_date": date,
+            "execution_date": date,
+            "clear_number": getattr(dag_run, "clear_number", 0),
+            "try_number": task_instance.try_number,
+            "map_index": task_instance.map_index,
+        }
+        self.run_id: str = _call(OpenLineageAdapter.build_task_instance_run_id, known)
+        namespace = _namespace() if _namespace else _old_namespace()
+        self._job = (namespace, f"{dag_id}.{task_instance.task_id}")
+        self._parent = _parent(_call(OpenLineageAdapter.build_dag_run_id, known), namespace, dag_id, dag_run.conf)
+
+    def emit(self, event_type: str, reads: list[Declared], writes: list[Declared], facets: dict[str, Any]) -> None:
+        for adapter, _ in self._adapters:
+            event = _events.RunEvent(
+                eventType=_events.RunState(event_type),
+                eventTime=datetime.now(timezone.utc).isoformat(),
+                run=_events.Run(self.run_id, self._parent | facets),
+                job=_events.Job(*self._job),
+                producer=PRODUCER,
+                inputs=[_events.InputDataset(each.namespace, each.name, _storage(each)) for each in reads],
+                outputs=[_events.OutputDataset(each.namespace, each.name, _storage(each)) for each in writes],
+            )
+            adapter.emit(event)
+
+    def request(self, request: CommitRequest) -> None:
+        for _, transport in self._adapters:
+            try:
+                request_commits(transport, request.encode())
+            except OSError as error:
+                log.error("The spool is unusable, so run `wakeline delta scan %s`: %s", request.location, error)
+
+    def close(self) -> None:
+        for _, transport in self._adapters:
+            transport.close()
+
+
+def open_run(task_instance: Any) -> ProviderRun | None:
+    """None where the provider keeps silent about this task, or doesn't use wakeline's transport."""
+    if not OpenLineageProviderPlugin.listeners or not _is_reported(task_instance):
+        return None
+    # We build clients of our own, and never another kind of transport. The provider's forks would inherit its client
+    # without that one's threads, and a listener must not wait on the network.
+    config = OpenLineageAdapter().get_openlineage_config() or {}
+    client = _client(NoopTransport(NoopConfig()), config)
+    merged = client.config.get("transport") if isinstance(client.config, dict) else client.config.transport
+    configured = list(_leaves(config if "type" in config else merged or {}))
+    ours = [KafkaTransport(KafkaConfig(each)) for each in configured if each.get("type") in _OUR_TYPES]
+    if not ours:
+        log.info("wakeline's listener adds no lineage, since the OpenLineage transport is not %s", _OUR_TYPES[0])
+        return None
+    if conf.getboolean("openlineage", "spark_inject_transport_info", fallback=False):
+        log.warning(
+            "[openlineage] spark_inject_transport_info is on, but Spark can't be handed wakeline's transport: "
+            "set spark.openlineage.transport.* in the Spark job"
+        )
+    return ProviderRun(task_instance, [(OpenLineageAdapter(_client(each, config)), each) for each in ours])
+
+
+def runtime_outlets(task_instance: Any) -> list[object]:
+    """The assets that the task attached to its aliases as it ran."""
+    attached = getattr(utils, "get_runtime_outlet_assets", None)
+    return [asset for asset, _alias in attached(task_instance)] if attached else []
+
+
+def _is_reported(task_instance: Any) -> bool:
+    task = task_instance.task
+    if _policy:
+        return bool(_policy(operator=task, dag_id=task_instance.dag_id, task_id=task_instance.task_id).emit)
+    disabled = getattr(utils, "is_operator_disabled", lambda _task: False)
+    selected = getattr(utils, "is_selective_lineage_enabled", lambda _task: True)
+    return bool(selected(task) and not disabled(task))
+
+
+def _client(transport: object, config: dict[str, Any]) -> Any:
+    return _call(OpenLineageClient, {"transport": transport, "config": config})
+
+
+def _leaves(transport: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    if transport.get("type") != "composite":
+        yield transport
+        return
+    children = transport.get("transports") or []
+    for child in children.values() if isinstance(children, dict) else children:
+        yield from _leaves(child or {})
+
+
+def _call(function: Callable[..., Any], known: dict[str, object]) -> Any:
+    """Call a function with those of the arguments that this version of it takes."""
+    return function(**{name: known[name] for name in inspect.signature(function).parameters if name in known})
+
+
+def _parent(run_id: str, namespace: str, dag_id: str, dag_run_conf: object) -> dict[str, Any]:
+    if build := getattr(utils, "get_task_parent_run_facet", None):
+        return dict(_call(build, {"parent_run_id": run_id, "parent_job_name": dag_id, "dr_conf": dag_run_conf}))
+    return {"parent": custom_facet(run={"runId": run_id}, job={"namespace": namespace, "name": dag_id})}
+
+
+def _old_namespace() -> str:
+    return str(conf.get("openlineage", "namespace", fallback=os.environ.get("OPENLINEAGE_NAMESPACE", "default")))
+
+
+def _storage(dataset: Declared) -> dict[str, Any]:
+    facet = custom_facet(_schemaURL=_STORAGE_SCHEMA, storageLayer="delta", fileFormat="parquet")
+    return {"storage": facet} if dataset.is_delta else {}

@@ -1,0 +1,106 @@
+"""The relay's other lane: answers the listener's requests by reading Delta logs and publishing their commits."""
+
+from __future__ import annotations
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+import msgspec
+from msgspec.structs import replace
+
+from wakeline.common.errors import WakelineError
+from wakeline.producers.commit_request import CommitRequest
+from wakeline.producers.delta import commits_between
+from wakeline.producers.delta.record import commit_record
+from wakeline.producers.delta.settings import DeltaSettings
+from wakeline.producers.sender import Record, Sender
+from wakeline.producers.spool import REQUESTS, DamagedEntryError, Spool, age_of
+
+log = logging.getLogger(__name__)
+
+_THREADS = 8
+_SEND_SECONDS = 10
+_MAX_BYTES = 1_000_000
+_LONGEST_PAUSE = 60
+_PATIENCE = 24 * 3600
+# Most outputs are not Delta tables, and the worker may have no right to look into them.
+_PATIENCE_WITH_A_GUESS = 600
+
+
+class _StoreError(Exception):
+    """The table's log could not be read."""
+
+
+class CommitFetcher:
+    """Reads in threads, one to a table, so that a slow store holds up neither events nor other tables."""
+
+    def __init__(self, spool: Spool, report: Callable[[str], None]) -> None:
+        self._spool = spool
+        self._report = report
+        self._reading: dict[str, threading.Thread] = {}
+        self._requests: dict[str, CommitRequest] = {}
+        self._not_before: dict[str, float] = {}
+
+    def tend(self) -> bool:
+        """Start on the requests that are due, without blocking. Says whether any is unanswered."""
+        self._reading = {location: thread for location, thread in self._reading.items() if thread.is_alive()}
+        self._requests = {name: request for name in self._spool.entries(REQUESTS) if (request := self._load(name))}
+        for name, request in self._requests.items():
+            if len(self._reading) >= _THREADS:
+                break
+            if request.location not in self._reading and self._not_before.get(request.location, 0) <= time.monotonic():
+                self._reading[request.location] = threading.Thread(target=self._try, args=(name, request), daemon=True)
+                self._reading[request.location].start()
+        return bool(self._requests)
+
+    def _load(self, name: str) -> CommitRequest | None:
+        try:
+            return self._requests.get(name) or CommitRequest.decode(self._spool.read(REQUESTS, name)[1])
+        except FileNotFoundError:
+            return None
+        except (DamagedEntryError, msgspec.DecodeError) as error:
+            self._spool.set_aside(REQUESTS, name, str(error))
+            self._report(f"the request {name} was set aside: {error}")
+            return None
+
+    def _try(self, name: str, request: CommitRequest) -> None:
+        try:
+            self._answer(name, request)
+        except Exception as error:  # whatever it was, the request must pause rather than spin
+            message = f"the commits of {request.location} were not published: {error}"
+            self._report(message)
+            patience = _PATIENCE if request.is_delta else _PATIENCE_WITH_A_GUESS
+            if not isinstance(error, _StoreError) or age_of(name) < patience:
+                self._not_before[request.location] = time.monotonic() + min(1 + age_of(name), _LONGEST_PAUSE)
+                return
+            with suppress(OSError):
+                if request.is_delta:
+                    self._spool.set_aside(REQUESTS, name, message)
+                else:
+                    self._spool.remove(REQUESTS, name)
+                    log.warning("Gave up on %s, which may not be a Delta table at all", request.location)
+        self._not_before.pop(request.location, None)
+
+    def _answer(self, name: str, request: CommitRequest) -> None:
+        if records := _read(request):
+            destination = self._spool.destination()
+            failures = Sender(destination, destination.commits_topic).send(records, _SEND_SECONDS)
+            for failure in failures:
+                if failure and not failure.permanent:
+                    raise WakelineError(failure.reason)
+            if refused := next(filter(None, failures), None):
+                self._spool.set_aside(REQUESTS, name, refused.reason)
+                self._report(f"a commit of {request.location} was refused: {refused.reason}")
+        self._spool.remove(REQUESTS, name)
+
+
+def _read(request: CommitRequest) -> list[Record]:
+    try:
+        settings = DeltaSettings(omit_personal_data=request.omit_personal_data)
+        commits = commits_between(request.location, request.start_us, request.end_us, settings)
+        return [Record(*commit_record(replace(each, listener_run_id=request.run_id), _MAX_BYTES)) for each in commits]
+    except WakelineError as error:
+        raise _StoreError(error) from None

@@ -1,0 +1,55 @@
+"""One relay to a spool: its lock, and starting one when nobody holds that."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import subprocess
+import sys
+import threading
+from typing import BinaryIO
+
+from wakeline.producers.spool import Spool, private
+
+LOCK = "relay.lock"
+LOG = "relay.log"
+
+# A fork by another thread while we hold the lock would hold it too, and pass for a relay as long as it lived.
+_no_forks = threading.Lock()
+os.register_at_fork(before=_no_forks.acquire, after_in_parent=_no_forks.release, after_in_child=_no_forks.release)
+
+
+def try_lock(spool: Spool) -> BinaryIO | None:
+    """The relay's lock, held until the file is closed; None if it is taken. Whoever gets it must see to the spool."""
+    lock = open(spool.folder / LOCK, "ab", buffering=0, opener=private)  # noqa: SIM115
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:
+        lock.close()
+        if isinstance(error, BlockingIOError):
+            return None
+        raise
+    return lock
+
+
+def ensure_relay(spool: Spool) -> None:
+    """Start a relay unless the spool has one. Doesn't wait for it. Raises OSError."""
+    spool.check_owner()
+    with _no_forks:
+        lock = try_lock(spool)
+        if lock is None:
+            return
+        # The relay inherits the lock, so a hundred tasks that end together start one between them. The shell leaves
+        # at once, which takes the relay out of the process tree that Airflow kills after a task.
+        relay = [sys.executable, "-m", "wakeline.producers.relay", str(spool.folder)]
+        with lock, open(spool.folder / LOG, "ab", opener=private) as log:
+            subprocess.run(
+                ["/bin/sh", "-c", 'exec 3<&0; "$@" <&3 3<&- &', "sh", *relay],
+                stdin=lock,
+                stdout=log,
+                stderr=log,
+                cwd="/",
+                env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+                start_new_session=True,
+                check=False,
+            )
