@@ -21,6 +21,7 @@ def _apart_from_the_users_installation(tmp_path_factory):
         for name in [name for name in os.environ if name.startswith("WAKELINE_") and "__" in name]:
             patch.delenv(name)
         patch.setenv("WAKELINE_HOME", str(tmp_path_factory.mktemp("home")))
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")  # deltalake's AWS SDK would ask for a region there
         yield
 
 

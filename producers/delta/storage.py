@@ -37,6 +37,9 @@ def locate(location: str) -> tuple[str, str]:
 def storage_options(settings: DeltaSettings) -> dict[str, str]:
     """The options as obstore and deltalake take them. An endpoint that says `http://` needs no second permission."""
     options = {key.lower(): value for key, value in settings.storage_options.items()}
+    for spelling in "aws_allow_http", "azure_allow_http":
+        if spelling in options:
+            options["allow_http"] = options.pop(spelling)
     if any("endpoint" in key and value.startswith("http://") for key, value in options.items()):
         options.setdefault("allow_http", "true")
     return options
