@@ -51,7 +51,9 @@ class Codec(Generic[T]):
         header, schema = next(reversed(_by_header(self.name).items()))
         out = io.BytesIO()
         out.write(header)
-        fastavro.schemaless_writer(out, schema, msgspec.to_builtins(record, builtin_types=(bytes,)))
+        fastavro.schemaless_writer(
+            out, schema, msgspec.to_builtins(record, builtin_types=(bytes,)), disable_tuple_notation=True
+        )
         return out.getvalue()
 
     def decode(self, data: bytes) -> T:
