@@ -43,7 +43,7 @@ class Definition(msgspec.Struct, frozen=True):
             properties = mapping(metadata.get("configuration"))
             state = TableState(
                 table_id=str(metadata.get("id") or ""),
-                columns=_schema(metadata.get("schemaString")),
+                columns=columns_of(metadata.get("schemaString")),
                 partition_columns=_texts(metadata.get("partitionColumns")),
                 constraints={
                     key.removeprefix(_CONSTRAINT): str(value)
@@ -71,8 +71,8 @@ def _texts(value: object) -> tuple[str, ...]:
     return tuple(map(str, value)) if isinstance(value, list) else ()
 
 
-def _schema(text: Any) -> tuple[Column, ...] | None:
-    """None where there is no usable schema, as at version 0 of a Delta Live Table."""
+def columns_of(text: Any) -> tuple[Column, ...] | None:
+    """The columns in a `schemaString`. None where there is no usable schema, as at version 0 of a Delta Live Table."""
     try:
         return tuple(_fields((), json.loads(strict_json(text))))
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError):

@@ -1,0 +1,117 @@
+"""Checks one rule now and, if it is violated, traces it back through the log."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta, timezone
+from itertools import takewhile
+
+from msgspec.structs import replace
+
+from wakeline.common.errors import WakelineError
+from wakeline.common.logs import redact
+from wakeline.integrity.findings import Dataset, Finding, Origin, Reference
+from wakeline.integrity.rules import Rule
+from wakeline.integrity.search import Step, Versions, eras_of, first_bad
+from wakeline.integrity.settings import IntegritySettings
+from wakeline.integrity.tables import Snapshot, Source, count_offenders
+from wakeline.producers.delta.log import Log
+from wakeline.producers.delta.reader import Reader
+from wakeline.producers.delta.settings import DeltaSettings
+from wakeline.producers.delta.storage import Folder
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
+
+
+class Checker:
+    """Checks every rule on a table against the same version: the latest when it is first opened."""
+
+    def __init__(self, settings: IntegritySettings, delta: DeltaSettings) -> None:
+        self._settings, self._delta = settings, delta
+        self._latest: dict[str, Snapshot] = {}
+        self._histories: dict[str, dict[int, tuple[Step, Origin]]] = {}
+        self.errors: list[WakelineError] = []
+        """Why each `not_checked` finding is one."""
+
+    def check(self, rule: Rule) -> Finding | None:
+        """None if the rule holds. Blocks while it reads."""
+        folders = [Folder.at(key.location, self._delta) for key in rule.keys]
+        parent = Reference(Dataset(*folders[1].dataset), rule.keys[1].columns) if folders[1:] else None
+        finding = Finding(rule.kind, "not_checked", Dataset(*folders[0].dataset), rule.keys[0].columns, parent)
+        try:
+            sources = [
+                Source(snapshot, [snapshot.column(name) for name in key.columns])
+                for snapshot, key in zip(map(self._open, folders), rule.keys, strict=True)
+            ]
+            finding = replace(finding, table_id=sources[0].snapshot.table_id, version=sources[0].snapshot.version)
+            count, samples = count_offenders(rule, sources, self._settings, self._settings.samples)
+        except WakelineError as error:
+            self.errors.append(error)
+            return replace(finding, reason=redact(str(error)))
+        if not count:
+            return None
+        finding = replace(finding, status="violated", count=count, samples=samples)
+        try:
+            origin, reason = self._trace(rule, sources)
+        except WakelineError as error:
+            return replace(finding, reason=redact(str(error)))
+        return replace(finding, first_version=origin.version, origin=origin, reason=reason and redact(reason))
+
+    def _open(self, folder: Folder) -> Snapshot:
+        if str(folder) not in self._latest:
+            self._latest[str(folder)] = Snapshot(folder)
+        return self._latest[str(folder)]
+
+    def _trace(self, rule: Rule, sources: Sequence[Source]) -> tuple[Origin, str | None]:
+        """The commit that began the violation and, if it may be older, why that isn't known."""
+        snapshots = list(dict.fromkeys(source.snapshot for source in sources))
+        histories = [self._history(snapshot) for snapshot in snapshots]
+        cleaned = "the log of earlier versions was cleaned up"
+        doubt, scans = cleaned, 0
+
+        def is_bad(versions: Versions) -> bool | None:
+            nonlocal doubt, scans
+            if unborn := [history for history, version in zip(histories, versions, strict=False) if version < 0]:
+                return False if any(0 in history for history in unborn) else None
+            if (scans := scans + 1) > self._settings.max_scans:
+                doubt = "the search ended at integrity.max_scans"
+                return None
+            try:
+                earlier = list(map(_as_of, sources, versions))
+                known = [source for source in earlier if source]
+                return known == earlier and count_offenders(rule, known, self._settings)[0] > 0
+            except WakelineError as error:
+                doubt = str(error)
+                return None
+
+        steps = [[step for step, _ in history.values()] for history in histories]
+        eras = eras_of(steps, same_table=len(snapshots) < len(sources))
+        era, exact = first_bad(eras, is_bad)
+        if exact and era.version > 0 and era.version - 1 not in histories[era.table]:
+            exact, doubt = False, cleaned
+        return replace(histories[era.table][era.version][1], exact=exact), None if exact else doubt
+
+    def _history(self, snapshot: Snapshot) -> dict[int, tuple[Step, Origin]]:
+        if (name := str(snapshot.folder)) not in self._histories:
+            history, state = {}, None
+            reader = Reader(Log(snapshot.folder), tell=lambda _: None)
+            for commit in takewhile(lambda commit: commit.version <= snapshot.version, reader):
+                adds, removes = (commit.data_changed and n > 0 for n in (commit.files_added, commit.files_removed))
+                step = Step(commit.version, commit.committed_at, adds, removes, redefines=commit.state != state)
+                at, state = _EPOCH + timedelta(microseconds=commit.committed_at), commit.state
+                dataset = Dataset(commit.namespace, commit.name)
+                origin = Origin(dataset, commit.table_id, commit.version, at, commit.operation, commit.stamp, True)
+                history[commit.version] = step, origin
+            if snapshot.version not in history:
+                raise WakelineError(f"the log of {name} has no commit for version {snapshot.version}")
+            self._histories[name] = history
+        return self._histories[name]
+
+
+def _as_of(source: Source, version: int) -> Source | None:
+    """None if a column of the key didn't exist then, so that there was no key to break."""
+    if version == source.snapshot.version:
+        return source
+    snapshot = Snapshot(source.snapshot.folder, version)
+    columns = [found for column in source.columns if (found := snapshot.same_column(column))]
+    return Source(snapshot, columns) if len(columns) == len(source.columns) else None
