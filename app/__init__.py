@@ -1,1 +1,30 @@
-"""Data lineage and schema-drift alerts."""
+"""Data lineage and schema-drift alerts.
+
+The names here, and those in `wakeline.producers`, are the public API. Importing this loads nothing else.
+"""
+
+from __future__ import annotations
+
+import os
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from wakeline.common.errors import UnreachableError, UsageError, WakelineError
+    from wakeline.queries.graph import Graph
+
+__all__ = ["Graph", "UnreachableError", "UsageError", "WakelineError", "connect"]
+
+
+def connect(home: str | os.PathLike[str] | None = None) -> Graph:
+    """The graph of an installation, found as the command line finds it."""
+    from wakeline.connection import open_graph
+    from wakeline.installation import Installation
+
+    return open_graph(Installation.open(home))
+
+
+def __getattr__(name: str) -> object:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module("wakeline.queries.graph" if name == "Graph" else "wakeline.common.errors"), name)

@@ -34,3 +34,15 @@ def matches(patterns: Sequence[str], namespace: str, name: str) -> bool:
         return False
     fits = _compiled(tuple(patterns)).match
     return bool(fits(name) or fits(f"{namespace}/{name.removeprefix('/')}"))
+
+
+_UNITS = {"seconds": 1, "secs": 1, "minutes": 60, "mins": 60, "hours": 3600, "days": 86_400, "weeks": 604_800}
+
+
+def seconds_of(duration: float | str) -> float:
+    """A number of seconds, or text such as `90s`, `15m`, `12h`, `7d` or `2 weeks`. Raises ValueError."""
+    found = re.fullmatch(r"(\d+(?:\.\d*)?) ?([a-z]*)", str(duration).strip().lower())
+    unit = found and next((size for name, size in _UNITS.items() if name.startswith(found[2])), None)
+    if not (found and unit):
+        raise ValueError(f"{duration!r} is not a duration, such as 90s, 15m, 12h or 7d")
+    return float(found[1]) * unit

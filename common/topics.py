@@ -13,6 +13,9 @@ DRIFT_STATE = "wakeline.state.drift"
 STREAM_GROUP = "wakeline.stream"
 GRAPH_GROUP = "wakeline.graph-sink"
 ALERT_GROUP = "wakeline.alert-sink"
+RECORD_GROUP = "wakeline.alert-store"
+REPLAY_GROUP = "wakeline.dlq-replay"
+FORWARD_GROUP = "wakeline.forward"
 
 CONTENTS = {
     EVENTS: "OpenLineage events (JSON)",

@@ -14,9 +14,11 @@ import orjson
 from wakeline.schemas import limits
 from wakeline.schemas.facts import PHASES
 from wakeline.schemas.limits import RejectedError
-from wakeline.schemas.times import to_micros
+from wakeline.schemas.times import to_datetime, to_micros
 
 Json = dict[str, Any]
+
+RETIRE_FACET = "wakeline_retired"
 
 _LOOSE_TIME = re.compile(
     r"(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d)(:\d\d(?:[.,]\d+)?)? ?(Z|UTC|[+-]\d\d:?(?:\d\d)?)?(?:\[.*])?"
@@ -78,6 +80,19 @@ def open_envelope(event: object) -> Envelope:
             raise RejectedError(f"eventType {phase[:40]!r} is not one of {', '.join(PHASES)}")
     inputs, outputs = _datasets(event, "inputs"), _datasets(event, "outputs")
     return Envelope(at, phase, run, _named(job, "job"), inputs, outputs, producer)
+
+
+def retirement(namespace: str, name: str, at: int) -> Json:
+    """The JobEvent by which `wakeline retire` speaks."""
+    spec = "https://openlineage.io/spec/2-0-2/OpenLineage.json#/$defs/"
+    facet = {"_producer": "urn:wakeline", "_schemaURL": spec + "JobFacet"}
+    job = {"namespace": namespace, "name": name, "facets": {RETIRE_FACET: facet}}
+    return {
+        "eventTime": to_datetime(at).isoformat(),
+        "producer": "urn:wakeline",
+        "schemaURL": spec + "JobEvent",
+        "job": job,
+    }
 
 
 def parse_time(text: object) -> int:

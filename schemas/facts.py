@@ -67,17 +67,11 @@ class Statistics(Latest, frozen=True):
 class Check(Latest, frozen=True):
     """One data quality result: pass, fail, error or skip."""
 
+    at: int
     name: str
     column: str
     status: str
     severity: str
-
-
-class Checks(Latest, frozen=True):
-    """A run's quality results for one dataset."""
-
-    at: int
-    results: tuple[Check, ...]
 
 
 class TaskStates(Latest, frozen=True):
@@ -114,9 +108,9 @@ class Access(Record, frozen=True):
     seen: dict[str, Span] = {}  # trusted sightings, by "<schema id>:<seconds of doubt>"
     lineage: Claim | None = None
     lifecycle: Text | None = None
-    version: Text | None = None
+    version: Text | None = None  # an input's stamp is negated, so that the first word stands
     statistics: Statistics | None = None
-    checks: Checks | None = None
+    checks: dict[str, Check] = {}  # by "<name>/<column>"
     partitions: tuple[str, ...] = ()
 
 
@@ -168,6 +162,7 @@ class Job(Record, frozen=True):
     file: Text | None = None
     sql: Text | None = None
     tasks: Texts | None = None
+    task_lists: dict[str, Span] = {}  # when each list of tasks was seen, by its hash
 
 
 class Dataset(Record, frozen=True):

@@ -46,3 +46,7 @@ def derivation_id(dataset: str) -> str:
 
 def commit_id(dataset: str, table_id: str, version: int) -> str:
     return make_id(COMMIT, dataset, table_id, version)
+
+
+def task_list_id(tasks: tuple[str, ...]) -> str:
+    return make_id(DEFINITION, tasks)

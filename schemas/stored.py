@@ -1,7 +1,7 @@
 """What the graph keeps on a node, as `_state`, so that more facts can be merged into it.
 
-Everything else on the node, and every edge, is computed from these records. They are MessagePack maps: a new field needs
-a default, and any other change needs a new FORMAT and a migration.
+Everything else on the node, and every edge, is computed from these records. They are MessagePack maps: a new field
+needs a default, and any other change needs a new FORMAT and a migration.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from wakeline.schemas import ids
 from wakeline.schemas.definitions import Definition
-from wakeline.schemas.facts import Dataset, Job, Run, Text
+from wakeline.schemas.facts import CommitFact, Dataset, Job, Run, Text
 
 FORMAT = 1
 
@@ -61,7 +61,13 @@ class StoredDataset(Struct, frozen=True, omit_defaults=True, gc=False):
         return at is not None and not self.revived_by and (alive_at is None or alive_at <= at)
 
 
+class StoredCommit(Struct, frozen=True, omit_defaults=True, gc=False):
+    facts: CommitFact
+    listeners: tuple[str, ...] = ()  # the ids of the runs whose listeners claimed it
+
+
 _TYPES = {
+    ids.COMMIT: StoredCommit,
     ids.RUN: StoredRun,
     ids.DECLARATION: StoredRun,
     ids.JOB: StoredJob,

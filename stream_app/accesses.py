@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from wakeline.schemas.events import Json
-from wakeline.schemas.facts import Access, Checks, Claim, Span, Statistics, Text, merge
+from wakeline.schemas.facts import Access, Check, Claim, Span, Statistics, Text, merge
 from wakeline.schemas.history import Sighting
 from wakeline.schemas.observations import Result
 from wakeline.stream_app.datasets import Mention, read_checks
@@ -45,9 +45,9 @@ class Witness(NamedTuple):
                 seen=self._seen(mention, is_output, out),
                 lineage=Claim(origin.explicit, at, origin.definition.id) if origin else None,
                 lifecycle=Text(at, mention.lifecycle) if mention.lifecycle else None,
-                version=Text(at, version) if version else None,
+                version=Text(at if is_output else -at, version) if version else None,
                 statistics=None if plain else _statistics(facets, own, at),
-                checks=None if plain else self._checks(facets, own, name, out),
+                checks={} if plain else self._checks(facets, own, name, out),
                 partitions=(name.partition,) if name.partition else (),
             )
             accesses[name.id] = merge(accesses[name.id], access) if name.id in accesses else access
@@ -66,12 +66,14 @@ class Witness(NamedTuple):
         out.sightings.append((mention.name, sighting))
         return {f"{mention.schema.id}:{seconds}": Span(at, at)}
 
-    def _checks(self, facets: Json, own: Json, name: Name, out: Extract) -> Checks | None:
+    def _checks(self, facets: Json, own: Json, name: Name, out: Extract) -> dict[str, Check]:
         places = [table(place, kind) for place in (facets, own) for kind in _ASSERTIONS]
-        results = read_checks([assertion for place in places for assertion in tables(place, "assertions")], name)
+        results = read_checks(
+            [assertion for place in places for assertion in tables(place, "assertions")], name, out.at
+        )
         who = self.source.name, self.job_namespace, self.job_name, self.run_id
         out.results += [(name, Result(self.at, check, *who)) for check in results]
-        return Checks(out.at, results) if results else None
+        return {f"{check.name}/{check.column}": check for check in results}
 
 
 def _statistics(facets: Json, own: Json, at: int) -> Statistics | None:

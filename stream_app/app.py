@@ -81,7 +81,7 @@ def build(kafka: KafkaSettings, rules: Rules, admin: Admin) -> faust.App:
         agent(topic, handle)
 
     @app.on_rebalance_complete.connect
-    async def recovered(_app: faust.App, **_: Any) -> None:
+    async def recovered(_app: Any, /, *_args: Any, **_kwargs: Any) -> None:
         stages.recovered(tp.partition for tp in app.consumer.assignment() if tp.topic == kafka.named(topics.EVENTS))
         announce_ready()
 

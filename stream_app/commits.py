@@ -35,8 +35,9 @@ def extract_commit(commit: Commit, namer: Namer) -> Extract:
         limits.checked_name(indexed or "")
     schema = _schema(commit.state)
     heads = {commit.table_id: TableHead(commit.version, at, schema.id)} if schema else {}
+    seen = {schema.id: out.at} if schema else {}
     out.mentions.append((Mention(name), None))
-    out.records.append(Dataset(name.id, name.namespace, name.name, tables=heads, alive_at=at))
+    out.records.append(Dataset(name.id, name.namespace, name.name, trusted=seen, tables=heads, alive_at=at))
     # The schema travels once for the batch, not with each commit.
     state = commit.state and TableState(commit.table_id, None)
     commit_fact = replace(commit, namespace=name.namespace, name=name.name, state=state)

@@ -27,6 +27,8 @@ class Batch:
 
 
 class BatchConsumer(aiokafka.Consumer):
+    logger = aiokafka.Consumer.logger
+
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self._fetched_to: dict[TP, int] = {}

@@ -111,7 +111,7 @@ def read_mention(dataset: Json, is_output: bool, namer: Namer) -> Mention | None
     )
 
 
-def read_checks(assertions: list[Json], dataset: Name) -> tuple[Check, ...]:
+def read_checks(assertions: list[Json], dataset: Name, at: int) -> tuple[Check, ...]:
     """One result for each check; of repeats, a failure stands."""
     checks: dict[tuple[str, str], Check] = {}
     for assertion in assertions:
@@ -121,7 +121,7 @@ def read_checks(assertions: list[Json], dataset: Name) -> tuple[Check, ...]:
             status = "pass" if success else "fail"
         key = (limits.checked_name(name), column_name(word(assertion, "column"), dataset))
         if name and status and (key not in checks or status == "fail"):
-            checks[key] = Check(*key, status[:40], word(assertion, "severity").lower()[:40])
+            checks[key] = Check(at, *key, status[:40], word(assertion, "severity").lower()[:40])
     return tuple(sorted(checks.values()))
 
 

@@ -44,8 +44,11 @@ class Fold:
             jobs.update(dict.fromkeys(extract.jobs, extract.at))
             mentions.update(dict.fromkeys(extract.mentions, extract.at))
             self._take(extract)
-        for (job, *relatives), at in jobs.items():
-            self._add(job.fact(at, *relatives))  # type: ignore[arg-type]
+            for job, parent, root, file in extract.jobs:
+                if job.tasks:  # the one thing whose first appearance counts too
+                    self._add(job.fact(extract.at, parent, root, file))
+        for (job, parent, root, file), at in jobs.items():
+            self._add(job.fact(at, parent, root, file))
             self._define(job.sql)
         others: dict[Name, int] = {}
         for (mention, trusted), at in mentions.items():

@@ -5,15 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from wakeline.schemas.definitions import Definition
-from wakeline.schemas.events import Json
-from wakeline.schemas.facts import Job, time_of
+from wakeline.schemas.events import RETIRE_FACET, Json
+from wakeline.schemas.facts import Job, Span, time_of
+from wakeline.schemas.ids import task_list_id
 from wakeline.stream_app import facets as read
 from wakeline.stream_app.datasets import text, texts
 from wakeline.stream_app.facets import prose, stated, table, word
 from wakeline.stream_app.naming import Name, Namer
 from wakeline.stream_app.sql import read_sql
-
-RETIRE_FACET = "wakeline_retired"
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -57,6 +56,7 @@ class JobMention:
             file=text(at, file or None),
             sql=text(at, self.sql_text),
             tasks=texts(at, self.tasks),
+            task_lists={task_list_id(self.tasks): Span(time_of(at), time_of(at))} if self.tasks else {},
         )
 
 

@@ -2,9 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any, TypeVar
+
 import click
 
 from wakeline.installation import Installation
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 _HOME = "wakeline.home"
 
@@ -24,6 +30,28 @@ home_option = click.option(
 format_option = click.option(
     "--format", "format_", type=click.Choice(["table", "json", "csv"]), default="table", show_default=True
 )
+namespace_option = click.option("--namespace", metavar="NS", help="Settles a name that several have.")
+
+
+def wait_options(command: F) -> F:
+    timeout = click.option(
+        "--timeout", type=click.FloatRange(min=0), default=600, metavar="S", help="For --wait. [default: 600]"
+    )
+    return click.option("--wait", is_flag=True, help="Return once it is all in the graph and its alerts are out.")(
+        timeout(command)
+    )
+
+
+class _Time(click.ParamType):
+    name = "time"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> datetime:
+        from wakeline.moments import parse_moment
+
+        return parse_moment(value)
+
+
+TIME = _Time()
 
 
 def installation() -> Installation:

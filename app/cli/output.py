@@ -33,6 +33,22 @@ def print_rows(format_: str, rows: Sequence[Row], document: object = None, empty
         note(empty)
 
 
+def print_fields(format_: str, fields: Row) -> None:
+    """Print one record, a field to a line."""
+    if format_ != "table":
+        return print_rows(format_, [fields], fields)
+    width = max(map(len, fields))
+    for name, value in fields.items():
+        click.echo(
+            click.style(name.replace("_", " ").ljust(width), bold=True) + f"  {printable(_cell(value))}".rstrip()
+        )
+    return None
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def note(message: str) -> None:
     """Tell the user something that is not data."""
     click.echo(printable(message), err=True)

@@ -7,6 +7,7 @@ import logging
 import os
 import pkgutil
 from collections.abc import Callable, Iterator
+from copy import copy
 from datetime import datetime, timezone
 from typing import Any
 
@@ -15,7 +16,7 @@ from airflow.providers.openlineage.plugins.adapter import OpenLineageAdapter
 from airflow.providers.openlineage.plugins.openlineage import OpenLineageProviderPlugin
 from airflow.providers.openlineage.utils import utils
 from openlineage.client.client import OpenLineageClient
-from openlineage.client.transport.noop import NoopConfig, NoopTransport
+from openlineage.client.transport import Transport
 
 from wakeline.producers.airflow.datasets import Declared
 from wakeline.producers.commit_request import CommitRequest
@@ -43,11 +44,18 @@ _namespace = _find("airflow.providers.openlineage.conf:namespace")
 _policy = _find("airflow.providers.openlineage.utils.emission_policy:resolve_task_emission_policy")
 
 
+class _Placeholder(Transport):
+    """Lets a client read its configuration without building the transport that it names."""
+
+    kind = "wakeline-listener"
+
+
 class ProviderRun:
     """Sends events under the job name and run id that the provider gives a running task."""
 
     def __init__(self, task_instance: Any, adapters: list[tuple[Any, KafkaTransport]]) -> None:
         self._adapters = adapters
+        ids = adapters[0][0]
         dag_id = task_instance.dag_id
         dag_run = getattr(task_instance, "dag_run", None) or task_instance.get_template_context()["dag_run"]
         date = dag_run.logical_date or dag_run.run_after
@@ -62,7 +70,7 @@ class ProviderRun:
             "try_number": task_instance.try_number,
             "map_index": task_instance.map_index,
         }
-        self.run_id: str = _call(OpenLineageAdapter.build_task_instance_run_id, known)
+        self.run_id: str = _call(ids.build_task_instance_run_id, known)
         namespace = _namespace() if _namespace else _old_namespace()
         self._job = (namespace, f"{dag_id}.{task_instance.task_id}")
         self._parent = _parent(_call(OpenLineageAdapter.build_dag_run_id, known), namespace, dag_id, dag_run.conf)
@@ -75,7 +83,7 @@ class ProviderRun:
                 run=_events.Run(self.run_id, self._parent | facets),
                 job=_events.Job(*self._job),
                 producer=PRODUCER,
-                inputs=[_events.InputDataset(each.namespace, each.name, _storage(each)) for each in reads],
+                inputs=[_events.InputDataset(each.namespace, each.name, facets=_storage(each)) for each in reads],
                 outputs=[_events.OutputDataset(each.namespace, each.name, _storage(each)) for each in writes],
             )
             adapter.emit(event)
@@ -99,7 +107,7 @@ def open_run(task_instance: Any) -> ProviderRun | None:
     # We build clients of our own, and never another kind of transport. The provider's forks would inherit its client
     # without that one's threads, and a listener must not wait on the network.
     config = OpenLineageAdapter().get_openlineage_config() or {}
-    client = _client(NoopTransport(NoopConfig()), config)
+    client = _call(OpenLineageClient, {"transport": _Placeholder(), "config": config})
     merged = client.config.get("transport") if isinstance(client.config, dict) else client.config.transport
     configured = list(_leaves(config if "type" in config else merged or {}))
     ours = [KafkaTransport(KafkaConfig(each)) for each in configured if each.get("type") in _OUR_TYPES]
@@ -111,7 +119,7 @@ def open_run(task_instance: Any) -> ProviderRun | None:
             "[openlineage] spark_inject_transport_info is on, but Spark can't be handed wakeline's transport: "
             "set spark.openlineage.transport.* in the Spark job"
         )
-    return ProviderRun(task_instance, [(OpenLineageAdapter(_client(each, config)), each) for each in ours])
+    return ProviderRun(task_instance, [(_adapter(client, each), each) for each in ours])
 
 
 def runtime_outlets(task_instance: Any) -> list[object]:
@@ -129,8 +137,11 @@ def _is_reported(task_instance: Any) -> bool:
     return bool(selected(task) and not disabled(task))
 
 
-def _client(transport: object, config: dict[str, Any]) -> Any:
-    return _call(OpenLineageClient, {"transport": transport, "config": config})
+def _adapter(client: Any, transport: KafkaTransport) -> Any:
+    """Going through the provider's adapter and the client gives our events the same masking, filters and tags."""
+    client = copy(client)
+    client.transport = transport
+    return OpenLineageAdapter(client)
 
 
 def _leaves(transport: dict[str, Any]) -> Iterator[dict[str, Any]]:

@@ -1,0 +1,98 @@
+"""Lineage as a tree, as Mermaid, and as DOT."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+import click
+
+from wakeline.common.logs import printable
+from wakeline.queries.results import Edge, Lineage
+from wakeline.schemas.alerts import ColumnName, Name
+
+Node = Name | ColumnName
+_DEEPEST_INDENT = 30
+
+
+def label(node: Node) -> str:
+    return f"{node.name}.{node.column}" if isinstance(node, ColumnName) else node.name
+
+
+def tree(lineage: Lineage, downstream: bool) -> Iterator[str]:
+    """Each node is expanded once, so diamonds and cycles stay small."""
+    onward: dict[Node | None, list[tuple[Node | None, Edge]]] = defaultdict(list)
+    for edge in lineage.edges:
+        near, far = (edge.source, edge.target) if downstream else (edge.target, edge.source)
+        onward[near].append((far, edge))
+    for children in onward.values():
+        children.sort(key=lambda child: (child[0] is None, label(child[0] or child[1].job or lineage.start)))
+    start = lineage.start
+    yield click.style(printable(label(start)), bold=True) + _dim(f"  {start.namespace}")
+    expanded: set[Node | None] = {start, None}
+    stack = [("", start.namespace, list(reversed(onward[start])))]
+    while stack:
+        indent, namespace, rest = stack[-1]
+        if not rest:
+            stack.pop()
+            continue
+        node, edge = rest.pop()
+        notes = [node.namespace] if node and node.namespace != namespace else []
+        notes += ["the same table"] if edge.alias else [f"by {edge.job.name}"] if edge.job and node else []
+        notes += [] if edge.current else ["no longer current"]
+        notes += ["see above"] if node and node in expanded and (onward[node] or node == start) else []
+        title = label(node) if node else f"({'read' if downstream else 'written'} by {label(edge.job or start)})"
+        yield (
+            _dim(indent + ("├── " if rest else "└── "))
+            + printable(title)
+            + _dim("  " + ", ".join(notes) if notes else "")
+        )
+        if node and node not in expanded:
+            expanded.add(node)
+            deeper = indent + ("│   " if rest else "    ") if len(stack) < _DEEPEST_INDENT else indent
+            stack.append((deeper, node.namespace, list(reversed(onward[node]))))
+
+
+def mermaid(lineage: Lineage) -> Iterator[str]:
+    def quoted(text: str) -> str:
+        return '"' + (re.sub(r"[^\w ./:-]", lambda found: f"#{ord(found[0])};", text) or " ") + '"'
+
+    nodes, edges = _numbered(lineage)
+    yield "flowchart LR"
+    for (text, is_job), number in nodes:
+        yield f"  n{number}([{quoted(text)}])" if is_job else f"  n{number}[{quoted(text)}]"
+    for source, target, job, edge in edges:
+        arrow = "===" if edge.alias else "-->" if edge.current else "-.->"
+        yield f"  n{source} {arrow}{f'|{quoted(job)}|' if job else ''} n{target}"
+
+
+def dot(lineage: Lineage) -> Iterator[str]:
+    def quoted(text: str) -> str:
+        return '"' + printable(text).replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") + '"'
+
+    nodes, edges = _numbered(lineage)
+    yield "digraph lineage {\n  rankdir=LR"
+    for (text, is_job), number in nodes:
+        yield f"  n{number} [label={quoted(text)}, shape={'ellipse' if is_job else 'box'}]"
+    for source, target, job, edge in edges:
+        style = ", dir=none, style=bold" if edge.alias else "" if edge.current else ", style=dashed"
+        yield f"  n{source} -> n{target} [label={quoted(job)}{style}]"
+    yield "}"
+
+
+def _numbered(lineage: Lineage) -> tuple[list[tuple[tuple[str, bool], int]], list[tuple[int, int, str, Edge]]]:
+    """A job with nothing on one side stands in for that side."""
+    numbers: dict[tuple[Node, bool], int] = {(lineage.start, False): 0}
+    edges = []
+    for edge in lineage.edges:
+        job = edge.job or lineage.start
+        source, target = (
+            numbers.setdefault((end or job, end is None), len(numbers)) for end in (edge.source, edge.target)
+        )
+        edges.append((source, target, edge.job.name if edge.job and edge.source and edge.target else "", edge))
+    return [((label(node), is_job), number) for (node, is_job), number in numbers.items()], edges
+
+
+def _dim(text: str) -> str:
+    return click.style(printable(text), dim=True) if text else ""

@@ -1,0 +1,54 @@
+"""`upstream` and `downstream`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from wakeline.cli import drawing
+from wakeline.cli.options import TIME, home_option, installation, namespace_option
+from wakeline.cli.output import note, print_rows
+from wakeline.connection import open_graph
+from wakeline.queries.results import Lineage
+
+
+def _command(direction: str, summary: str) -> click.Command:
+    @click.command(direction, help=f"{summary}\n\nNAME is a dataset's name, or any unambiguous ending of it.")
+    @click.argument("name")
+    @namespace_option
+    @click.option("--column", metavar="C", help="Follow one column.")
+    @click.option("--depth", type=click.IntRange(min=0), metavar="N", help="Stop after N steps.")
+    @click.option("--at", type=TIME, help="As it was then: 2026-12-01, 2026-12-01T06:00Z, 3d.")
+    @click.option("--since", type=TIME, help="Every edge that has been current since then.")
+    @click.option("--all", is_flag=True, help="Every edge there has ever been.")
+    @click.option("--format", "format_", type=click.Choice(["table", "json", "csv", "mermaid", "dot"]), default="table")
+    @home_option
+    def command(name: str, format_: str, **options: Any) -> None:
+        with open_graph(installation()) as graph:
+            print_lineage(getattr(graph, direction)(name, **options), direction == "downstream", format_)
+
+    return command
+
+
+upstream = _command("upstream", "Show where a table or column comes from.")
+downstream = _command("downstream", "Show where a table or column goes.")
+
+
+def print_lineage(lineage: Lineage, is_downstream: bool, format_: str = "table") -> None:
+    if format_ in ("json", "csv"):
+        kinds: dict[str, list[Any]] = {"dataset": lineage.datasets, "job": lineage.jobs, "column": lineage.columns}
+        rows = [
+            {"kind": kind, "namespace": node.namespace, "name": node.name, "column": getattr(node, "column", None)}
+            for kind, nodes in kinds.items()
+            for node in nodes
+        ]
+        print_rows(format_, rows, lineage)
+    elif format_ == "table":
+        click.echo("\n".join(drawing.tree(lineage, is_downstream)))
+        if not lineage.edges:
+            note(f"Nothing is known {'downstream' if is_downstream else 'upstream'} of it.")
+    else:
+        click.echo("\n".join(drawing.mermaid(lineage) if format_ == "mermaid" else drawing.dot(lineage)))
+    if lineage.truncated and format_ != "json":
+        note("The walk was cut short: there is more beyond this.")

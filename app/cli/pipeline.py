@@ -1,0 +1,105 @@
+"""`run`, `status`, `wait` and `topics`."""
+
+from __future__ import annotations
+
+from contextlib import closing
+from typing import Any
+
+import click
+
+from wakeline import pipeline
+from wakeline.cli.options import format_option, home_option, installation
+from wakeline.cli.output import print_fields, print_json, print_rows
+from wakeline.common import barrier
+from wakeline.common import topics as names
+from wakeline.common.admin import Admin
+from wakeline.common.errors import UnreachableError
+from wakeline.common.logs import configure_logging, redact
+from wakeline.local import control
+from wakeline.queries.database import Database, cypher
+from wakeline.roles import ROLES
+
+
+@click.command()
+@click.argument("role", type=click.Choice(list(ROLES)), metavar="ROLE")
+@home_option
+def run(role: str) -> None:
+    """Run one role in the foreground: stream, graph-sink, alert-sink, api, delta-watch or forward.
+
+    It exits on any error that it doesn't understand, so run it under something that restarts it.
+    """
+    here = installation()
+    configure_logging(here.settings.log)
+    ROLES[role](here)
+
+
+@click.command()
+@format_option
+@home_option
+def status(format_: str) -> None:
+    """Show addresses, processes, lag, duplicates and dead letters. Exits 3 if a server doesn't answer."""
+    here = installation()
+    processes = [{"role": role, "pid": pid} for role, pid in control.processes(here)]
+    report: dict[str, Any] = {
+        "kafka": here.kafka.bootstrap_servers,
+        "neo4j": redact(here.neo4j.uri),
+        "http": here.http_url,
+    }
+    report |= {"processes": processes, "lag": None, "duplicates": None, "dead_letters": None}
+    problems = []
+    try:
+        if not processes and not here.settings.kafka.bootstrap_servers:
+            raise UnreachableError("wakeline is not running: start it with `wakeline up`")
+        admin = Admin(here.kafka, timeout=5)
+        lags = barrier.lag(admin, pipeline.stages(here, admin))
+        report |= {"lag": sum(lags.values()), "dead_letters": pipeline.count_dead_letters(admin), "lag_by_stage": lags}
+    except UnreachableError as error:
+        problems.append(error)
+    try:
+        with closing(Database(here.neo4j)) as database:
+            report["duplicates"] = (database.read(lambda tx: tx.value(cypher("bookkeeping"))) or {}).get(
+                "duplicates", 0
+            )
+    except UnreachableError as error:
+        problems.append(error)
+    if format_ == "json":
+        print_json(report)
+    else:
+        report["processes"] = [f"{process['role']} {process['pid']}" for process in processes]
+        report["lag_by_stage"] = [f"{stage} {lag}" for stage, lag in report.get("lag_by_stage", {}).items()]
+        print_fields(format_, report)
+    if problems:
+        raise problems[0]
+
+
+@click.command()
+@click.option("--timeout", type=click.FloatRange(min=0), default=600, show_default=True, metavar="S")
+@home_option
+def wait(timeout: float) -> None:
+    """Wait until all that is on the input topics is in the graph and its alerts are out. Exits 3 on a timeout."""
+    pipeline.wait_until_drained(installation(), timeout)
+
+
+@click.command()
+@format_option
+@home_option
+def topics(format_: str) -> None:
+    """List the Kafka topics and consumer groups that wakeline needs. This asks no server."""
+    settings = installation().settings
+    kafka = settings.kafka
+    retention = f"{kafka.retention_days:g} days" if kafka.retention_days else "forever"
+    rows: list[dict[str, object]] = [
+        {
+            "kind": "topic",
+            "name": kafka.named(topic),
+            "partitions": 1 if topic in names.ORDERED else kafka.partitions,
+            "retention": "compacted" if topic in names.CHANGELOGS else retention,
+            "purpose": contents,
+        }
+        for topic, contents in names.CONTENTS.items()
+    ]
+    rows += [
+        {"kind": "group", "name": kafka.named(group), "partitions": None, "retention": None, "purpose": purpose}
+        for group, purpose in pipeline.groups(settings).items()
+    ]
+    print_rows(format_, rows)

@@ -1,0 +1,40 @@
+"""The pipeline as a whole: its stages in order, how far behind each is, and waiting for them."""
+
+from __future__ import annotations
+
+from wakeline.common import barrier, topics
+from wakeline.common.admin import Admin
+from wakeline.common.barrier import Stage
+from wakeline.common.errors import UnreachableError
+from wakeline.installation import Installation
+from wakeline.local import control
+from wakeline.settings import Settings
+
+
+def stages(installation: Installation, admin: Admin) -> list[Stage]:
+    return [barrier.NORMALISE, barrier.GRAPH, barrier.DRIFT]
+
+
+def groups(settings: Settings) -> dict[str, str]:
+    """Each consumer group, and what it is for."""
+    return {topics.STREAM_GROUP: "the stream app", topics.GRAPH_GROUP: "the graph sink"}
+
+
+def ready_for_input(installation: Installation) -> Admin:
+    """Make sure that Kafka answers and has the topics."""
+    if not installation.settings.kafka.bootstrap_servers and not control.processes(installation):
+        raise UnreachableError("wakeline is not running: start it with `wakeline up`")
+    admin = Admin(installation.kafka)
+    admin.ensure_topics()
+    return admin
+
+
+def wait_until_drained(installation: Installation, timeout: float) -> None:
+    """Return when all that is now on the input topics is in the graph and its alerts are out."""
+    admin = ready_for_input(installation)
+    barrier.drain(admin, stages(installation, admin), timeout)
+
+
+def count_dead_letters(admin: Admin) -> int:
+    """Those that are still kept, and have not been replayed."""
+    return admin.behind(topics.REPLAY_GROUP, admin.ends([topics.DEAD_LETTERS]))

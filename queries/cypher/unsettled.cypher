@@ -1,0 +1,3 @@
+// Whose lineage may have changed since this time?
+MATCH (j:Job|Derivation) WHERE j._settled >= $since
+RETURN collect(j.id)

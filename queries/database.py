@@ -1,0 +1,111 @@
+"""The Neo4j connection, and Cypher kept in `.cypher` files."""
+
+from __future__ import annotations
+
+import logging
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from importlib.resources import files
+from typing import Any, TypeVar
+
+import neo4j
+from neo4j.exceptions import AuthError, ConfigurationError, DriverError, Neo4jError, TransientError
+
+from wakeline.common.errors import UnreachableError, UsageError
+from wakeline.queries.settings import Neo4jSettings
+from wakeline.schemas.stored import FORMAT
+
+T = TypeVar("T")
+
+_OURS_TO_FIX = ("Neo.ClientError.Statement.", "Neo.ClientError.Schema.", "Neo.DatabaseError.Statement.")
+
+
+@cache
+def cypher(name: str, package: str = "wakeline.queries", **words: object) -> str:
+    """A statement by its file's name. Cypher can't take a label or a depth as a parameter, so `<word>` marks those."""
+    text = (files(package) / "cypher" / f"{name}.cypher").read_text("utf-8")
+    return "CYPHER 5\n" + re.sub(r"<([a-z_]+)>", lambda found: str(words[found[1]]), text)
+
+
+class Transaction:
+    def __init__(self, inner: neo4j.ManagedTransaction) -> None:
+        self._inner = inner
+
+    def rows(self, statement: str, **parameters: Any) -> list[dict[str, Any]]:
+        return [dict(record) for record in self._inner.run(statement, parameters)]
+
+    def value(self, statement: str, **parameters: Any) -> Any:
+        """The first value of the first row. Many rows cost the driver far less when collected into one."""
+        return next((record[0] for record in self._inner.run(statement, parameters)), None)
+
+
+class Database:
+    """Safe to share between threads. Raises UnreachableError when Neo4j is away for longer than `patience` seconds."""
+
+    def __init__(self, settings: Neo4jSettings, patience: float = 0) -> None:
+        self.settings = settings
+        self._format_checked = False
+        logging.getLogger("neo4j").setLevel(logging.WARNING if patience else logging.CRITICAL)
+        try:
+            self._driver = neo4j.GraphDatabase.driver(
+                settings.uri,
+                auth=(settings.user, settings.password) if settings.password else None,
+                connection_timeout=5,
+                max_transaction_retry_time=patience,
+                notifications_min_severity="OFF",
+                telemetry_disabled=True,
+            )
+        except (ConfigurationError, ValueError) as error:
+            raise UsageError(f"neo4j.uri {settings.uri!r} can't be used: {error}") from None
+
+    def close(self) -> None:
+        self._driver.close()
+
+    def read(self, work: Callable[[Transaction], T], timeout: float = 60) -> T:
+        with self.session(neo4j.READ_ACCESS) as session:
+            return session.execute_read(neo4j.unit_of_work(timeout=timeout)(lambda tx: work(Transaction(tx))))
+
+    def write(self, work: Callable[[Transaction], T], timeout: float = 60) -> T:
+        """`work` may be run again. The timeout frees the locks of a worker that has frozen."""
+        with self.session(neo4j.WRITE_ACCESS) as session:
+            return session.execute_write(neo4j.unit_of_work(timeout=timeout)(lambda tx: work(Transaction(tx))))
+
+    @contextmanager
+    def session(self, mode: str) -> Iterator[neo4j.Session]:
+        """Errors in a statement pass through; all others become UnreachableError."""
+        where = f"Neo4j at {self.settings.uri}"
+        try:
+            # The shared bookmarks let a read on a cluster see this process's own writes.
+            bookmarks = self._driver.execute_query_bookmark_manager
+            with self._driver.session(
+                database=self.settings.database, default_access_mode=mode, bookmark_manager=bookmarks
+            ) as session:
+                if not self._format_checked:
+                    check_format(session.execute_read(lambda tx: Transaction(tx).value(cypher("format"))))
+                    self._format_checked = True
+                yield session
+        except AuthError:
+            raise UnreachableError(
+                f"{where} refused the user or password: check neo4j.user and neo4j.password"
+            ) from None
+        except Neo4jError as error:
+            if (error.code or "").startswith(_OURS_TO_FIX) and not isinstance(error, TransientError):
+                raise
+            raise UnreachableError(f"{where} failed: {_first_line(error.message or error)}") from None
+        except (DriverError, OSError) as error:
+            raise UnreachableError(f"{where} can't be reached: {_first_line(error)}") from None
+        except ValueError as error:
+            if "resolve address" not in str(error):
+                raise
+            raise UnreachableError(f"{where} can't be reached: {error}") from None
+
+
+def check_format(found: int | None) -> None:
+    if found is not None and found > FORMAT:
+        raise UsageError(f"the graph has format {found}, and this wakeline knows {FORMAT}: upgrade wakeline")
+
+
+def _first_line(error: object) -> str:
+    return str(error).partition("\n")[0].rstrip(":")

@@ -1,0 +1,102 @@
+"""An alert, as its JSON has it. Programs outside the project read these shapes: add to them, and change none."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from typing import Any
+
+from msgspec import UNSET, Struct, UnsetType
+
+from wakeline.schemas.diff import Change, Severity
+
+
+class Name(Struct, frozen=True, order=True):
+    """A dataset or a job."""
+
+    namespace: str
+    name: str
+
+
+class ColumnName(Struct, frozen=True, order=True):
+    namespace: str
+    name: str
+    column: str
+
+
+class AffectedJob(Struct, frozen=True, omit_defaults=True):
+    namespace: str
+    name: str
+    owners: tuple[str, ...]
+    source_url: str | None = None
+
+
+class Impact(Struct, frozen=True):
+    """What a change reaches. `possibly` is downstream of jobs whose use of the columns isn't known."""
+
+    complete: bool = True
+    columns: tuple[ColumnName, ...] = ()
+    datasets: tuple[Name, ...] = ()
+    possibly: tuple[Name, ...] = ()
+    jobs: tuple[AffectedJob, ...] = ()
+
+
+class SchemaChange(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    kind: str
+    column: str | None = None
+    before: str | None
+    after: str | None
+    to: str | None = None
+    muted: bool = False
+
+    @classmethod
+    def of(cls, change: Change, muted: bool = False) -> SchemaChange:
+        return cls(
+            kind=change.kind, column=change.column, before=change.before, after=change.after, to=change.to, muted=muted
+        )
+
+    def __str__(self) -> str:
+        before, after = self.before or "none", self.after or "none"
+        return {
+            "added": f"{self.column} added" + (f" ({after})" if self.after else ""),
+            "removed": f"{self.column} removed",
+            "renamed": f"{self.column} renamed to {self.to}",
+            "retyped": f"{self.column} changed from {before} to {after}",
+            "nullability": f"{self.column} is now {after}",
+            "dropped": "table dropped",
+            "replaced": "table replaced",
+            "partitioning": f"partitioning changed from {before} to {after}",
+            "constraint": f"constraint added ({after})" if self.after else f"constraint removed ({before})",
+        }.get(self.kind, self.kind)
+
+
+class SeenBy(Struct, frozen=True):
+    source: str
+    job: Name | None
+    run_id: str | None
+    version: int | None
+
+
+class Verdict(Struct, frozen=True):
+    """What a set of changes would do. `muted` means that a mute covers every one."""
+
+    dataset: Name
+    severity: Severity
+    changes: tuple[SchemaChange, ...]
+    impact: Impact
+    muted: bool = False
+
+
+class Alert(Struct, frozen=True):
+    id: str
+    kind: str
+    severity: Severity
+    at: datetime
+    dataset: Name
+    changes: tuple[SchemaChange, ...]
+    seen_by: SeenBy
+    impact: Impact
+    summary: str = ""
+    owners: tuple[str, ...] = ()  # of the dataset, and of the jobs that are affected
+    muted: bool = False
+    rule: str | UnsetType = UNSET
+    details: dict[str, Any] | UnsetType = UNSET

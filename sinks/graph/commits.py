@@ -1,0 +1,102 @@
+"""Ties commits to runs, and reads to versions, again whenever either side changes."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection
+
+from msgspec.structs import replace
+
+from wakeline.schemas import ids
+from wakeline.schemas.current import is_drop
+from wakeline.schemas.facts import CommitFact, merge
+from wakeline.schemas.stored import StoredCommit, StoredRun, pack
+from wakeline.schemas.times import NEVER
+from wakeline.sinks.graph.attribution import Candidate, attribute, period_of
+from wakeline.sinks.graph.draft import Draft, ancestors
+from wakeline.sinks.graph.edits import statement
+
+
+def dataset_of(fact: CommitFact) -> str:
+    return ids.dataset_id(fact.commit.namespace, fact.commit.name)
+
+
+def id_of(fact: CommitFact) -> str:
+    return ids.commit_id(dataset_of(fact), fact.commit.table_id, fact.commit.version)
+
+
+def merge_commit(stored: StoredCommit | None, fact: CommitFact) -> StoredCommit:
+    """The watcher and a listener may both report a commit. The fuller account stands, and every listener's claim."""
+    claim = (fact.commit.listener_run_id,) if fact.commit.listener_run_id else ()
+    fact = CommitFact(replace(fact.commit, listener_run_id=None), fact.schema)
+    if stored is None:
+        return StoredCommit(fact, claim)
+    fuller = max(stored.facts, fact, key=lambda account: (len(packed := pack(account)), packed))
+    return StoredCommit(fuller, merge(stored.listeners, claim))
+
+
+def tie(draft: Draft, realiased: Collection[str]) -> None:
+    """Call this after the draft has been written."""
+    changed = [node_id for node_id in draft.new if node_id[0] == ids.COMMIT]
+    by_dataset: dict[str, dict[str, StoredCommit]] = defaultdict(dict)
+    for commit in {*changed, *_in_doubt(draft, realiased)}:
+        by_dataset[dataset_of(draft[commit].facts)][commit] = draft[commit]
+    rows = []
+    for dataset, commits in by_dataset.items():
+        candidates = _candidates(draft, dataset, commits.values())
+        for commit, stored in commits.items():
+            run, method = attribute(stored, candidates) or (None, None)
+            rows.append({"commit": commit, "run": run, "method": method})
+    if rows:
+        draft.old.tx.value(statement("tie_commits"), rows=rows)
+    _imply_versions(draft)
+
+
+def _in_doubt(draft: Draft, realiased: Collection[str]) -> list[str]:
+    spans = [{"dataset": dataset, "first": -NEVER, "last": NEVER} for dataset in realiased]
+    run_ids: set[str] = set()
+    query_ids: set[str] = set()
+    for old, new in draft.changed(ids.RUN):
+        if old and _evidence(old) == _evidence(new):
+            continue
+        for run, states in ((old, draft.old), (new, draft)):
+            if run:
+                first, last = period_of(run)
+                spans += [{"dataset": dataset, "first": first, "last": last} for dataset in run.facts.outputs]
+                run_ids.update(facts.run_id for facts in ancestors(states, run.facts.id))
+                query_ids.update([run.facts.query_id.value] if run.facts.query_id else [])
+    return draft.find("commits_in_doubt", spans=spans, run_ids=list(run_ids), query_ids=list(query_ids))
+
+
+def _evidence(run: StoredRun) -> object:
+    facts = run.facts
+    outputs = {name: (a.version and a.version.value, is_drop(facts, name)) for name, a in facts.outputs.items()}
+    return period_of(run), outputs, *(text and text.value for text in (facts.parent, facts.query_id))
+
+
+def _candidates(draft: Draft, dataset: str, commits: Collection[StoredCommit]) -> list[Candidate]:
+    facts = [stored.facts.commit for stored in commits]
+    found = draft.old.tx.value(
+        statement("commit_candidates"),
+        dataset=dataset,
+        first=min(commit.committed_at for commit in facts),
+        last=max(commit.committed_at for commit in facts) + 1000,
+        run_ids=list({c.stamp for c in facts if c.stamp} | {run for stored in commits for run in stored.listeners}),
+        query_ids=list({commit.query_id for commit in facts if commit.query_id}),
+    )
+    names, runs = found or ([], [])
+    draft.load(runs)
+    draft.load(parent.value for run in runs if (parent := draft[run].facts.parent))
+    return [Candidate.of(draft[run], ancestors(draft, run)[1:], names) for run in runs]
+
+
+def _imply_versions(draft: Draft) -> None:
+    earliest: dict[str, int] = {}
+    for stored in (state for pair in draft.changed(ids.COMMIT) for state in pair if state):
+        dataset = dataset_of(stored.facts)
+        earliest[dataset] = min(stored.facts.commit.committed_at, earliest.get(dataset, NEVER))
+    runs = [new.facts for _, new in draft.changed(ids.RUN)]
+    draft.load(dataset for run in runs for dataset in run.inputs)
+    reads = [[run.id, dataset] for run in runs for dataset in run.inputs if draft[dataset].facts.alive_at is not None]
+    if reads or earliest:
+        draft.old.tx.value(statement("imply_versions"), reads=reads, tables=[list(item) for item in earliest.items()])

@@ -1,0 +1,16 @@
+// Which version did each of these reads see? Unless its event says, the newest that there was when its run began.
+CALL () {
+  UNWIND $reads AS read
+  MATCH (r:Run {id: read[0]})-[e:READ]->(d:Dataset {id: read[1]})
+  RETURN r, e, d
+UNION
+  UNWIND $tables AS table
+  MATCH (r:Run)-[e:READ]->(d:Dataset {id: table[0]}) WHERE r._first >= table[1]
+  RETURN r, e, d
+}
+WITH r, e, d WHERE coalesce(e.version_implied, true)
+WITH e, head(COLLECT {
+  MATCH (c:Commit) WHERE c._dataset = d.id AND c._at <= r._first
+  RETURN c.version ORDER BY c._dataset DESC, c._at DESC, c.version DESC LIMIT 1
+}) AS version
+SET e.version = version, e.version_implied = CASE WHEN version IS NOT NULL THEN true END

@@ -1,0 +1,8 @@
+// Change some properties of edges. Edges between the same two nodes differ in their job or their name.
+UNWIND $rows AS row
+MATCH (a:<source> {id: row[0]})
+MATCH (b:<target> {id: row[1]})
+MATCH (a)-[e:<type>]->(b)
+WHERE coalesce(e.job, e.name, '') = row[2]
+SET e += row[3]
+RETURN count(*)

@@ -1,0 +1,5 @@
+// Change some properties of nodes. A null removes one.
+UNWIND $rows AS row
+MATCH (n:<label> {id: row.id})
+SET n += row.changes
+<times>

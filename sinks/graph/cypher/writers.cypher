@@ -1,0 +1,4 @@
+// Which jobs have ever written these datasets?
+UNWIND $datasets AS dataset
+MATCH (:Dataset {id: dataset})<-[:WRITES]-(j:Job)
+RETURN collect(DISTINCT j.id)

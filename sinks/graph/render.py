@@ -1,0 +1,219 @@
+"""The properties and edges that a stored state shows in the graph. Pure: equal states give equal graphs."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from wakeline.schemas import ids
+from wakeline.schemas.current import end_of, flows_of, last_time, state_of, succeeded_at
+from wakeline.schemas.definitions import Definition, Schema
+from wakeline.schemas.facts import Access, Dataset, Text, Texts, time_of
+from wakeline.schemas.names import platform_of
+from wakeline.schemas.stored import Shape, StoredCommit, StoredDataset, StoredJob, StoredRun
+from wakeline.schemas.times import to_datetime
+from wakeline.schemas.types import normal_type
+from wakeline.sinks.graph.edits import Edges, Properties
+
+Definitions = Callable[[str], Any]
+
+_DELETED_SCHEMA = Definition.of(Schema(())).id
+_NONE: Properties = {}
+
+
+def run_node(run: StoredRun) -> Properties:
+    facts, end = run.facts, end_of(run)
+    if not facts.run_id:
+        return {"_job": facts.job}
+    span, ended = facts.span, time_of(end.at) if end else None
+    started = facts.started or (span if facts.running else None)
+    return {
+        "run_id": facts.run_id,
+        "state": state_of(run),
+        "started_at": _iso(started.first if started else None),
+        "ended_at": _iso(ended),
+        "ended_by": "dag" if run.closed and not facts.end else None,
+        "error": _text(facts.error),
+        "root_run_id": _text(facts.root),
+        "query_id": _text(facts.query_id),
+        "log_url": _text(facts.log_url),
+        "nominal_time": _text(facts.nominal),
+        "tags": _texts(facts.tags) or None,
+        "shed": list(facts.shed) or None,
+        "lineage_incomplete": facts.incomplete or None,
+        "_first": span and span.first,
+        "_last": span and last_time(facts),
+        "_ended": ended,
+        "_succeeded": succeeded_at(run),
+    }
+
+
+def run_edges(run: StoredRun) -> Edges:
+    facts = run.facts
+    if not facts.run_id:
+        return {}
+    edges: Edges = {("RUN_OF", facts.id, facts.job, ""): _NONE}
+    if facts.parent:
+        edges["CHILD_OF", facts.id, facts.parent.value, ""] = _NONE
+    for kind, accesses in (("READ", facts.inputs), ("WROTE", facts.outputs)):
+        for dataset, access in accesses.items():
+            edges[kind, facts.id, dataset, ""] = _access(access, kind)
+            for check in access.checks.values():
+                target = ids.column_id(dataset, check.column) if check.column else dataset
+                result = {"name": check.name, "status": check.status, "severity": check.severity or None}
+                edges["CHECKED", facts.id, target, check.name] = result
+    return edges
+
+
+def _access(access: Access, kind: str) -> Properties:
+    properties: Properties = {"schema": _text(access.schema)}
+    if version := _text(access.version):
+        properties["version"] = (
+            int(version) if version.isascii() and version.isdigit() and len(version) < 19 else version
+        )
+        properties["version_implied"] = False if kind == "READ" else None
+    if amounts := access.statistics:
+        counts = {"rows": amounts.rows, "bytes": amounts.bytes, "files": amounts.files}
+        properties |= {name: count for name, count in counts.items() if count >= 0}
+    if access.lifecycle:
+        properties["lifecycle"] = access.lifecycle.value
+    if access.partitions:
+        properties["partitions"] = list(access.partitions)
+    return properties
+
+
+def job_node(job: StoredJob) -> Properties:
+    facts = job.facts
+    if facts.id[0] == ids.DERIVATION:
+        return {"_settled": job.settled_at}
+    integration, kind, processing = _texts(facts.kind) or ("", "", "")
+    url, path, version = _texts(facts.source) or ("", "", "")
+    root_namespace, root_name = _texts(facts.root) or (None, None)
+    return {
+        "namespace": facts.namespace,
+        "name": facts.name,
+        "owners": list(job.owners),
+        "tags": _texts(facts.tags),
+        "description": _text(facts.description),
+        "integration": integration or None,
+        "type": kind or None,
+        "processing": processing or None,
+        "source_url": url or None,
+        "source_path": path or _text(facts.file),
+        "source_version": version or None,
+        "sql": _text(facts.sql),
+        "root_namespace": root_namespace,
+        "root_name": root_name,
+        "retired": job.retired_at is not None,
+        "retired_at": _iso(job.retired_at),
+        "_settled": job.settled_at,
+    }
+
+
+def job_edges(job: StoredJob) -> Edges:
+    facts = job.facts
+    if facts.id[0] == ids.DERIVATION:
+        return {}
+    edges: Edges = {("CHILD_OF", facts.id, facts.parent.value, ""): _NONE} if facts.parent else {}
+    for kind, datasets in (("READS", job.reads), ("WRITES", job.writes)):
+        edges |= {(kind, facts.id, dataset, ""): {"current": current} for dataset, current in datasets.items()}
+    return edges
+
+
+def flow_edges(job: str, shapes: Iterable[Shape], current: set[Shape], definition: Definitions) -> Edges:
+    """FEEDS and AFFECTS. Where shapes disagree on an edge, a current one outranks the rest."""
+    best: dict[tuple[str, str], tuple[bool, bool, bool]] = {}
+    for shape in shapes:
+        for source, target, direct, masking in flows_of(shape, definition(shape.lineage)):
+            claim = shape in current, direct, masking
+            best[source, target] = max(claim, best.get((source, target), claim))
+    by = job if job[0] == ids.JOB else None
+    edges: Edges = {}
+    for (source, target), (is_current, direct, masking) in best.items():
+        properties: Properties = {"job": by, "current": is_current}
+        if target[0] == ids.COLUMN:
+            properties |= {"direct": direct, "masking": masking or None}
+        edges["FEEDS" if source[0] == target[0] else "AFFECTS", source, target, by or ""] = properties
+    return edges
+
+
+def dataset_node(dataset: StoredDataset) -> Properties:
+    facts = dataset.facts
+    return {
+        "namespace": facts.namespace,
+        "name": facts.name,
+        "owners": _texts(facts.assigned) or _texts(facts.owners),
+        "tags": [tag for tag in _texts(facts.tags) if "\n" not in tag],
+        "description": _text(facts.description),
+        "type": _text(facts.kind),
+        "storage": "delta" if facts.tables else _text(facts.storage),
+        "uri": _text(facts.uri),
+        "spellings": list(facts.spellings) or None,
+        "schema": schemas_of(facts)[0] or None,
+        "dropped": dataset.dropped,
+        "dropped_at": _iso(dataset.dropped_at) if dataset.dropped else None,
+    }
+
+
+def schemas_of(facts: Dataset) -> tuple[str, list[str], list[str]]:
+    """The ids of the schema in force, if one is known, and of the trusted and the partial ones, oldest first."""
+    trusted, partial = (sorted(seen, key=lambda s: (seen[s], s)) for seen in (facts.trusted, facts.partial))
+    if facts.tables:
+        return max(facts.tables.values(), key=lambda head: (head.at, head)).schema, trusted, partial
+    deleted_at = facts.partial.get(_DELETED_SCHEMA)
+    deleted = not trusted or trusted[-1] == _DELETED_SCHEMA or (deleted_at or 0) > facts.trusted[trusted[-1]]
+    return "" if deleted else trusted[-1], trusted, partial
+
+
+def columns(facts: Dataset, definition: Definitions) -> dict[str, Properties]:
+    """Every column that a schema has ever had, by name. Only a trusted schema can prove that one is gone."""
+    in_force, trusted, partial = schemas_of(facts)
+    platform = platform_of(facts.namespace)
+    found: dict[str, Properties] = {}
+    for schemas, is_trusted in ((partial, False), (trusted, True)):
+        for schema in schemas:
+            for column in definition(schema).columns:
+                known = found.setdefault(column.name, {"name": column.name, "type": None, "declared_type": None})
+                known |= {"dropped": is_trusted and bool(in_force), "position": None, "nullable": None, "tags": None}
+                if column.type:
+                    known |= {"type": normal_type(column.type, platform), "declared_type": column.type}
+    for position, column in enumerate(definition(in_force).columns if in_force else (), 1):
+        found[column.name] |= {"dropped": False, "position": position, "nullable": column.nullable}
+        if column.type:
+            found[column.name] |= {"type": normal_type(column.type, platform), "declared_type": column.type}
+    for label, _, name in (tag.partition("\n") for tag in _texts(facts.tags)):
+        if name in found:
+            found[name]["tags"] = [*(found[name]["tags"] or ()), label]
+    return found
+
+
+def commit_node(stored: StoredCommit, dataset: str) -> Properties:
+    commit = stored.facts.commit
+    copied = (
+        "version", "table_id", "operation", "time_source", "read_version", "isolation_level", "data_changed",
+        "files_added", "files_removed", "bytes_added", "bytes_removed", "rows_inserted", "rows_updated", "rows_deleted",
+        "engine", "user", "stamp", "query_id",
+    )  # fmt: skip
+    restored = commit.parameters.get("version", "") if commit.operation == "RESTORE" else ""
+    return {name: getattr(commit, name) for name in copied} | {
+        "committed_at": _iso(commit.committed_at),
+        "parameters": json.dumps(commit.parameters, sort_keys=True) if commit.parameters else None,
+        "restored_version": int(restored) if restored.isdecimal() and len(restored) < 19 else None,
+        "schema": stored.facts.schema or None,
+        "_dataset": dataset,
+        "_at": commit.committed_at,
+        "_listener": stored.listeners[0] if len(stored.listeners) == 1 else None,
+    }
+
+
+def _iso(micros: int | None) -> str | None:
+    return None if micros is None else to_datetime(micros).isoformat()
+
+
+def _text(text: Text | None) -> str | None:
+    return (text.value or None) if text else None
+
+
+def _texts(texts: Texts | None) -> list[str]:
+    return list(texts.values) if texts else []

@@ -1,0 +1,170 @@
+"""Recomputes what follows from the facts that a batch changed: run ends, owners, retirement, drops, current lineage."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from wakeline.schemas import ids
+from wakeline.schemas.current import Standing, end_of, is_drop, last_time, shapes_of, standing, succeeded_at
+from wakeline.schemas.facts import Job, Text, time_of
+from wakeline.schemas.stored import StoredJob, StoredRun
+from wakeline.sinks.graph.draft import Draft, ancestors
+
+RUNS, JOBS = ids.RUN + ids.DECLARATION, ids.JOB + ids.DERIVATION
+Changed = list[tuple[StoredRun | None, StoredRun]]
+
+
+def settle(draft: Draft) -> None:
+    relatives = _relatives(draft)
+    for run in {*relatives, *(new.facts.id for _, new in draft.changed(ids.RUN))}:
+        _close(draft, draft[run])
+    changed: dict[str, Changed] = defaultdict(list)
+    for old, new in draft.changed(RUNS):
+        changed[new.facts.job].append((old, new))
+    jobs = {*changed, *_inherit(draft)}
+    standings = _rank(draft, jobs, changed, relatives)
+    for job, found in standings.items():
+        _count_shapes(draft, draft[job], found, changed[job])
+    draft.load(dataset for job in jobs for dataset in draft[job].writes)
+    for job, found in standings.items():
+        _record_drops(draft, draft[job], found)
+    redropped = [new.facts.id for old, new in draft.changed(ids.DATASET) if old and old.dropped_at != new.dropped_at]
+    writers = {
+        *draft.find("writers", datasets=redropped),
+        *filter(draft.__getitem__, map(ids.derivation_id, redropped)),
+    }
+    for job, found in (standings | _rank(draft, writers - jobs, changed, [])).items():
+        _make_current(draft, draft[job], found)
+
+
+def _relatives(draft: Draft) -> list[str]:
+    """Stored runs that the changed ones bear on: their siblings, and the open tasks of a DAG run that has ended."""
+    siblings_of: dict[str, set[str]] = defaultdict(set)
+    ended = set()
+    for old, new in draft.changed(ids.RUN):
+        facts = new.facts
+        if facts.parent and succeeded_at(new) is not None and draft.old[facts.parent.value]:
+            siblings_of[facts.parent.value].add(facts.job)
+        if old and facts.tasks != old.facts.tasks:
+            ended.add(facts.id)
+    rows = [{"parent": run, "open": run in ended, "jobs": list(siblings_of[run])} for run in ended | siblings_of.keys()]
+    return draft.find("child_runs", rows=rows)
+
+
+def _close(draft: Draft, run: StoredRun) -> None:
+    facts, closed = run.facts, None
+    tasks = draft[facts.parent.value].facts.tasks if facts.parent and not facts.end else None
+    # A task that was cleared starts again after its DAG run has ended.
+    if tasks and facts.job in tasks.jobs and facts.span and facts.span.first <= time_of(tasks.at):
+        closed = Text(tasks.at, tasks.states[tasks.jobs.index(facts.job)])
+    if closed != run.closed:
+        draft[facts.id] = StoredRun(facts, closed)
+
+
+def _inherit(draft: Draft) -> set[str]:
+    """Pass owners and retirement down the job hierarchy. Gives every job that has changed."""
+    frontier = {new.facts.id for _, new in draft.changed(JOBS)}
+    visited: set[str] = set()
+    while frontier:
+        visited |= frontier
+        bequeathing = []
+        for job in frontier:
+            chain = ancestors(draft, job)
+            owners = next((o.values for facts in chain for o in (facts.assigned, facts.owners) if o and o.values), ())
+            draft[job] = replace(draft[job], owners=owners, retired_at=_retired_at(chain))
+            if (old := draft.old[job]) and _bequest(old) != _bequest(draft[job]):
+                bequeathing.append(job)
+        frontier = set(draft.find("child_jobs", jobs=bequeathing)) - visited
+    return {new.facts.id for _, new in draft.changed(JOBS)}
+
+
+def _bequest(job: StoredJob) -> object:
+    facts = job.facts
+    return job.owners, job.retired_at, facts.parent and facts.parent.value, facts.tasks, facts.task_lists
+
+
+def _retired_at(chain: list[Job]) -> int | None:
+    retired_at, parent = None, None
+    for job in reversed(chain):
+        reasons = [retired_at, job.retired_at]
+        if parent and parent.tasks and job.kind and job.kind.values[1] == "TASK" and job.id not in parent.tasks.values:
+            listed = parent.task_lists[ids.task_list_id(parent.tasks.values)]
+            reasons += [listed.first, listed.last] if listed.last != job.last_at else []
+        since_last_run = (at for at in reasons if at is not None and (job.last_at is None or at >= job.last_at))
+        retired_at, parent = min(since_last_run, default=None), job
+    return retired_at
+
+
+def _rank(draft: Draft, jobs: set[str], changed: dict[str, Changed], relatives: Iterable[str]) -> dict[str, Standing]:
+    """Rank each job's changed runs against those it kept. Only when a kept run has lost its claim are the rest read."""
+    contenders = {job: {*draft[job].kept, *(new.facts.id for _, new in changed[job])} for job in jobs}
+    for run in relatives:
+        contenders.get(draft[run].facts.job, set()).add(run)
+    reopened = [
+        job
+        for job in jobs
+        if any(old and old.facts.id in draft[job].kept and _is_retraction(old, new) for old, new in changed[job])
+    ]
+    without = [new.facts.id for job in reopened for _, new in changed[job]]
+    for job, runs in draft.old.contenders(reopened, without=without).items():
+        contenders[job].update(runs)
+    draft.load(run for runs in contenders.values() for run in runs)
+    return {job: standing(map(draft.__getitem__, runs)) for job, runs in contenders.items()}
+
+
+def _is_retraction(old: StoredRun, new: StoredRun) -> bool:
+    if succeeded_at(new) is None and (succeeded_at(old) is not None or end_of(new)):
+        return True
+    before, after = old.facts, new.facts
+    moved = before.parent and after.parent and before.parent.value != after.parent.value
+    return bool(moved) or any(is_drop(before, dataset) != is_drop(after, dataset) for dataset in before.outputs)
+
+
+def _count_shapes(draft: Draft, job: StoredJob, found: Standing, changed: Changed) -> None:
+    """A run's shape can be replaced as its events arrive. Its edges go once no run has it, as if it had never been."""
+    shapes, reads, writes = Counter(dict(job.shapes)), dict(job.reads), dict(job.writes)
+    for old, new in changed:
+        shapes.update(shapes_of(new.facts))
+        shapes.subtract(shapes_of(old.facts) if old else ())
+        reads |= dict.fromkeys(new.facts.inputs, False)
+        writes |= dict.fromkeys(new.facts.outputs, False)
+    counted = tuple(sorted((+shapes).items()))
+    draft[job.facts.id] = replace(job, kept=found.kept, shapes=counted, reads=reads, writes=writes)
+
+
+def _record_drops(draft: Draft, job: StoredJob, found: Standing) -> None:
+    for dataset in job.writes:
+        stored = draft[dataset]
+        if dataset in found.drops or job.facts.id in stored.drops:
+            others = {by: at for by, at in stored.drops.items() if by != job.facts.id}
+            own = {job.facts.id: last_time(found.drops[dataset])} if dataset in found.drops else {}
+            draft[dataset] = replace(stored, drops=others | own)
+
+
+def _make_current(draft: Draft, job: StoredJob, found: Standing) -> None:
+    job_id = job.facts.id
+    draft.load(job.writes)
+    dropped_at = {dataset: draft[dataset].dropped_at for dataset in job.writes}
+    shapes = found.shapes(dropped_at.get)
+    written = {shape.target for shape in shapes}
+    for dataset, at in dropped_at.items():
+        stored = draft[dataset]
+        if at is not None or stored.revived_by:
+            revivers = set(stored.revived_by) - {job_id} | (
+                {job_id} if at is not None and dataset in written else set()
+            )
+            draft[dataset] = replace(stored, revived_by=tuple(sorted(revivers)))
+    active = job.retired_at is None
+    read = found.reads()
+    moments = (job.settled_at, job.facts.last_at, job.retired_at, *dropped_at.values())
+    draft[job_id] = replace(
+        job,
+        kept=found.kept,
+        current=tuple(sorted(shapes)) if active else (),
+        reads={dataset: active and dataset in read for dataset in job.reads},
+        writes={dataset: active and dataset in written for dataset in job.writes},
+        settled_at=max((at for at in moments if at is not None), default=None),
+    )
