@@ -82,13 +82,14 @@ class KafkaTransport(Transport):
             # While an earlier wait's event is still stuck, more waiting would only multiply the delay.
             stuck = self._overdue and self._spool.holds(EVENTS, self._overdue)
             self._wait(0 if stuck else self._config.wait_seconds, EVENTS)
-        elif (trouble := self._spool.last_error()).get("ongoing"):
-            log.warning("Lineage is waiting in %s: %s", self._spool.folder, trouble.get("message"))
+        else:
+            self._held_up()
 
     def close(self, timeout: float = -1) -> bool:
         """Wait up to `timeout` seconds for delivery, and say whether it happened.
 
-        With no timeout, wait for `wait_seconds`; where that is 0 the spool outlives us, and the answer is True.
+        With no timeout, wait for `wait_seconds`. Where that is 0 the spool outlives us: the answer is then True at
+        once, and a wait with a timeout ends as soon as the relay finds Kafka down.
         """
         if timeout < 0:
             return not self._config.wait_seconds or self._wait(self._config.wait_seconds, EVENTS, REQUESTS)
@@ -117,12 +118,20 @@ class KafkaTransport(Transport):
             log.error("A lineage event is lost: %s", failure)
             raise UnreachableError(f"neither the spool nor Kafka took the event: {failure}")
 
+    def _held_up(self) -> bool:
+        trouble = self._spool.last_error()
+        if trouble.get("ongoing"):
+            log.warning("Lineage is waiting in %s: %s", self._spool.folder, trouble.get("message"))
+        return bool(trouble.get("ongoing"))
+
     def _wait(self, seconds: float, *lanes: str) -> bool:
         """Wait for what is in the spool now, whoever put it there: a task's earlier events came from other forks."""
         deadline = time.monotonic() + seconds
         entries = [(lane, name) for lane in lanes for name in self._spool.entries(lane)]
         for lane, name in entries:
             while self._spool.holds(lane, name):
+                if not self._config.wait_seconds and self._held_up():
+                    return False
                 if time.monotonic() >= deadline:
                     self._overdue = name
                     log.error(

@@ -73,7 +73,7 @@ class ProviderRun:
         self.run_id: str = _call(ids.build_task_instance_run_id, known)
         namespace = _namespace() if _namespace else _old_namespace()
         self._job = (namespace, f"{dag_id}.{task_instance.task_id}")
-        self._parent = _parent(_call(OpenLineageAdapter.build_dag_run_id, known), namespace, dag_id, dag_run.conf)
+        self._parent = _parent(_call(ids.build_dag_run_id, known), namespace, dag_id, dag_run.conf)
 
     def emit(self, event_type: str, reads: list[Declared], writes: list[Declared], facets: dict[str, Any]) -> None:
         for adapter, _ in self._adapters:
@@ -84,7 +84,7 @@ class ProviderRun:
                 job=_events.Job(*self._job),
                 producer=PRODUCER,
                 inputs=[_events.InputDataset(each.namespace, each.name, facets=_storage(each)) for each in reads],
-                outputs=[_events.OutputDataset(each.namespace, each.name, _storage(each)) for each in writes],
+                outputs=[_events.OutputDataset(each.namespace, each.name, facets=_storage(each)) for each in writes],
             )
             adapter.emit(event)
 

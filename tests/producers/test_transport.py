@@ -103,7 +103,7 @@ def test_with_the_broker_down_emit_returns_and_then_warns(spool_root, outage_set
     assert "Lineage is waiting" in caplog.text
     assert "Connection refused" in caplog.text
     assert sender.close() is True
-    assert sender.close(0) is False
+    assert sender.close(3600) is False  # dbt-ol passes a timeout, and must not sit it out
 
 
 def test_transports_that_share_a_folder_keep_their_events_apart(
