@@ -2,7 +2,8 @@
 
     python -m benchmarks.keys [--rows 10000000]
 
-Both get the same DuckDB memory limit. Each measurement runs in a process of its own, and the best of three counts.
+The key holds, as it does on most days. Both get the same DuckDB memory limit.
+Each measurement runs in a process of its own, and the best of three counts.
 """
 
 import argparse

@@ -14,7 +14,7 @@ from wakeline.integrity.findings import Dataset, Finding, Origin, Reference
 from wakeline.integrity.rules import Rule
 from wakeline.integrity.search import Step, Versions, eras_of, first_bad
 from wakeline.integrity.settings import IntegritySettings
-from wakeline.integrity.tables import Snapshot, Source, count_offenders
+from wakeline.integrity.tables import Snapshot, Source, query
 from wakeline.producers.delta.log import Log
 from wakeline.producers.delta.reader import Reader
 from wakeline.producers.delta.settings import DeltaSettings
@@ -44,18 +44,24 @@ class Checker:
                 for snapshot, key in zip(map(self._open, folders), rule.keys, strict=True)
             ]
             finding = replace(finding, table_id=sources[0].snapshot.table_id, version=sources[0].snapshot.version)
-            count, samples = count_offenders(rule, sources, self._settings, self._settings.samples)
+            if rule.is_uniqueness and query(rule.repeated_hashes_sql(), sources, self._settings.memory_mb) == [(0,)]:
+                return None
+            count, wanted = self._count(rule, sources), self._settings.samples
+            samples = query(rule.samples_sql(wanted), sources, self._settings.memory_mb) if count and wanted else []
         except WakelineError as error:
             self.errors.append(error)
             return replace(finding, reason=redact(str(error)))
         if not count:
             return None
-        finding = replace(finding, status="violated", count=count, samples=samples)
+        finding = replace(finding, status="violated", count=count, samples=tuple(samples))
         try:
             origin, reason = self._trace(rule, sources)
         except WakelineError as error:
             return replace(finding, reason=redact(str(error)))
         return replace(finding, first_version=origin.version, origin=origin, reason=reason and redact(reason))
+
+    def _count(self, rule: Rule, sources: Sequence[Source]) -> int:
+        return int(query(rule.count_sql(), sources, self._settings.memory_mb)[0][0])
 
     def _open(self, folder: Folder) -> Snapshot:
         if str(folder) not in self._latest:
@@ -79,7 +85,7 @@ class Checker:
             try:
                 earlier = list(map(_as_of, sources, versions))
                 known = [source for source in earlier if source]
-                return known == earlier and count_offenders(rule, known, self._settings)[0] > 0
+                return known == earlier and self._count(rule, known) > 0
             except WakelineError as error:
                 doubt = str(error)
                 return None

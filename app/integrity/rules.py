@@ -22,19 +22,43 @@ class Rule(msgspec.Struct, frozen=True):
     keys: tuple[Key, ...]
     """The table's own and, for a foreign key, its parent's."""
 
-    def offenders(self) -> str:
-        """SQL for the offending keys `k0, k1, …`, each with `n`, the rows that it counts for.
+    # The SQL reads the views `t0` and, for the parent, `t1`, whose columns are `k0`, `k1` and so on.
 
-        It reads the views `t0` and, for the parent, `t1`. As in SQL, a key with a null in it equals no other key, and
-        needs no parent.
-        """
-        names = [f"k{n}" for n in range(len(self.keys[0].columns))]
-        key, has_null = ", ".join(names), " OR ".join(f"{name} IS NULL" for name in names)
+    @property
+    def is_uniqueness(self) -> bool:
+        return self.kind in ("primary_key", "unique")
+
+    def repeated_hashes_sql(self) -> str:
+        """Zero proves the keys unique, at 8 bytes a row whatever they are. More may be a collision."""
+        hashes = f"SELECT CASE WHEN NOT ({self._has_null}) THEN hash({self._key}) END AS h FROM t0"
+        return f"SELECT count(*) FROM (FROM ({hashes}) QUALIFY h = lag(h) OVER (ORDER BY h))"
+
+    def count_sql(self) -> str:
+        """Counts the rows that break the rule."""
+        allowed = f"count(DISTINCT ({self._key}))" if self.is_uniqueness else "0"
+        return f"SELECT count(*) - {allowed} FROM {self._suspects}"
+
+    def samples_sql(self, limit: int) -> str:
+        """Lists the lowest of their keys."""
+        repeated = "HAVING count(*) > 1" if self.is_uniqueness else ""
+        keys = f"SELECT {self._key} FROM {self._suspects} GROUP BY {self._key} {repeated} ORDER BY ALL LIMIT {limit}"
+        return f"SELECT COLUMNS(*)::VARCHAR FROM ({keys})"
+
+    @property
+    def _key(self) -> str:
+        return ", ".join(f"k{n}" for n in range(len(self.keys[0].columns)))
+
+    @property
+    def _has_null(self) -> str:
+        return " OR ".join(f"k{n} IS NULL" for n in range(len(self.keys[0].columns)))
+
+    @property
+    def _suspects(self) -> str:
+        """As in SQL, a key with a null in it equals no other key, and needs no parent."""
         if self.kind == "not_null":
-            return f"SELECT {key}, count(*) AS n FROM t0 WHERE {has_null} GROUP BY ALL"
-        if self.kind == "foreign_key":
-            return f"SELECT {key}, count(*) AS n FROM t0 ANTI JOIN t1 USING ({key}) WHERE NOT ({has_null}) GROUP BY ALL"
-        return f"SELECT {key}, count(*) - 1 AS n FROM t0 WHERE NOT ({has_null}) GROUP BY {key} HAVING count(*) > 1"
+            return f"t0 WHERE {self._has_null}"
+        join = f"ANTI JOIN t1 USING ({self._key})" if self.kind == "foreign_key" else ""
+        return f"t0 {join} WHERE NOT ({self._has_null})"
 
 
 def rules_of(table: TableKeys) -> Iterator[Rule]:

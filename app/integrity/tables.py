@@ -14,8 +14,6 @@ import duckdb
 from deltalake import DeltaTable
 
 from wakeline.common.errors import UnreachableError, UsageError, WakelineError
-from wakeline.integrity.rules import Rule
-from wakeline.integrity.settings import IntegritySettings
 from wakeline.producers.delta.definition import columns_of
 from wakeline.producers.delta.log import Log
 from wakeline.producers.delta.storage import Folder, one_line, storage_options
@@ -63,24 +61,19 @@ class Source(NamedTuple):
     columns: Sequence[Column]
 
 
-def count_offenders(
-    rule: Rule, sources: Sequence[Source], settings: IntegritySettings, samples: int = 0
-) -> tuple[int, tuple[tuple[str | None, ...], ...]]:
-    """How many rows break the rule, and up to `samples` of their keys."""
-    key = ", ".join(f"k{n}::VARCHAR" for n in range(len(sources[0].columns)))
-    sampled = f"min([{key}], {samples})" if samples else "NULL"
+def query(sql: str, sources: Sequence[Source], memory_mb: int) -> list[tuple[Any, ...]]:
+    """Run a rule's SQL. It may read each view once, since they are streams."""
     with (
         _reading(" or ".join(str(source.snapshot.folder) for source in sources)),
         tempfile.TemporaryDirectory(prefix="wakeline-") as spill,
-        duckdb.connect(config=_limits(settings.memory_mb, spill)) as database,
+        duckdb.connect(config=_limits(memory_mb, spill)) as database,
     ):
         database.execute("SET enable_progress_bar = false")
         for n, (snapshot, columns) in enumerate(sources):
             database.register(f"stream{n}", snapshot.stream(columns))
             selected = ", ".join(f"s.{_quoted(column)} AS k{k}" for k, column in enumerate(columns))
             database.execute(f"CREATE TEMP VIEW t{n} AS SELECT {selected} FROM stream{n} s")
-        ((count, keys),) = database.execute(f"SELECT sum(n), {sampled} FROM ({rule.offenders()})").fetchall()
-    return int(count or 0), tuple(map(tuple, keys or ()))
+        return database.execute(sql).fetchall()
 
 
 def _limits(memory_mb: int, spill: str) -> dict[str, Any]:

@@ -120,6 +120,15 @@ def test_a_column_that_did_not_exist_broke_no_key(tmp_path):
     assert (finding.rule, finding.first_version, finding.origin.exact) == ("not_null", 1, True)
 
 
+def test_a_renamed_column_is_followed_back(tmp_path):
+    append(tmp_path, "LAX", configuration={"delta.columnMapping.mode": "name"})
+    append(tmp_path, "LAX")
+    (metadata,) = (line for line in commit_file(tmp_path, 0).read_text().splitlines() if line.startswith('{"metaData'))
+    commit_file(tmp_path, 2).write_text(metadata.replace("code", "iata"))  # deltalake can't rename
+    (finding,) = check(tmp_path, primary_key=("iata",))
+    assert (finding.version, finding.first_version, finding.origin.exact) == (2, 1, True)
+
+
 def test_a_table_that_spark_wrote_is_read():
     (finding,) = check(DATA / "fleet/delta/speed_samples", unique=(("vehicle_id",),))
     rows = pa.table(DeltaTable(DATA / "fleet/delta/speed_samples").scan())["vehicle_id"]
