@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import pytest
 
 from tests.airflow.environments import RELEASES, Airflow, build_wheel, install
+from tests.pipeline import running_pipeline
 from tests.producers.spooling import OURS, Topic, backlog, drained, kill_relays, silent_address
 from tests.servers import LocalKafka
 from tests.support import wait_until
@@ -199,3 +200,28 @@ def test_the_logs_have_audit_lines_and_the_spark_warning_and_no_failure(outcome)
     assert "Spark can't be handed" in tasks
     assert "doesn't affect the task" not in tasks + scheduler
     assert "wakeline goes without it" not in tasks + scheduler
+
+
+def test_the_lineage_is_in_neo4j_and_so_is_the_stock_transports(outcome, neo4j_server, tmp_path):
+    config = {"bootstrap.servers": outcome.kafka.bootstrap_servers}
+    stock = {"type": "kafka", "topic": outcome.kafka.named("openlineage.events"), "config": config}
+    staging = {"AIRFLOW__OPENLINEAGE__TRANSPORT": stock, "AIRFLOW__OPENLINEAGE__NAMESPACE": "staging"}
+    outcome.airflow.cli("dags", "test", "plain", **staging)
+
+    with running_pipeline(tmp_path, outcome.kafka, neo4j_server) as pipeline:
+        pipeline.run("wait", "--timeout", 120)
+        downstream = pipeline.json("downstream", "orders.csv")
+        commits = pipeline.query(
+            "MATCH (r:Run)-[c:COMMITTED]->(v:Commit), (r)-[:RUN_OF]->(j:Job) "
+            "RETURN v.version AS version, j.name AS job, r.state AS state, c.method AS method ORDER BY version"
+        )
+        skipped = pipeline.query("MATCH (r:Run)-[:RUN_OF]->(:Job {name: 'orders.holiday'}) RETURN r.state AS state")
+
+    files = {f"{outcome.lake}/staged", f"{outcome.lake}/orders", "archive"}
+    assert {each["name"] for each in downstream["datasets"]} == {*files, "shop.public.orders", "shop.public.plain"}
+    assert {"namespace": "staging", "name": "plain.publish"} in downstream["jobs"]
+    assert commits == [
+        {"version": version, "job": "orders.load", "state": state, "method": "listener"}
+        for version, state in enumerate(["FAIL", "COMPLETE"] * 2)
+    ]
+    assert skipped == [{"state": "SKIPPED"}] * 2
