@@ -7,13 +7,13 @@ from typing import Any
 import click
 from msgspec.structs import replace
 
-from wakeline.cli.options import format_option, home_option, installation
+from wakeline.cli.options import format_option, home_option, installation, wait_options
 from wakeline.cli.output import note, print_rows
 from wakeline.common import topics
-from wakeline.common.admin import ensure_topics
 from wakeline.common.errors import UsageError, WakelineError
 from wakeline.common.logs import configure_logging, redact
 from wakeline.common.producer import ConfirmedProducer
+from wakeline.pipeline import ready_for_input, wait_until_drained
 from wakeline.producers.delta import watch as watcher
 from wakeline.producers.delta.discovery import find_tables
 from wakeline.producers.delta.reader import Reader
@@ -45,8 +45,7 @@ def delta() -> None:
 @delta.command()
 @click.argument("locations", metavar="LOCATION...", nargs=-1, required=True)
 @as_option
-@click.option("--wait", is_flag=True, help="Return when the commits are in the graph and their alerts are out.")
-@click.option("--timeout", type=click.FloatRange(min=0), default=300, show_default=True, help="Seconds for --wait.")
+@wait_options
 @format_option
 @home_option
 def scan(locations: tuple[str, ...], known_as: str | None, wait: bool, timeout: float, format_: str) -> None:
@@ -58,7 +57,7 @@ def scan(locations: tuple[str, ...], known_as: str | None, wait: bool, timeout: 
     configure_logging(here.settings.log)
     settings = with_alias(here.settings.delta, locations, known_as)
     roots = [Folder.at(location, settings) for location in locations]
-    ensure_topics(here.kafka)
+    ready_for_input(here)
     producer = ConfirmedProducer(here.kafka)
     failures: list[WakelineError] = []
     rows: dict[str, dict[str, Any]] = {}
@@ -93,8 +92,6 @@ def scan(locations: tuple[str, ...], known_as: str | None, wait: bool, timeout: 
             failed(UsageError(f"there is no Delta table at {root}, or within delta.depth folders below it"))
     producer.flush()
     if wait and rows:
-        from wakeline.pipeline import wait_until_drained
-
         wait_until_drained(here, timeout)
     if rows or format_ == "json":
         print_rows(format_, list(rows.values()))
@@ -116,4 +113,5 @@ def watch(locations: tuple[str, ...], known_as: str | None) -> None:
     here = installation()
     configure_logging(here.settings.log)
     settings = with_alias(here.settings.delta, locations, known_as)
+    ready_for_input(here)
     watcher.run(here.kafka, replace(settings, watch=locations or settings.watch), here.home / "delta")

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from datetime import datetime, timedelta, timezone
 from itertools import takewhile
 
 from msgspec.structs import replace
 
 from wakeline.common.errors import WakelineError
 from wakeline.common.logs import redact
-from wakeline.integrity.findings import Dataset, Finding, Origin, Reference
+from wakeline.integrity.findings import Culprit, Finding, Origin, Reference
 from wakeline.integrity.rules import Rule
 from wakeline.integrity.search import Step, Versions, eras_of, first_bad
 from wakeline.integrity.settings import IntegritySettings
@@ -19,8 +18,8 @@ from wakeline.producers.delta.log import Log
 from wakeline.producers.delta.reader import Reader
 from wakeline.producers.delta.settings import DeltaSettings
 from wakeline.producers.delta.storage import Folder
-
-_EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
+from wakeline.schemas.alerts import Name
+from wakeline.schemas.times import to_datetime
 
 
 class Checker:
@@ -36,8 +35,8 @@ class Checker:
     def check(self, rule: Rule) -> Finding | None:
         """None if the rule holds. Blocks while it reads."""
         folders = [Folder.at(key.location, self._delta) for key in rule.keys]
-        parent = Reference(Dataset(*folders[1].dataset), rule.keys[1].columns) if folders[1:] else None
-        finding = Finding(rule.kind, "not_checked", Dataset(*folders[0].dataset), rule.keys[0].columns, parent)
+        parent = Reference(Name(*folders[1].dataset), rule.keys[1].columns) if folders[1:] else None
+        finding = Finding(rule.kind, "not_checked", Name(*folders[0].dataset), rule.keys[0].columns, parent)
         try:
             sources = [
                 Source(snapshot, [snapshot.column(name) for name in key.columns])
@@ -58,7 +57,8 @@ class Checker:
             origin, reason = self._trace(rule, sources)
         except WakelineError as error:
             return replace(finding, reason=redact(str(error)))
-        return replace(finding, first_version=origin.version, origin=origin, reason=reason and redact(reason))
+        run = Culprit(origin.stamp) if origin.stamp and origin.exact else None
+        return replace(finding, first_version=origin.version, origin=origin, run=run, reason=reason and redact(reason))
 
     def _count(self, rule: Rule, sources: Sequence[Source]) -> int:
         return int(query(rule.count_sql(), sources, self._settings.memory_mb)[0][0])
@@ -104,8 +104,8 @@ class Checker:
             for commit in takewhile(lambda commit: commit.version <= snapshot.version, reader):
                 adds, removes = (commit.data_changed and n > 0 for n in (commit.files_added, commit.files_removed))
                 step = Step(commit.version, commit.committed_at, adds, removes, redefines=commit.state != state)
-                at, state = _EPOCH + timedelta(microseconds=commit.committed_at), commit.state
-                dataset = Dataset(commit.namespace, commit.name)
+                at, state = to_datetime(commit.committed_at), commit.state
+                dataset = Name(commit.namespace, commit.name)
                 origin = Origin(dataset, commit.table_id, commit.version, at, commit.operation, commit.stamp, True)
                 history[commit.version] = step, origin
             if snapshot.version not in history:

@@ -8,22 +8,18 @@ from typing import Literal
 import msgspec
 
 from wakeline.integrity.rules import Kind
-
-
-class Dataset(msgspec.Struct, frozen=True):
-    namespace: str
-    name: str
+from wakeline.schemas.alerts import Impact, Name
 
 
 class Reference(msgspec.Struct, frozen=True):
-    dataset: Dataset
+    dataset: Name
     columns: tuple[str, ...]
 
 
 class Origin(msgspec.Struct, frozen=True):
     """The commit with which a violation began. For a foreign key it may be the parent's."""
 
-    dataset: Dataset
+    dataset: Name
     table_id: str
     version: int
     committed_at: datetime
@@ -33,12 +29,20 @@ class Origin(msgspec.Struct, frozen=True):
     """False if earlier versions could not be checked, so that the violation may be older."""
 
 
+class Culprit(msgspec.Struct, frozen=True):
+    """The run that made that commit. `job` is None when only the commit's stamp tells of it."""
+
+    run_id: str
+    job: Name | None = None
+    method: str = "stamp"
+
+
 class Finding(msgspec.Struct, frozen=True):
     """A rule that is violated, or that could not be checked. One that holds has no finding."""
 
     rule: Kind
     status: Literal["violated", "not_checked"]
-    dataset: Dataset
+    dataset: Name
     columns: tuple[str, ...]
     references: Reference | None = None
     table_id: str | None = None
@@ -46,12 +50,22 @@ class Finding(msgspec.Struct, frozen=True):
     count: int | None = None
     first_version: int | None = None
     origin: Origin | None = None
+    run: Culprit | None = None
+    impact: Impact | None = None  # None if the graph was not asked, or doesn't know the table
     samples: tuple[tuple[str | None, ...], ...] = ()
     reason: str | None = None  # why it was not checked, or why its origin is not exact
 
     @property
-    def title(self) -> str:
-        title = f"{self.rule.replace('_', ' ')} ({', '.join(self.columns)})"
+    def summary(self) -> str:
+        rule = f"{self.rule.replace('_', ' ')} ({', '.join(self.columns)})"
         if self.references:
-            title += f" to {self.references.dataset.name} ({', '.join(self.references.columns)})"
-        return title
+            rule += f" to {self.references.dataset.name} ({', '.join(self.references.columns)})"
+        if self.count is None:
+            return f"{rule}: not checked"
+        kind = {"not_null": "null", "foreign_key": "orphan"}.get(self.rule, "duplicate")
+        summary = f"{rule}: {self.count:,} {kind} row{'s' * (self.count != 1)}"
+        if origin := self.origin:
+            summary += f" since version {origin.version}"
+            summary += "" if origin.dataset == self.dataset else f" of {origin.dataset.name}"
+            summary += "" if origin.exact else " or before"
+        return summary

@@ -1,5 +1,9 @@
 """Keys on real Delta tables."""
 
+import json
+import struct
+import zlib
+
 import pyarrow as pa
 import pytest
 from deltalake import DeltaTable, write_deltalake
@@ -127,6 +131,22 @@ def test_a_renamed_column_is_followed_back(tmp_path):
     commit_file(tmp_path, 2).write_text(metadata.replace("code", "iata"))  # deltalake can't rename
     (finding,) = check(tmp_path, primary_key=("iata",))
     assert (finding.version, finding.first_version, finding.origin.exact) == (2, 1, True)
+
+
+def test_a_row_under_a_deletion_vector_is_gone(tmp_path):
+    append(tmp_path, "LAX", "JFK", "LAX", "JFK", configuration={"delta.enableDeletionVectors": "true"})
+    (add,) = (
+        line["add"] for line in map(json.loads, commit_file(tmp_path, 0).read_text().splitlines()) if "add" in line
+    )
+    # deltalake can't write one: the format's magic, then one roaring bitmap with one container, holding row 2.
+    bitmap = struct.pack("<IQI IIHHI H", 1681511377, 1, 0, 12346, 1, 0, 0, 16, 2)
+    vector = tmp_path / "deleted.bin"
+    vector.write_bytes(struct.pack(">BI", 1, len(bitmap)) + bitmap + struct.pack(">I", zlib.crc32(bitmap)))
+    about = {"storageType": "p", "pathOrInlineDv": vector.as_uri(), "offset": 1, "sizeInBytes": len(bitmap)}
+    removed = {"path": add["path"], "dataChange": True}
+    write(tmp_path, 1, {"remove": removed}, {"add": add | {"deletionVector": about | {"cardinality": 1}}})
+    (finding,) = check(tmp_path, IntegritySettings(samples=5))
+    assert (finding.version, finding.count, finding.samples) == (1, 1, (("JFK",),))
 
 
 def test_a_table_that_spark_wrote_is_read():

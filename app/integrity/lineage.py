@@ -1,0 +1,78 @@
+"""What the graph adds to a finding, and the finding as an alert."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+import msgspec
+from msgspec.structs import replace
+
+from wakeline.common.errors import UsageError
+from wakeline.integrity.findings import Culprit, Finding
+from wakeline.queries.database import cypher
+from wakeline.queries.graph import Graph
+from wakeline.schemas import ids
+from wakeline.schemas.observations import Notice
+from wakeline.schemas.times import now, to_micros
+
+
+def with_lineage(finding: Finding, graph: Graph) -> Finding:
+    """A violation with its run and its impact, as far as the graph knows its table."""
+    if (origin := finding.origin) and origin.exact:  # else the commit may be innocent
+        dataset = ids.dataset_id(origin.dataset.namespace, origin.dataset.name)
+        commit = ids.commit_id(dataset, origin.table_id, origin.version)
+        for row in graph.query(cypher("run_of_commit", __package__), {"commit": commit}).rows:
+            finding = replace(finding, run=msgspec.convert(row, Culprit))
+    with suppress(UsageError):  # no event or commit has named it
+        columns = _spoiled_columns(finding) or None
+        impact = graph.impact(finding.dataset.name, namespace=finding.dataset.namespace, columns=columns)
+        finding = replace(finding, impact=impact)
+    return finding
+
+
+def was_told(finding: Finding, graph: Graph) -> bool:
+    """Whether a violation of uncertain age should pass for one that has alerted.
+
+    The alert sink drops a repeated id. But as VACUUM eats into history, a lasting violation loses the commit that its
+    id was made from.
+    """
+    if finding.origin and finding.origin.exact:
+        return False
+    alerts = graph.alerts(kind="integrity")
+    return any(alert.details and alert.details.get("rule_id") == _rule_id(finding) for alert in alerts)
+
+
+def notice_of(finding: Finding) -> Notice:
+    origin, run = finding.origin, finding.run
+    began = (origin.dataset, origin.table_id, origin.version) if origin and origin.exact else ()
+    at = to_micros(origin.committed_at) if origin else now()
+    told = "columns", "references", "table_id", "count", "first_version", "origin", "samples"
+    details = {name: getattr(finding, name) for name in told} | {"rule_id": _rule_id(finding)}
+    return Notice(
+        id=ids.make_id(ids.ALERT, _rule_id(finding), began),
+        kind="integrity",
+        namespace=finding.dataset.namespace,
+        name=finding.dataset.name,
+        since=at,
+        at=at,
+        source="integrity",
+        job_namespace=run.job.namespace if run and run.job else "",
+        job_name=run.job.name if run and run.job else "",
+        run_id=run.run_id if run else "",
+        version=origin.version if origin and origin.dataset == finding.dataset else None,
+        rule=finding.rule,
+        summary=finding.summary,
+        columns=_spoiled_columns(finding),
+        details=msgspec.json.encode(details).decode(),
+    )
+
+
+def _rule_id(finding: Finding) -> str:
+    columns = sorted(column.lower() for column in finding.columns)
+    parent = finding.references and finding.references.dataset
+    return ids.make_id(ids.ALERT, "integrity", finding.dataset, finding.table_id, finding.rule, columns, parent)
+
+
+def _spoiled_columns(finding: Finding) -> tuple[str, ...]:
+    """A null spoils its column. A row too many spoils them all, which no columns stands for."""
+    return finding.columns if finding.rule == "not_null" else ()
