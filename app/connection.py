@@ -8,4 +8,4 @@ from wakeline.queries.graph import Graph
 
 
 def open_graph(installation: Installation) -> Graph:
-    return Graph(Database(installation.neo4j))
+    return Graph(Database(installation.neo4j), installation.settings.alerts.mutes)

@@ -12,12 +12,25 @@ from wakeline.settings import Settings
 
 
 def stages(installation: Installation, admin: Admin) -> list[Stage]:
-    return [barrier.NORMALISE, barrier.GRAPH, barrier.DRIFT]
+    """The routes are those set here, and those that a running alert sink was given."""
+    start = topics.route_group("")
+    routes = {topics.route_group(route.name) for route in installation.settings.alerts.all_routes}
+    routes = {group for group in routes if admin.committed(group, admin.ends([topics.ALERTS]))}
+    routes.update(admin.active_groups(start))
+    delivery = [Stage(f"route {group.removeprefix(start)}", group, (topics.ALERTS,)) for group in sorted(routes)]
+    return [barrier.NORMALISE, barrier.GRAPH, barrier.DRIFT, barrier.ALERT, barrier.RECORD, *delivery]
 
 
 def groups(settings: Settings) -> dict[str, str]:
     """Each consumer group, and what it is for."""
-    return {topics.STREAM_GROUP: "the stream app", topics.GRAPH_GROUP: "the graph sink"}
+    return {
+        topics.STREAM_GROUP: "the stream app",
+        topics.GRAPH_GROUP: "the graph sink",
+        topics.ALERT_GROUP: "raising alerts",
+        topics.RECORD_GROUP: "completing alerts that were raised without the graph",
+        topics.REPLAY_GROUP: "how far dead letters have been replayed",
+        **{topics.route_group(route.name): f"delivery to {route.name}" for route in settings.alerts.all_routes},
+    }
 
 
 def ready_for_input(installation: Installation) -> Admin:

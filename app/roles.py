@@ -19,6 +19,17 @@ def _graph_sink(installation: Installation) -> None:
     run(installation.kafka, installation.neo4j, installation.settings.graph)
 
 
+def _alert_sink(installation: Installation) -> None:
+    from wakeline.sinks.alerts.sink import run
+
+    run(
+        installation.kafka,
+        installation.neo4j,
+        installation.settings.alerts,
+        installation.settings.http.public_url or installation.http_url,
+    )
+
+
 def _delta_watch(installation: Installation) -> None:
     from wakeline.producers.delta.watch import run
 
@@ -28,6 +39,7 @@ def _delta_watch(installation: Installation) -> None:
 ROLES: dict[str, Callable[[Installation], None]] = {
     "stream": _stream,
     "graph-sink": _graph_sink,
+    "alert-sink": _alert_sink,
     "delta-watch": _delta_watch,
 }
 

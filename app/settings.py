@@ -17,9 +17,11 @@ from wakeline.common.errors import UsageError
 from wakeline.common.kafka import KafkaSettings
 from wakeline.common.logs import LogSettings, keep_secret
 from wakeline.common.text import decode_text
+from wakeline.integrity.settings import IntegritySettings
 from wakeline.local.settings import LocalSettings
 from wakeline.producers.delta.settings import DeltaSettings
 from wakeline.queries.settings import Neo4jSettings
+from wakeline.sinks.alerts.settings import AlertSettings
 from wakeline.sinks.graph.settings import GraphSettings
 from wakeline.stream_app.settings import ExcludeSettings, NamingSettings, OwnerSettings, Rules, StreamSettings
 
@@ -43,6 +45,8 @@ class Settings(Section, frozen=True):
     exclude: ExcludeSettings = ExcludeSettings()
     owners: OwnerSettings = OwnerSettings()
     graph: GraphSettings = GraphSettings()
+    alerts: AlertSettings = AlertSettings()
+    integrity: IntegritySettings = IntegritySettings()
     http: HttpSettings = HttpSettings()
 
     @property

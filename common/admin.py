@@ -72,6 +72,13 @@ class Admin:
             (future,) = self._client.list_consumer_group_offsets([request], request_timeout=self._timeout).values()
             return {(p.topic, p.partition): p.offset for p in future.result().topic_partitions if p.offset >= 0}
 
+    def active_groups(self, start: str) -> list[str]:
+        """The groups with members whose names start so."""
+        with self._reaching():
+            listed = self._client.list_consumer_groups(request_timeout=self._timeout).result().valid
+        names = (group.group_id for group in listed if group.state.name not in ("EMPTY", "DEAD"))
+        return [name.removeprefix(self._kafka.prefix) for name in names if name.startswith(self._kafka.named(start))]
+
     def behind(self, group: str, ends: Offsets) -> int:
         """How many records before `ends` the group has yet to commit. Expired records don't count."""
         ends = {partition: end for partition, end in ends.items() if end > 0}

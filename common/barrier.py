@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -21,18 +22,23 @@ NORMALISE = Stage("stream", topics.STREAM_GROUP, (topics.EVENTS, topics.COMMITS)
 GRAPH = Stage("graph-sink", topics.GRAPH_GROUP, (topics.FACTS,))
 DRIFT = Stage("drift", topics.STREAM_GROUP, (topics.SCHEMAS,))
 ALERT = Stage("alert-sink", topics.ALERT_GROUP, (topics.CHANGES,))
+RECORD = Stage("alert-store", topics.RECORD_GROUP, (topics.CHANGES,))
 
 
-def drain(admin: Admin, stages: Sequence[Stage], timeout: float) -> None:
-    """Each stage confirms its output before it commits, so the next stage's end offsets then cover that output."""
-    started = time.monotonic()
+def drain(admin: Admin, stages: Sequence[Stage], timeout: float, patience: float = math.inf) -> None:
+    """Each stage confirms its output before it commits, so the next stage's end offsets then cover that output.
+
+    Raises UnreachableError after `timeout` seconds in all, or `patience` seconds with no progress.
+    """
+    started = moved = time.monotonic()
     for stage in stages:
-        ends = admin.ends(stage.topics)
+        ends, before = admin.ends(stage.topics), math.inf
         while behind := admin.behind(stage.group, ends):
-            waited = time.monotonic() - started
-            if waited > timeout:
-                raise UnreachableError(f"{stage.name} is still {behind} records behind after {timeout:g} s")
-            time.sleep(min(0.1, 0.005 + waited / 20))
+            now = time.monotonic()
+            before, moved = behind, now if behind < before else moved
+            if now - started > timeout or now - moved > patience:
+                raise UnreachableError(f"{stage.name} is still {behind:,} records behind after {now - started:.0f} s")
+            time.sleep(min(0.1, 0.005 + (now - started) / 20))
 
 
 def lag(admin: Admin, stages: Sequence[Stage]) -> dict[str, int]:

@@ -2,21 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+import time
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
+from functools import partial
 from types import TracebackType
 from typing import Any
 
 from wakeline.common.errors import UsageError
-from wakeline.queries import raw
+from wakeline.queries import listings, raw
+from wakeline.queries.changes import lineage_changes
 from wakeline.queries.database import Database, Transaction
+from wakeline.queries.history import history
+from wakeline.queries.impact import impact_of
 from wakeline.queries.lineage import lineage
+from wakeline.queries.mutes import Mute
 from wakeline.queries.names import find
 from wakeline.queries.period import Period
-from wakeline.queries.results import Lineage, Table
+from wakeline.queries.proposal import Proposal, check
+from wakeline.queries.results import Cause, History, Job, Lineage, LineageChanges, Match, Run, Table
 from wakeline.queries.states import States
 from wakeline.queries.walk import MAX_NODES
-from wakeline.schemas.times import NEVER, to_micros
+from wakeline.queries.why import why
+from wakeline.schemas.alerts import Alert, Impact, Verdict
+from wakeline.schemas.columns import Column
+from wakeline.schemas.diff import Severity
+from wakeline.schemas.times import DAY, NEVER, now, to_micros
 
 
 class Graph:
@@ -26,8 +37,9 @@ class Graph:
     method may raise UsageError or UnreachableError.
     """
 
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, mutes: Sequence[Mute] = ()) -> None:
         self._database = database
+        self._mutes = mutes
 
     def __enter__(self) -> Graph:
         return self
@@ -85,6 +97,117 @@ class Graph:
                 _period(tx, at, since, all), *find(tx, "Dataset", name, namespace), column, True, depth, limit
             )
         )
+
+    def changes(self, since: datetime, until: datetime | None = None, *, columns: bool = False) -> LineageChanges:
+        """The edges that came and went between two times."""
+        first, last = to_micros(since) + 1, to_micros(until) + 1 if until else NEVER
+        if first > last:
+            raise UsageError("since is later than until")
+        return self._database.read(lambda tx: lineage_changes(States(tx), first, last, columns))
+
+    def history(self, name: str, *, namespace: str | None = None, readers: bool = False, limit: int = 1000) -> History:
+        """A table's schema changes and its last `limit` Delta versions, with who read each if `readers`."""
+        return self._database.read(
+            lambda tx: history(States(tx), *find(tx, "Dataset", name, namespace), readers, limit)
+        )
+
+    def why(
+        self, name: str, *, namespace: str | None = None, at: datetime | None = None, since: datetime | None = None
+    ) -> list[Cause]:
+        """What could explain a table's being bad or late `at` a time. It looks back to `since`, or for 30 days."""
+        until = to_micros(at) if at else now()
+        first = to_micros(since) if since else until - 30 * DAY
+        return self._database.read(
+            lambda tx: why(_period(tx, at), find(tx, "Dataset", name, namespace)[0], first, until)
+        )
+
+    def impact(
+        self,
+        name: str,
+        *,
+        namespace: str | None = None,
+        columns: Sequence[str] | None = None,
+        at: datetime | None = None,
+    ) -> Impact:
+        """What a change to some columns, or else to the whole table, would reach."""
+        return self._database.read(
+            lambda tx: impact_of(_period(tx, at), find(tx, "Dataset", name, namespace)[0], columns)
+        )
+
+    def check(
+        self,
+        name: str,
+        *,
+        namespace: str | None = None,
+        drop: Sequence[str] = (),
+        rename: Mapping[str, str] | None = None,
+        retype: Mapping[str, str] | None = None,
+        drop_table: bool = False,
+        schema: Sequence[Column] | None = None,
+    ) -> Verdict:
+        """What a change would break. It should be refused if its severity is `breaking` and it is not `muted`."""
+        proposal = Proposal(tuple(drop), dict(rename or {}), dict(retype or {}), drop_table, schema)
+        return self._database.read(
+            lambda tx: check(States(tx), *find(tx, "Dataset", name, namespace), proposal, self._mutes)
+        )
+
+    def search(self, text: str, *, limit: int = 50) -> list[Match]:
+        """Datasets, jobs and columns whose names hold every word of `text`; the closest first."""
+        return self._database.read(lambda tx: listings.search(tx, text, limit))
+
+    def jobs(self, *, namespace: str | None = None, owner: str | None = None, limit: int = 1000) -> list[Job]:
+        return self._database.read(lambda tx: listings.jobs(tx, namespace=namespace, owner=owner, limit=limit))
+
+    def runs(
+        self,
+        job: str | None = None,
+        *,
+        namespace: str | None = None,
+        state: str | None = None,
+        since: datetime | None = None,
+        limit: int = 100,
+    ) -> list[Run]:
+        """The runs of one job, or of all; the latest first."""
+        filters = {"state": state and state.upper(), "since": to_micros(since) if since else -NEVER, "limit": limit}
+        return self._database.read(
+            lambda tx: listings.runs(
+                tx, job and find(tx, "Job", job, namespace)[0], namespace=None if job else namespace, **filters
+            )
+        )
+
+    def alerts(
+        self,
+        dataset: str | None = None,
+        *,
+        namespace: str | None = None,
+        id: str | None = None,
+        kind: str | None = None,
+        severity: Severity = "info",
+        owner: str | None = None,
+        since: datetime | None = None,
+        limit: int | None = None,
+    ) -> list[Alert]:
+        """The latest alerts of at least this severity, oldest first."""
+        filters = listings.AlertFilters(dataset, namespace, id, kind, severity, owner, since)
+        return [alert for _, alert in self._database.read(lambda tx: filters.apply(tx, 0, limit))]
+
+    def follow_alerts(
+        self,
+        dataset: str | None = None,
+        *,
+        namespace: str | None = None,
+        kind: str | None = None,
+        severity: Severity = "info",
+        owner: str | None = None,
+        since: datetime | None = None,
+    ) -> Iterator[Alert]:
+        """The same alerts as `alerts`, and then each new one as it is raised. Never ends."""
+        filters, cursor = listings.AlertFilters(dataset, namespace, None, kind, severity, owner, since), 0
+        while True:
+            for stored, alert in self._database.read(partial(filters.apply, stored_after=cursor, limit=None)):
+                cursor = max(cursor, stored)
+                yield alert
+            time.sleep(0.5)
 
 
 def _period(

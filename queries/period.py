@@ -35,22 +35,22 @@ class Period:
         self.is_now = before == NEVER and not everything
         self._before = before
         self._since = before if onwards else NEVER
-        self._unsettled = set(states.tx.value(cypher("unsettled"), since=before) if before != NEVER else ())
+        self.unsettled = set(states.tx.value(cypher("unsettled"), since=before) if before != NEVER else ())
         self._standings: dict[str, Standing] = {}
         self._contenders: dict[str, Collection[str]] = {}
         self._in_force: dict[str, InForce] = {}
 
     def prepare(self, jobs: Iterable[str]) -> None:
         """Load together what `has_flow` and `has_use` would load a job at a time."""
-        self.in_force(self._unsettled.intersection(jobs))
+        self.in_force(self.unsettled.intersection(jobs))
 
     def has_flow(self, job: str, source: str, target: str, current: bool) -> bool:
-        if job not in self._unsettled:
+        if job not in self.unsettled:
             return current or self.everything
         return (source, target) in self._of(job).flows
 
     def has_use(self, job: str, dataset: str, current: bool, reading: bool) -> bool:
-        if job not in self._unsettled:
+        if job not in self.unsettled:
             return current or self.everything
         return dataset in (self._of(job).reads if reading else self._of(job).writes)
 
@@ -71,7 +71,7 @@ class Period:
 
     def _rank(self, jobs: Collection[str]) -> None:
         new = [job for job in jobs if job not in self._standings]
-        past = self.states.contenders(self._unsettled.intersection(new), self._before, self._since)
+        past = self.states.contenders(self.unsettled.intersection(new), self._before, self._since)
         self._contenders |= {job: past[job] if job in past else self.states[job].kept for job in new}
         self.states.load(run for job in new for run in self._contenders[job])
         self._standings |= {job: standing(self.states.all(self._contenders[job]), self._before) for job in new}

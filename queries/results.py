@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
 from msgspec import Struct
 
-from wakeline.schemas.alerts import ColumnName, Name
+from wakeline.schemas.alerts import ColumnName, Name, SchemaChange, SeenBy
 
 
 class Table(Struct, frozen=True):
@@ -46,3 +47,82 @@ class Run(Struct, frozen=True):
     ended_at: datetime | None
     error: str | None
     log_url: str | None
+
+    @classmethod
+    def of(cls, row: Mapping[str, Any]) -> Run:
+        """From a Run node's properties, with its job's `namespace` and `name`."""
+        started_at, ended_at = (
+            time.to_native() if (time := row.get(key)) else None for key in ("started_at", "ended_at")
+        )
+        job = Name(row["namespace"], row["name"])
+        return cls(job, row["run_id"], row["state"], started_at, ended_at, row.get("error"), row.get("log_url"))
+
+
+class Job(Struct, frozen=True):
+    namespace: str
+    name: str
+    owners: list[str]
+    retired: bool
+    last_run: Run | None
+
+
+class Match(Struct, frozen=True):
+    kind: str  # dataset, job or column
+    namespace: str
+    name: str
+    column: str | None
+
+
+class Field(Struct, frozen=True):
+    name: str
+    type: str
+
+
+class SchemaStep(Struct, frozen=True):
+    at: datetime
+    changes: list[SchemaChange]
+    seen_by: SeenBy
+
+
+class Commit(Struct, frozen=True):
+    version: int
+    table_id: str
+    committed_at: datetime
+    operation: str | None
+    data_changed: bool
+    rows_inserted: int | None
+    rows_updated: int | None
+    rows_deleted: int | None
+    changes: list[SchemaChange]
+    run: Run | None
+    method: str | None
+    notes: list[str]
+    readers: list[Run] | None  # None unless asked for
+
+
+class History(Struct, frozen=True):
+    """Oldest first. `uncommitted` holds the runs that claimed a write for which the Delta log has no commit."""
+
+    dataset: Name
+    columns: list[Field]
+    steps: list[SchemaStep]
+    commits: list[Commit]
+    uncommitted: list[Run]
+    truncated: bool
+
+
+class Cause(Struct, frozen=True):
+    """Something that could explain a bad or late table, `distance` steps upstream of it."""
+
+    kind: str  # schema_change, failure, stalled, quality, commit or uncommitted
+    dataset: Name
+    distance: int
+    at: datetime
+    summary: str
+    evidence: str
+    run: Run | None = None
+
+
+class LineageChanges(Struct, frozen=True):
+    added: list[Edge]
+    removed: list[Edge]

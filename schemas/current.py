@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from typing import NamedTuple
 
-from wakeline.schemas.definitions import Lineage
-from wakeline.schemas.facts import Run, Text, time_of
+from wakeline.schemas.definitions import Definition, Lineage, Schema
+from wakeline.schemas.facts import Dataset, Run, Text, time_of
 from wakeline.schemas.ids import column_id
 from wakeline.schemas.stored import Shape, StoredRun
 from wakeline.schemas.times import NEVER
@@ -119,3 +120,19 @@ def flows_of(shape: Shape, lineage: Lineage | None) -> Iterator[tuple[str, str, 
         if edge.dataset != shape.target or edge.target not in ("", edge.column):
             target = column_id(shape.target, edge.target) if edge.target else shape.target
             yield column_id(edge.dataset, edge.column), target, edge.direct, edge.masking
+
+
+def schemas_of(facts: Dataset) -> tuple[str, list[str], list[str]]:
+    """The ids of the schema in force, if one is known, and of the trusted and the partial ones, oldest first."""
+    trusted, partial = (sorted(seen, key=lambda s: (seen[s], s)) for seen in (facts.trusted, facts.partial))
+    if facts.tables:
+        return max(facts.tables.values(), key=lambda head: (head.at, head)).schema, trusted, partial
+    deleted_at = facts.partial.get(_deleted_schema())
+    deleted = not trusted or trusted[-1] == _deleted_schema() or (deleted_at or 0) > facts.trusted[trusted[-1]]
+    return "" if deleted else trusted[-1], trusted, partial
+
+
+@cache
+def _deleted_schema() -> str:
+    """A schema facet that was deleted stands as a schema with no columns."""
+    return Definition.of(Schema(())).id

@@ -193,6 +193,7 @@ class CommitFact(Struct, frozen=True):
 
     commit: Commit
     schema: str
+    read_at: int = 0  # when a reader of the whole log reported it, and so how far the log is known
 
 
 class Facts(Struct, frozen=True):

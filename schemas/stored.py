@@ -64,6 +64,7 @@ class StoredDataset(Struct, frozen=True, omit_defaults=True, gc=False):
 class StoredCommit(Struct, frozen=True, omit_defaults=True, gc=False):
     facts: CommitFact
     listeners: tuple[str, ...] = ()  # the ids of the runs whose listeners claimed it
+    read_at: int = 0
 
 
 _TYPES = {

@@ -5,17 +5,24 @@ from __future__ import annotations
 import logging
 import signal
 import threading
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from typing import Any, NamedTuple
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
-from wakeline.common.admin import Offsets
+from wakeline.common import metrics, topics
+from wakeline.common.admin import Admin, Offsets
 from wakeline.common.errors import UnreachableError
 from wakeline.common.kafka import KafkaSettings
+from wakeline.common.logs import redact
+from wakeline.common.producer import ConfirmedProducer
+from wakeline.schemas.dead_letters import DEAD_LETTER, DeadLetter
 
 log = logging.getLogger(__name__)
 
+_SHUTDOWN_SECONDS = 8
 _MOVED = (
     KafkaError.ILLEGAL_GENERATION,
     KafkaError.UNKNOWN_MEMBER_ID,
@@ -47,11 +54,33 @@ def stop_on_signals() -> threading.Event:
     return stop
 
 
+def run_together(loops: Sequence[Callable[[], None]], stop: threading.Event) -> None:
+    """Run each loop in a thread. When one ends they all do, and its error is raised here."""
+    errors: list[Exception] = []
+
+    def guarded(loop: Callable[[], None]) -> None:
+        try:
+            loop()
+        except Exception as error:
+            errors.append(error)
+        stop.set()
+
+    threads = [threading.Thread(target=guarded, args=(loop,), daemon=True) for loop in loops]
+    for thread in threads:
+        thread.start()
+    stop.wait()
+    deadline = time.monotonic() + _SHUTDOWN_SECONDS
+    for thread in threads:
+        thread.join(max(0, deadline - time.monotonic()))
+    if errors:
+        raise errors[0]
+
+
 def consume(
     kafka: KafkaSettings,
     group: str,
     topic: str,
-    deliver: Callable[[list[Record]], None],
+    deliver: Callable[[list[Record]], Iterator[Record] | None],
     stop: threading.Event,
     *,
     batch_bytes: int = 1 << 20,
@@ -61,8 +90,8 @@ def consume(
 ) -> None:
     """Hand batches to `deliver`, and commit each once it returns. If it raises, so does this, with nothing committed.
 
-    `positions` gives offsets that outrank the group's, for a sink that stores its own. `idle` runs between batches
-    while this worker has a partition.
+    `deliver` may yield a record to have it committed at once. `positions` gives offsets that outrank the group's, for
+    a sink that stores its own. `idle` runs between batches while this worker has a partition.
     """
     config: dict[str, Any] = {
         "group.id": kafka.named(group),
@@ -70,7 +99,7 @@ def consume(
         "auto.offset.reset": "earliest",
         "session.timeout.ms": 10_000,
         "heartbeat.interval.ms": 1_000,
-        "max.poll.interval.ms": 600_000,
+        "max.poll.interval.ms": 86_400_000,  # a sink may wait long for its destination; a dead one misses heartbeats
         "queued.max.messages.kbytes": 16_384,
         "fetch.queue.backoff.ms": 20,
     }
@@ -91,7 +120,8 @@ def consume(
     try:
         while not stop.is_set():
             if batch := _fetch(consumer, batch_bytes):
-                deliver(batch)
+                for done in deliver(batch) or ():
+                    _commit(consumer, [TopicPartition(done.topic, done.partition, done.offset + 1)])
                 ends = {(record.topic, record.partition): record.offset + 1 for record in batch}
                 _commit(consumer, [TopicPartition(*partition, end) for partition, end in ends.items()])
             if consumer.assignment():
@@ -102,6 +132,25 @@ def consume(
         raise UnreachableError(f"Kafka at {kafka.bootstrap_servers} failed {group}: {error.args[0].str()}") from None
     finally:
         consumer.close()
+
+
+def start_at_end(kafka: KafkaSettings, admin: Admin, group: str, topic: str) -> None:
+    """Have a group that is new skip what the topic already holds."""
+    ends = admin.ends([topic])
+    if not admin.committed(group, ends):
+        with closing(Consumer(kafka.client_config() | {"group.id": kafka.named(group)})) as consumer:
+            consumer.poll(0)  # serves the OAuth callback
+            _commit(consumer, [TopicPartition(*partition, end) for partition, end in ends.items()])
+
+
+def set_aside(kafka: KafkaSettings, record: Record, reason: str) -> None:
+    """Write a record to the dead-letter topic, and wait until it is there."""
+    log.error("dead letter from %s[%d]@%d: %s", *record.origin, reason)
+    letter = DeadLetter.of(redact(reason), record.origin, record.key, record.value, kafka.max_message_bytes)
+    producer = ConfirmedProducer(kafka)
+    producer.send(topics.DEAD_LETTERS, DEAD_LETTER.encode(letter))
+    producer.flush()
+    metrics.DEAD_LETTERS.inc()
 
 
 def _fetch(consumer: Consumer, batch_bytes: int) -> list[Record]:

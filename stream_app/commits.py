@@ -22,7 +22,7 @@ CATALOG = "catalog"
 """The namespace of a clone's source that the log names only as its writer's catalogue did."""
 
 
-def extract_commit(commit: Commit, namer: Namer) -> Extract:
+def extract_commit(commit: Commit, received_at: int, namer: Namer) -> Extract:
     """Raises RejectedError."""
     at = commit.committed_at
     if at < 0:
@@ -41,7 +41,7 @@ def extract_commit(commit: Commit, namer: Namer) -> Extract:
     # The schema travels once for the batch, not with each commit.
     state = commit.state and TableState(commit.table_id, None)
     commit_fact = replace(commit, namespace=name.namespace, name=name.name, state=state)
-    out.commit = CommitFact(commit_fact, schema.id if schema else "")
+    out.commit = CommitFact(commit_fact, schema.id if schema else "", 0 if commit.listener_run_id else received_at)
     if schema:
         out.definitions.append(schema)
         run_id = commit.stamp or commit.listener_run_id or ""

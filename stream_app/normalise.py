@@ -94,7 +94,7 @@ class Normaliser:
             try:
                 commit = COMMIT.decode(record.value or b"")
                 self._check_clock(commit.committed_at, record)
-                accepted.append((record, extract_commit(commit, self._enricher.namer)))
+                accepted.append((record, extract_commit(commit, record.timestamp * 1000, self._enricher.namer)))
             except UnknownSchemaError as error:
                 # Others write this topic, and a dead letter can be replayed after an upgrade.
                 refused.append(self.dead_letter(record, RejectedError(str(error))))

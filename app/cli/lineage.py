@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from datetime import datetime
 from typing import Any
 
 import click
 
 from wakeline.cli import drawing
-from wakeline.cli.options import TIME, home_option, installation, namespace_option
+from wakeline.cli.options import TIME, format_option, home_option, installation, namespace_option
 from wakeline.cli.output import note, print_rows
 from wakeline.connection import open_graph
 from wakeline.queries.results import Lineage
@@ -33,6 +34,30 @@ def _command(direction: str, summary: str) -> click.Command:
 
 upstream = _command("upstream", "Show where a table or column comes from.")
 downstream = _command("downstream", "Show where a table or column goes.")
+
+
+@click.command()
+@click.option("--since", type=TIME, required=True, help="The earlier time: 2026-12-01, 2026-12-01T06:00Z, 3d.")
+@click.option("--until", type=TIME, help="The later time. [default: now]")
+@click.option("--columns", is_flag=True, help="Column edges too.")
+@format_option
+@home_option
+def changes(since: datetime, until: datetime | None, columns: bool, format_: str) -> None:
+    """Show the edges that were added to the lineage, and removed from it, between two times."""
+    with open_graph(installation()) as graph:
+        found = graph.changes(since, until, columns=columns)
+    rows = [
+        {
+            "change": change,
+            "from": drawing.label(edge.source),
+            "to": drawing.label(edge.target),
+            "job": edge.job and edge.job.name,
+        }
+        for change, edges in (("added", found.added), ("removed", found.removed))
+        for edge in edges
+        if edge.source and edge.target
+    ]
+    print_rows(format_, rows, found, empty="The lineage is the same at both times.")
 
 
 def print_lineage(lineage: Lineage, is_downstream: bool, format_: str = "table") -> None:

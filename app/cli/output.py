@@ -82,7 +82,10 @@ def _print_csv(rows: Sequence[Row]) -> None:
 
 
 def _print_table(rows: Sequence[Row]) -> None:
-    lines = [[printable(_cell(value)) for value in line] for line in [rows[0], *(row.values() for row in rows)]]
+    def shown(value: object) -> str:
+        return f"{value:%Y-%m-%d %H:%M:%S}Z" if isinstance(value, datetime) else printable(_cell(value))
+
+    lines = [[shown(value) for value in line] for line in [rows[0], *(row.values() for row in rows)]]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for number, line in enumerate(lines):
         text = "  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip()

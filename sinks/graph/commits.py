@@ -8,7 +8,7 @@ from collections.abc import Collection
 from msgspec.structs import replace
 
 from wakeline.schemas import ids
-from wakeline.schemas.current import is_drop
+from wakeline.schemas.current import is_drop, state_of
 from wakeline.schemas.facts import CommitFact, merge
 from wakeline.schemas.stored import StoredCommit, StoredRun, pack
 from wakeline.schemas.times import NEVER
@@ -28,11 +28,11 @@ def id_of(fact: CommitFact) -> str:
 def merge_commit(stored: StoredCommit | None, fact: CommitFact) -> StoredCommit:
     """The watcher and a listener may both report a commit. The fuller account stands, and every listener's claim."""
     claim = (fact.commit.listener_run_id,) if fact.commit.listener_run_id else ()
-    fact = CommitFact(replace(fact.commit, listener_run_id=None), fact.schema)
+    told = CommitFact(replace(fact.commit, listener_run_id=None), fact.schema)
     if stored is None:
-        return StoredCommit(fact, claim)
-    fuller = max(stored.facts, fact, key=lambda account: (len(packed := pack(account)), packed))
-    return StoredCommit(fuller, merge(stored.listeners, claim))
+        return StoredCommit(told, claim, fact.read_at)
+    fuller = max(stored.facts, told, key=lambda account: (len(packed := pack(account)), packed))
+    return StoredCommit(fuller, merge(stored.listeners, claim), max(stored.read_at, fact.read_at))
 
 
 def tie(draft: Draft, realiased: Collection[str]) -> None:
@@ -71,7 +71,7 @@ def _in_doubt(draft: Draft, realiased: Collection[str]) -> list[str]:
 def _evidence(run: StoredRun) -> object:
     facts = run.facts
     outputs = {name: (a.version and a.version.value, is_drop(facts, name)) for name, a in facts.outputs.items()}
-    return period_of(run), outputs, *(text and text.value for text in (facts.parent, facts.query_id))
+    return period_of(run), state_of(run), outputs, *(text and text.value for text in (facts.parent, facts.query_id))
 
 
 def _candidates(draft: Draft, dataset: str, commits: Collection[StoredCommit]) -> list[Candidate]:

@@ -7,8 +7,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from wakeline.schemas import ids
-from wakeline.schemas.current import end_of, flows_of, last_time, state_of, succeeded_at
-from wakeline.schemas.definitions import Definition, Schema
+from wakeline.schemas.current import end_of, flows_of, last_time, schemas_of, state_of, succeeded_at
 from wakeline.schemas.facts import Access, Dataset, Text, Texts, time_of
 from wakeline.schemas.names import platform_of
 from wakeline.schemas.stored import Shape, StoredCommit, StoredDataset, StoredJob, StoredRun
@@ -18,7 +17,6 @@ from wakeline.sinks.graph.edits import Edges, Properties
 
 Definitions = Callable[[str], Any]
 
-_DELETED_SCHEMA = Definition.of(Schema(())).id
 _NONE: Properties = {}
 
 
@@ -156,16 +154,6 @@ def dataset_node(dataset: StoredDataset) -> Properties:
     }
 
 
-def schemas_of(facts: Dataset) -> tuple[str, list[str], list[str]]:
-    """The ids of the schema in force, if one is known, and of the trusted and the partial ones, oldest first."""
-    trusted, partial = (sorted(seen, key=lambda s: (seen[s], s)) for seen in (facts.trusted, facts.partial))
-    if facts.tables:
-        return max(facts.tables.values(), key=lambda head: (head.at, head)).schema, trusted, partial
-    deleted_at = facts.partial.get(_DELETED_SCHEMA)
-    deleted = not trusted or trusted[-1] == _DELETED_SCHEMA or (deleted_at or 0) > facts.trusted[trusted[-1]]
-    return "" if deleted else trusted[-1], trusted, partial
-
-
 def columns(facts: Dataset, definition: Definitions) -> dict[str, Properties]:
     """Every column that a schema has ever had, by name. Only a trusted schema can prove that one is gone."""
     in_force, trusted, partial = schemas_of(facts)
@@ -203,6 +191,7 @@ def commit_node(stored: StoredCommit, dataset: str) -> Properties:
         "schema": stored.facts.schema or None,
         "_dataset": dataset,
         "_at": commit.committed_at,
+        "_read_at": stored.read_at,
         "_listener": stored.listeners[0] if len(stored.listeners) == 1 else None,
     }
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from wakeline.schemas import ids
+from wakeline.schemas.current import schemas_of
 from wakeline.schemas.definitions import Definition
 from wakeline.schemas.stored import Shape, StoredCommit, StoredDataset, StoredJob, StoredRun, opened, pack
 from wakeline.sinks.graph import render
@@ -80,7 +81,7 @@ def _dataset(draft: Draft, edits: Edits, dataset: str, old: StoredDataset | None
 def _has_new_columns(old: StoredDataset | None, new: StoredDataset) -> bool:
     if old is None:
         return True
-    before, after = ((render.schemas_of(d.facts), d.facts.tags and d.facts.tags.values) for d in (old, new))
+    before, after = ((schemas_of(d.facts), d.facts.tags and d.facts.tags.values) for d in (old, new))
     return before != after
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import gc
-import logging
 
 from neo4j.exceptions import Neo4jError
 
@@ -11,20 +10,16 @@ from wakeline.common import metrics, topics
 from wakeline.common.admin import Admin
 from wakeline.common.errors import UnreachableError, UsageError
 from wakeline.common.kafka import KafkaSettings
-from wakeline.common.producer import ConfirmedProducer
 from wakeline.common.ready import announce_ready
 from wakeline.common.watchdog import report_expired
 from wakeline.queries.database import Database
 from wakeline.queries.settings import Neo4jSettings
 from wakeline.schemas.codec import MalformedRecordError, UnknownSchemaError
-from wakeline.schemas.dead_letters import DEAD_LETTER, DeadLetter
 from wakeline.schemas.facts import FACTS, Facts
 from wakeline.schemas.times import SECOND, now
 from wakeline.sinks.graph.settings import GraphSettings
 from wakeline.sinks.graph.writer import GraphWriter
-from wakeline.sinks.loop import Record, consume, stop_on_signals
-
-log = logging.getLogger(__name__)
+from wakeline.sinks.loop import Record, consume, set_aside, stop_on_signals
 
 _BAD_DATA = ("TypeError", "ArgumentError", "ArithmeticError", "SemanticError", "ConstraintValidationFailed")
 
@@ -63,20 +58,12 @@ class GraphSink:
                 for record in records:
                     self.deliver([record])
             else:
-                self._set_aside(records[0], str(error))
+                set_aside(self._kafka, records[0], str(error))
+                self._writer.write([Facts()], [records[0].origin])
         else:
             for facts in batch:
                 if facts.received_at > 0:
                     metrics.DELAY.observe((now() - facts.received_at) / SECOND)
-
-    def _set_aside(self, record: Record, reason: str) -> None:
-        log.error("dead letter from %s[%d]@%d: %s", *record.origin, reason)
-        producer = ConfirmedProducer(self._kafka)
-        letter = DeadLetter.of(reason, record.origin, record.key, record.value, self._kafka.max_message_bytes)
-        producer.send(topics.DEAD_LETTERS, DEAD_LETTER.encode(letter))
-        producer.flush()
-        metrics.DEAD_LETTERS.inc()
-        self._writer.write([Facts()], [record.origin])
 
 
 def _blames_the_data(error: Neo4jError) -> bool:

@@ -14,4 +14,5 @@ UNION
   MATCH (r:Run) WHERE r.query_id IN $query_ids
   RETURN r
 }
-RETURN [[d IN names | d.id], collect(r.id)]
+WITH names, collect(r.id) AS runs
+RETURN [[d IN names | d.id], runs]

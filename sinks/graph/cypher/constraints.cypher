@@ -18,6 +18,8 @@ CREATE INDEX commit_time IF NOT EXISTS FOR (n:Commit) ON (n._dataset, n._at);
 CREATE INDEX commit_stamp IF NOT EXISTS FOR (n:Commit) ON (n.stamp);
 CREATE INDEX commit_listener IF NOT EXISTS FOR (n:Commit) ON (n._listener);
 CREATE INDEX commit_query_id IF NOT EXISTS FOR (n:Commit) ON (n.query_id);
+CREATE INDEX commit_failed IF NOT EXISTS FOR (n:Commit) ON (n._failed);
+CREATE INDEX alert_stored IF NOT EXISTS FOR (n:Alert) ON (n._stored);
 CREATE INDEX run_query_id IF NOT EXISTS FOR (n:Run) ON (n.query_id);
 CREATE INDEX alert_dataset IF NOT EXISTS FOR (n:Alert) ON (n._dataset);
 CREATE INDEX alert_at IF NOT EXISTS FOR (n:Alert) ON (n.at)

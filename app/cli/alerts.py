@@ -1,0 +1,89 @@
+"""`alerts` and `alerts test`."""
+
+from __future__ import annotations
+
+import secrets
+from contextlib import suppress
+from datetime import datetime, timezone
+from typing import Any
+
+import click
+import msgspec
+
+from wakeline.cli.options import TIME, format_option, home_option, installation, namespace_option
+from wakeline.cli.output import print_rows
+from wakeline.cli.verdicts import describe
+from wakeline.common.errors import UnreachableError, UsageError
+from wakeline.connection import open_graph
+from wakeline.schemas.alerts import Alert, Impact, Name, SeenBy
+from wakeline.schemas.diff import SEVERITIES
+
+
+@click.group(invoke_without_command=True)
+@click.option("--dataset", metavar="NAME")
+@namespace_option
+@click.option("--kind", type=click.Choice(["schema_drift", "integrity", "quality"]))
+@click.option("--severity", type=click.Choice(SEVERITIES), default="info", help="At least this severe.")
+@click.option("--owner", metavar="NAME", help="Of the dataset, or of a job that is affected.")
+@click.option("--since", type=TIME)
+@click.option("--limit", type=click.IntRange(min=1), help="Only the latest N.")
+@click.option("-f", "--follow", is_flag=True, help="Go on printing new ones. As JSON, each is one line.")
+@format_option
+@home_option
+@click.pass_context
+def alerts(ctx: click.Context, /, limit: int | None, follow: bool, format_: str, **filters: Any) -> None:
+    """List alerts, oldest first."""
+    if ctx.invoked_subcommand:
+        return
+    if follow and (limit or format_ == "csv"):
+        raise UsageError("--follow goes with neither --limit nor --format csv")
+    with open_graph(installation()) as graph:
+        if follow:
+            with suppress(KeyboardInterrupt):
+                for alert in graph.follow_alerts(**filters):
+                    click.echo(msgspec.json.encode(alert) if format_ == "json" else describe(alert) + "\n")
+            return
+        found = graph.alerts(limit=limit, **filters)
+    if format_ == "table" and found:
+        click.echo("\n\n".join(map(describe, found)))
+    else:
+        print_rows(format_, list(map(_row, found)), found, empty="No alerts.")
+
+
+def _row(alert: Alert) -> dict[str, object]:
+    fields = {name: getattr(alert, name) for name in ("id", "at", "kind", "severity")}
+    fields |= {"namespace": alert.dataset.namespace, "dataset": alert.dataset.name, "summary": alert.summary}
+    return fields | {"jobs": [job.name for job in alert.impact.jobs], "owners": alert.owners, "muted": alert.muted}
+
+
+@alerts.command()
+@click.argument("names", nargs=-1, metavar="[ROUTE]...")
+@format_option
+@home_option
+def test(names: tuple[str, ...], format_: str) -> None:
+    """Send a test message to each route, or to those named. Exits 3 if one doesn't take it."""
+    from wakeline.sinks.alerts.endpoint import Endpoint
+
+    settings = installation().settings
+    routes = {route.name: route for route in settings.alerts.all_routes}
+    if not routes:
+        raise UsageError("no route is set: set alerts.slack_url, alerts.teams_url, alerts.webhook_url or alerts.routes")
+    if unknown := set(names) - routes.keys():
+        raise UsageError(f"no route is called {', '.join(sorted(unknown))}; there are {', '.join(routes)}")
+    alert = Alert(
+        id=secrets.token_hex(12),
+        kind="test",
+        severity="info",
+        at=datetime.now(timezone.utc),
+        dataset=Name("wakeline", "a test of this route"),
+        changes=(),
+        seen_by=SeenBy("wakeline alerts test", None, None, None),
+        impact=Impact(),
+        summary="Nothing: this route works.",
+    )
+    problems = {name: Endpoint(routes[name], "").post([alert]).problem for name in names or routes}
+    print_rows(
+        format_, [{"route": n, "kind": routes[n].kind, "result": problem or "sent"} for n, problem in problems.items()]
+    )
+    if failed := [name for name, problem in problems.items() if problem]:
+        raise UnreachableError(f"the test did not reach {', '.join(failed)}")

@@ -1,0 +1,88 @@
+"""`search`, `jobs` and `runs`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from datetime import datetime
+
+import click
+from msgspec.structs import asdict
+
+from wakeline.cli.options import TIME, F, format_option, home_option, installation, namespace_option
+from wakeline.cli.output import note, print_rows
+from wakeline.connection import open_graph
+
+_STATES = ["RUNNING", "COMPLETE", "FAIL", "ABORT", "SKIPPED", "UNKNOWN"]
+
+
+def _limit_option(default: int) -> Callable[[F], F]:
+    return click.option("--limit", type=click.IntRange(min=1), default=default, show_default=True)
+
+
+def _print_some(format_: str, rows: list[dict[str, object]], found: Sequence[object], limit: int) -> None:
+    print_rows(format_, rows[:limit], found[:limit])
+    if len(found) > limit:
+        note(f"There are more than {limit:,}: raise --limit to see them.")
+
+
+@click.command()
+@click.argument("words", nargs=-1, required=True)
+@_limit_option(50)
+@format_option
+@home_option
+def search(words: tuple[str, ...], limit: int, format_: str) -> None:
+    """Find the datasets, jobs and columns whose names hold all of the WORDS."""
+    with open_graph(installation()) as graph:
+        found = graph.search(" ".join(words), limit=limit + 1)
+    _print_some(format_, [asdict(match) for match in found], found, limit)
+
+
+@click.command()
+@click.option("--namespace", metavar="NS")
+@click.option("--owner", metavar="NAME")
+@_limit_option(1000)
+@format_option
+@home_option
+def jobs(namespace: str | None, owner: str | None, limit: int, format_: str) -> None:
+    """List jobs, with their owners and how each last ran."""
+    with open_graph(installation()) as graph:
+        found = graph.jobs(namespace=namespace, owner=owner, limit=limit + 1)
+    rows: list[dict[str, object]] = [
+        {
+            "namespace": job.namespace,
+            "name": job.name,
+            "owners": job.owners,
+            "state": "retired" if job.retired else job.last_run and job.last_run.state,
+            "last run": job.last_run and (job.last_run.ended_at or job.last_run.started_at),
+        }
+        for job in found
+    ]
+    _print_some(format_, rows, found, limit)
+
+
+@click.command()
+@click.argument("job", required=False)
+@namespace_option
+@click.option("--state", type=click.Choice(_STATES, case_sensitive=False))
+@click.option("--since", type=TIME)
+@_limit_option(100)
+@format_option
+@home_option
+def runs(
+    job: str | None, namespace: str | None, state: str | None, since: datetime | None, limit: int, format_: str
+) -> None:
+    """List the runs of a JOB, or of all jobs, the latest first."""
+    with open_graph(installation()) as graph:
+        found = graph.runs(job, namespace=namespace, state=state, since=since, limit=limit + 1)
+    rows: list[dict[str, object]] = [
+        {
+            "job": run.job.name,
+            "run": run.run_id,
+            "state": run.state,
+            "started": run.started_at,
+            "ended": run.ended_at,
+            "error": run.error if format_ == "csv" else run.error and run.error.strip().partition("\n")[0][:120],
+        }
+        for run in found
+    ]
+    _print_some(format_, rows, found, limit)

@@ -1,0 +1,61 @@
+"""An alert or a verdict, for a terminal and for a pull request."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+import click
+
+from wakeline.common.logs import printable
+from wakeline.schemas.alerts import Alert, Verdict
+
+_COLOURS = {"breaking": "red", "warning": "yellow", "info": "blue"}
+_LISTED = 20
+
+
+def describe(subject: Alert | Verdict) -> str:
+    dataset = subject.dataset
+    head = click.style(subject.severity.upper(), fg=_COLOURS[subject.severity], bold=True) + " (muted)" * subject.muted
+    where = dataset.namespace + (f", {subject.at:%Y-%m-%d %H:%M:%S} UTC" if isinstance(subject, Alert) else "")
+    lines = [f"{head}  {click.style(printable(dataset.name), bold=True)}  {click.style(printable(where), dim=True)}"]
+    for heading, items in _sections(subject):
+        for number, item in enumerate(items):
+            lines.append(f"  {click.style((heading if number == 0 else '').ljust(9), dim=True)} {printable(item)}")
+    return "\n".join(lines)
+
+
+def markdown(verdict: Verdict) -> str:
+    mark = {"breaking": "🔴", "warning": "🟠", "info": "🔵"}[verdict.severity]
+    lines = [f"### {mark} {verdict.severity.capitalize()}{' (muted)' * verdict.muted}: {_code(verdict.dataset.name)}"]
+    for heading, items in _sections(verdict):
+        lines += ["", f"**{heading.capitalize()}**", "", *(f"- {_code(item)}" for item in items)]
+    return "\n".join(lines)
+
+
+def _sections(subject: Alert | Verdict) -> Iterator[tuple[str, list[str]]]:
+    impact = subject.impact
+    changes = [str(change) + " (muted)" * change.muted for change in subject.changes]
+    with_columns = {(column.namespace, column.name) for column in impact.columns}
+    sections = {
+        "change": changes if changes or isinstance(subject, Alert) else ["none"],
+        "problem": [subject.summary] if isinstance(subject, Alert) and not changes else [],
+        "jobs": [
+            " ".join([job.name, f"({', '.join(job.owners) or 'no owner'})", job.source_url or ""]).strip()
+            for job in impact.jobs
+        ],
+        "columns": [f"{column.name}.{column.column}" for column in impact.columns],
+        "tables": [d.name for d in impact.datasets if (d.namespace, d.name) not in with_columns],
+        "possibly": [dataset.name for dataset in impact.possibly],
+        "note": [] if impact.complete else ["the impact is not complete"],
+    }
+    for heading, items in sections.items():
+        if items:
+            yield heading, items if len(items) <= _LISTED else [*items[:_LISTED], f"and {len(items) - _LISTED:,} more"]
+
+
+def _code(text: str) -> str:
+    """In a code span nothing is a mention, a link or a tag."""
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    padding = " " * (len(fence) > 1)
+    return f"{fence}{padding}{printable(text)}{padding}{fence}"

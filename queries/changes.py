@@ -1,0 +1,46 @@
+"""What changed in the lineage between two times."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from wakeline.queries.names import names_of
+from wakeline.queries.period import InForce, Period
+from wakeline.queries.results import Edge, LineageChanges
+from wakeline.queries.states import States
+from wakeline.schemas import ids
+from wakeline.schemas.alerts import ColumnName
+
+_End = tuple[str, str]
+
+
+def lineage_changes(states: States, since: int, until: int, columns: bool) -> LineageChanges:
+    earlier = Period(states, since)
+    jobs = earlier.unsettled
+    before, after = (
+        {(job, *edge) for job, found in period.in_force(jobs).items() for edge in _edges(states, found, columns)}
+        for period in (earlier, Period(states, until))
+    )
+    differing = before ^ after
+    named = {part for job, source, target in differing for part in (job, source[0], target[0])}
+    names = names_of(states.tx, (node for node in named if node[0] != ids.DERIVATION))
+
+    def name(end: _End) -> Any:
+        table = names[end[0]]
+        return ColumnName(table.namespace, table.name, end[1]) if end[1] else table
+
+    def listed(edges: set[tuple[str, _End, _End]], current: bool) -> list[Edge]:
+        in_order = sorted(
+            edges, key=lambda edge: (names[edge[2][0]], edge[2][1], names[edge[1][0]], edge[1][1], edge[0])
+        )
+        return [Edge(name(source), name(target), names.get(job), current) for job, source, target in in_order]
+
+    return LineageChanges(listed(after - before, True), listed(before - after, False))
+
+
+def _edges(states: States, job: InForce, columns: bool) -> set[tuple[_End, _End]]:
+    edges = {((source, ""), (target, "")) for source, target in job.flows if source[0] == ids.DATASET}
+    for shape in job.shapes if columns else ():
+        for edge in states.definition(shape.lineage).edges if shape.lineage else ():
+            edges.add(((edge.dataset, edge.column), (shape.target, edge.target)))
+    return {(source, target) for source, target in edges if source != target}

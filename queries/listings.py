@@ -1,0 +1,60 @@
+"""Plain lists: search results, jobs, runs and alerts."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import msgspec
+
+from wakeline.queries.database import Transaction, cypher
+from wakeline.queries.names import aliases_of, find
+from wakeline.queries.results import Job, Match, Run
+from wakeline.schemas.alerts import Alert
+from wakeline.schemas.diff import SEVERITIES, Severity
+from wakeline.schemas.times import to_datetime, to_micros
+
+
+def search(tx: Transaction, text: str, limit: int) -> list[Match]:
+    words = text.lower().split()
+    return (
+        [Match(**row) for row in tx.rows(cypher("search"), words=words, text=" ".join(words), limit=limit)]
+        if words
+        else []
+    )
+
+
+def jobs(tx: Transaction, **filters: Any) -> list[Job]:
+    rows = tx.rows(cypher("jobs"), **filters)
+    return [Job(r["namespace"], r["name"], r["owners"], r["retired"], r["run"] and Run.of(r["run"])) for r in rows]
+
+
+def runs(tx: Transaction, job: str | None, **filters: Any) -> list[Run]:
+    which = "{id: $job}" if job else ""
+    return [Run.of(row["run"]) for row in tx.rows(cypher("runs", which=which), job=job, **filters)]
+
+
+class AlertFilters(NamedTuple):
+    dataset: str | None
+    namespace: str | None
+    id: str | None
+    kind: str | None
+    severity: Severity
+    owner: str | None
+    since: datetime | None
+
+    def apply(self, tx: Transaction, stored_after: int, limit: int | None) -> list[tuple[int, Alert]]:
+        """The latest alerts that fit, oldest first, each with its place in the order of storing."""
+        rows = tx.rows(
+            cypher("alerts"),
+            datasets=aliases_of(tx, find(tx, "Dataset", self.dataset, self.namespace)[0]) if self.dataset else None,
+            namespace=None if self.dataset else self.namespace,
+            id=self.id,
+            kind=self.kind,
+            severities=SEVERITIES[SEVERITIES.index(self.severity) :],
+            owner=self.owner,
+            since=self.since and to_datetime(to_micros(self.since)),
+            stored_after=stored_after,
+            limit=limit or 2**31 - 2,
+        )
+        return [(row["stored"], msgspec.json.decode(row["json"], type=Alert)) for row in reversed(rows)]

@@ -1,0 +1,23 @@
+// Which tables are dropped while something reads them? A reader that had finished with the table under the dropping
+// run's own parent doesn't count: that is a scratch table.
+MATCH (d:Dataset) WHERE d.dropped_at IS NOT NULL
+OPTIONAL MATCH (d)<-[:WROTE {lifecycle: 'DROP'}]-(r)-[:RUN_OF]->(j) WHERE r._succeeded IS NOT NULL
+WITH d, r, j ORDER BY r._last DESC
+WITH d, head(collect(r)) AS r, head(collect(j)) AS j
+WHERE EXISTS {
+  MATCH (d)-[:SAME_AS*0.. {current: true}]->(name)
+  WHERE EXISTS { (name)-[e:FEEDS {current: true}]->() WHERE e.job IS NULL } OR EXISTS {
+    MATCH (name)<-[:READS {current: true}]-(reader)
+    WHERE NOT EXISTS {
+      MATCH (r)-[:CHILD_OF*0..1]->()<-[:CHILD_OF*0..1]-(earlier)-[:RUN_OF]->(reader)
+      WHERE earlier._last <= r._last AND (earlier)-[:READ]->(name)
+    }
+  }
+}
+// Under another of its names it may have come back.
+AND NOT EXISTS {
+  MATCH (d)-[:SAME_AS*1.. {current: true}]->()<-[:WROTE]-(later)
+  WHERE later._succeeded > d.dropped_at.epochSeconds * 1000000 + d.dropped_at.microsecond
+}
+RETURN d.id AS id, d.namespace AS namespace, d.name AS name, d.dropped_at AS at,
+  coalesce(j.namespace, '') AS job_namespace, coalesce(j.name, '') AS job_name, r.id AS run, coalesce(r.run_id, '') AS run_id

@@ -1,0 +1,8 @@
+// Store alerts, numbered in the order of storing so that `alerts --follow` misses none.
+MERGE (w:Wakeline {id: 'alerts'})
+SET w.stored = coalesce(w.stored, 0) + size($rows)
+WITH w.stored - size($rows) AS before
+UNWIND range(1, size($rows)) AS n
+WITH before + n AS number, $rows[n - 1] AS row
+MERGE (a:Alert {id: row.id})
+  ON CREATE SET a = row, a._stored = number

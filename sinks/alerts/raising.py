@@ -1,0 +1,158 @@
+"""The two readers of `wakeline.changes`.
+
+The announcer raises each alert within a bounded time, with the graph's help or without. The recorder follows it, and
+waits as long as it takes to store, complete, any alert that the announcer could not.
+"""
+
+from __future__ import annotations
+
+import logging
+import math
+import threading
+import time
+from collections.abc import Sequence
+from functools import partial
+
+from wakeline.common import barrier, metrics, topics
+from wakeline.common.admin import Admin
+from wakeline.common.config import seconds_of
+from wakeline.common.errors import UnreachableError, UsageError
+from wakeline.common.kafka import KafkaSettings
+from wakeline.common.producer import ConfirmedProducer
+from wakeline.queries.database import Database, cypher
+from wakeline.schemas.codec import MalformedRecordError, UnknownSchemaError
+from wakeline.schemas.observations import NOTICE, Notice
+from wakeline.sinks.alerts import assess
+from wakeline.sinks.alerts.assess import Raised
+from wakeline.sinks.alerts.patrol import Suspicion, suspicions
+from wakeline.sinks.alerts.settings import AlertSettings
+from wakeline.sinks.loop import Record, Stopped, set_aside
+
+log = logging.getLogger(__name__)
+
+_INTO_GRAPH = (barrier.NORMALISE, barrier.GRAPH)
+_CATCHING_UP = 10  # times `graph_wait`, for a graph sink that is behind but moving
+_PATROL_SECONDS = 1
+
+
+class _Reader:
+    def __init__(self, kafka: KafkaSettings, database: Database, settings: AlertSettings) -> None:
+        self._kafka, self._database, self._settings = kafka, database, settings
+        self._admin, self._producer = Admin(kafka), ConfirmedProducer(kafka)
+        self._patience = seconds_of(settings.graph_wait)
+
+    def _notices(self, records: list[Record], report: bool) -> list[Notice]:
+        notices = []
+        for record in records:
+            try:
+                notices.append(NOTICE.decode(record.value))
+            except UnknownSchemaError as error:
+                raise UsageError(str(error)) from None
+            except MalformedRecordError as error:
+                if report:
+                    set_aside(self._kafka, record, str(error))
+        return notices
+
+    def _news(self, notices: Sequence[Notice]) -> list[Notice]:
+        return self._database.read(lambda tx: assess.news(tx, notices), self._patience or 1) if notices else []
+
+    def _catch_up(self) -> None:
+        """An alert can overtake the events that came before it."""
+        barrier.drain(self._admin, _INTO_GRAPH, _CATCHING_UP * self._patience, self._patience)
+
+    def _assess(self, notice: Notice) -> Raised:
+        return self._database.read(
+            partial(assess.assess, notice=notice, mutes=self._settings.mutes), self._patience or 1
+        )
+
+    def _store(self, raised: Sequence[Raised]) -> None:
+        if raised:
+            self._database.write(lambda tx: assess.store(tx, raised))
+
+
+class Announcer(_Reader):
+    def deliver(self, records: list[Record]) -> None:
+        """Publish first and store second: what is stored counts as told."""
+        notices, raised = self._notices(records, report=True), []
+        try:
+            if notices := self._news(notices):  # a replay ends here, and so does a wait for a Neo4j that is away
+                self._catch_up()
+                notices = self._news(notices)
+            for notice in notices:
+                raised.append(self._assess(notice))
+        except UnreachableError as error:
+            log.warning("raising alerts without their impact: %s", error)
+        unaided = [assess.without_graph(notice, self._settings.mutes) for notice in notices[len(raised) :]]
+        for _, alert in raised + unaided:
+            key = f"{alert.dataset.namespace}/{alert.dataset.name}".encode()
+            self._producer.send(
+                topics.ALERTS, assess.encode_within(alert, self._kafka.max_message_bytes - len(key) - 200), key
+            )
+            jobs = ", ".join(job.name for job in alert.impact.jobs[:5]) or "no known job"
+            log.info("%s %s: %s: %s; affects %s", alert.severity, alert.id, alert.dataset.name, alert.summary, jobs)
+            metrics.ALERTS.labels(alert.kind, alert.severity).inc()
+        self._producer.flush()
+        try:
+            self._store(raised)
+        except UnreachableError as error:
+            log.warning("alerts will be stored later: %s", error)
+
+
+class Recorder(_Reader):
+    def __init__(
+        self, kafka: KafkaSettings, database: Database, settings: AlertSettings, stop: threading.Event
+    ) -> None:
+        super().__init__(kafka, database, settings)
+        self._stop = stop
+        self._patrolled_at, self._graph_token = 0.0, ""
+        self._suspected: dict[str, tuple[Suspicion, float]] = {}
+
+    def deliver(self, records: list[Record]) -> None:
+        ends = {(record.topic, record.partition): record.offset + 1 for record in records}
+        while self._admin.behind(topics.ALERT_GROUP, ends):
+            self._pause(0.05)
+        notices = self._notices(records, report=False)
+        while True:
+            try:
+                if self._news(notices):
+                    self._catch_up()
+                    self._store([self._assess(notice) for notice in self._news(notices)])
+                return
+            except UnreachableError as error:
+                log.warning("waiting to store alerts: %s", error)
+                self._pause(2)
+
+    def patrol(self) -> None:
+        """Pass on what the graph has shown for long enough. It is searched only when it has changed."""
+        if (now := time.monotonic()) - self._patrolled_at < _PATROL_SECONDS:
+            return
+        self._patrolled_at = now
+        try:
+            token = (self._database.read(lambda tx: tx.value(cypher("bookkeeping"))) or {}).get("token", "")
+            if token != self._graph_token:
+                self._look(now)
+                self._graph_token = token
+            if not self._ripe(now):
+                return
+            self._catch_up()
+            self._look(now)
+        except UnreachableError:
+            return
+        for notice in self._ripe(now):
+            self._producer.send(topics.CHANGES, NOTICE.encode(notice))
+            self._suspected[notice.id] = self._suspected[notice.id][0], math.inf
+        self._producer.flush()
+
+    def _look(self, now: float) -> None:
+        found = self._database.read(lambda tx: suspicions(tx, self._settings))
+        known = self._suspected
+        self._suspected = {
+            new.notice.id: old if (old := known.get(new.notice.id)) and old[0] == new else (new, now) for new in found
+        }
+
+    def _ripe(self, now: float) -> list[Notice]:
+        return [suspicion.notice for suspicion, since in self._suspected.values() if now - since >= suspicion.grace]
+
+    def _pause(self, seconds: float) -> None:
+        if self._stop.wait(seconds):
+            raise Stopped

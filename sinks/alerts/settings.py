@@ -1,0 +1,58 @@
+"""Settings of the alert sink."""
+
+from __future__ import annotations
+
+from typing import Annotated, Literal
+from urllib.parse import urlsplit
+
+import msgspec
+
+from wakeline.common.config import Secret, Section, seconds_of
+from wakeline.queries.mutes import Mute
+from wakeline.schemas.diff import Severity
+
+
+class Route(Section, frozen=True):
+    name: Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z0-9._-]+$")]
+    kind: Literal["slack", "teams", "webhook"]
+    url: Secret
+    secret: Secret = ""
+    severity: Severity | None = None  # the least that is sent: `warning` to chat and `info` to a webhook, unless set
+    datasets: tuple[str, ...] = ()
+    owners: tuple[str, ...] = ()
+    fallback: bool = False
+
+    def __post_init__(self) -> None:
+        parts = urlsplit(self.url)
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or not self.url.isprintable():
+            raise ValueError(f"the URL of the route {self.name} must start with https:// or http://, and name a host")
+
+
+class AlertSettings(Section, frozen=True):
+    webhook_url: Secret = ""
+    webhook_secret: Secret = ""
+    slack_url: Secret = ""
+    teams_url: Secret = ""
+    routes: tuple[Route, ...] = ()
+    mutes: tuple[Mute, ...] = ()
+    max_age: float | str = "7d"
+    graph_wait: float | str = "30s"
+    drop_grace: float | str = "15m"
+    commit_grace: float | str = "2m"
+
+    def __post_init__(self) -> None:
+        for duration in (self.max_age, self.graph_wait, self.drop_grace, self.commit_grace):
+            seconds_of(duration)
+        names = [route.name for route in self.all_routes]
+        if len(set(names)) < len(names):
+            raise ValueError("two alert routes have the same name")
+
+    @property
+    def all_routes(self) -> tuple[Route, ...]:
+        """The routes, with those that the one-line settings stand for."""
+        return (
+            *([Route("webhook", "webhook", self.webhook_url, self.webhook_secret)] if self.webhook_url else []),
+            *([Route("slack", "slack", self.slack_url)] if self.slack_url else []),
+            *([Route("teams", "teams", self.teams_url)] if self.teams_url else []),
+            *self.routes,
+        )

@@ -1,0 +1,47 @@
+"""The `alert-sink` role: a thread that raises alerts, one that completes them, and one for each route."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from wakeline.common import topics
+from wakeline.common.admin import Admin
+from wakeline.common.kafka import KafkaSettings
+from wakeline.common.ready import announce_ready
+from wakeline.common.watchdog import report_expired
+from wakeline.queries.database import Database
+from wakeline.queries.settings import Neo4jSettings
+from wakeline.sinks.alerts.delivery import Delivery
+from wakeline.sinks.alerts.raising import Announcer, Recorder
+from wakeline.sinks.alerts.settings import AlertSettings
+from wakeline.sinks.loop import consume, run_together, start_at_end, stop_on_signals
+
+
+def run(kafka: KafkaSettings, neo4j: Neo4jSettings, settings: AlertSettings, page_url: str) -> None:
+    stop, admin, database = stop_on_signals(), Admin(kafka), Database(neo4j)
+    admin.ensure_topics()
+    report_expired(admin, topics.ALERT_GROUP, [topics.CHANGES])
+    announcer, recorder = Announcer(kafka, database, settings), Recorder(kafka, database, settings, stop)
+    # Small batches: no alert of a batch goes out until all have their impact.
+    loops = [
+        partial(
+            consume,
+            kafka,
+            topics.ALERT_GROUP,
+            topics.CHANGES,
+            announcer.deliver,
+            stop,
+            batch_bytes=8192,
+            assigned=announce_ready,
+        ),
+        partial(consume, kafka, topics.RECORD_GROUP, topics.CHANGES, recorder.deliver, stop, idle=recorder.patrol),
+    ]
+    for route in settings.all_routes:
+        group, delivery = topics.route_group(route.name), Delivery(kafka, settings, route, page_url, stop)
+        start_at_end(kafka, admin, group, topics.ALERTS)
+        loops.append(
+            partial(
+                consume, kafka, group, topics.ALERTS, delivery.deliver, stop, batch_bytes=16 << 20, idle=delivery.rest
+            )
+        )
+    run_together(loops, stop)
