@@ -27,12 +27,14 @@ class Release:
     requirements: tuple
     as_of: str  # Airflow works with the libraries of its day, and this date pins them all
     celery: bool = False
+    later: tuple = ()  # installed on top, with no date
 
 
 RELEASES = [
     Release("3.3.2", (f"{PROVIDER}==2.20.3", "apache-airflow-providers-celery", "redis"), "2026-12-24", celery=True),
     Release("2.11.2", (f"{PROVIDER}==2.20.3", "cryptography<47"), "2026-12-24"),
-    Release("2.7.0", (PROVIDER,), "2023-08-31"),
+    # The provider of 2.7.0's own day reports no mapped task, and gives a failure the wrong run id.
+    Release("2.7.0", (), "2023-08-31", later=(f"{PROVIDER}==1.6.0", "openlineage-integration-common==1.10.2")),
 ]
 
 
@@ -53,12 +55,12 @@ def build_wheel(folder):
 def install(release, wheel):
     """Airflow is kept between runs. The bare wakeline goes in afresh, as a user would add it."""
     environment = CACHE / f"airflow-{release.version}-{hashlib.sha256(repr(release).encode()).hexdigest()[:8]}"
-    pip = (program("uv"), "pip", "install", "--python", environment)
+    pip = (program("uv"), "pip", "install", "--python", environment, f"apache-airflow=={release.version}")
     if not (environment / "complete").exists():
         _run(program("uv"), "venv", "--clear", "--python", "3.11", environment)
-        _run(*pip, "--exclude-newer", release.as_of, f"apache-airflow=={release.version}", *release.requirements)
+        _run(*pip, "--exclude-newer", release.as_of, *release.requirements)
         (environment / "complete").touch()
-    _run(*pip, "--reinstall-package", "wakeline", wheel, "deltalake")
+    _run(*pip, "--reinstall-package", "wakeline", wheel, "deltalake", *release.later)
     return environment
 
 
@@ -120,6 +122,9 @@ class Airflow(ExitStack):
 
     def cli(self, *args, **variables):
         return _run(self._command, *args, env=self._environ(variables), cwd=self.home)
+
+    def wakeline(self, *args):
+        return _run(self._command.with_name("wakeline"), *args, env=self._environ({}), cwd=self.home)
 
     def run_dag(self, dag_id, run_id):
         self.cli("dags", "trigger", dag_id, "--run-id", run_id)

@@ -202,6 +202,11 @@ def test_the_logs_have_audit_lines_and_the_spark_warning_and_no_failure(outcome)
     assert "wakeline goes without it" not in tasks + scheduler
 
 
+def test_the_bare_install_shows_what_the_silent_store_still_owes(outcome):
+    [row] = json.loads(outcome.airflow.wakeline("relay", "--status", "--format", "json"))
+    assert (row["events"], row["delta_requests"], row["set_aside"]) == (0, 2, 0)
+
+
 def test_the_lineage_is_in_neo4j_and_so_is_the_stock_transports(outcome, neo4j_server, tmp_path):
     config = {"bootstrap.servers": outcome.kafka.bootstrap_servers}
     stock = {"type": "kafka", "topic": outcome.kafka.named("openlineage.events"), "config": config}
