@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from hashlib import blake2b
 
 import msgspec
@@ -34,6 +35,12 @@ def dataset_id(namespace: str, name: str) -> str:
 
 def job_id(namespace: str, name: str) -> str:
     return make_id(JOB, namespace, name)
+
+
+@lru_cache(maxsize=4096)
+def run_id(job: str, run: str) -> str:
+    """A run is its job and its own id: two jobs may use one."""
+    return make_id(RUN, job, run)
 
 
 def column_id(dataset: str, name: str) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -33,12 +34,13 @@ class Family(NamedTuple):
     parent_run_id: str = ""
     root_run_id: str = ""
 
-    def stubs(self, at: int) -> list[Job | Run]:
-        """A parent's own events may come late, or never."""
-        if (parent := self.parent) is None:
-            return []
-        job = Job(parent.id, parent.namespace, parent.name, assigned=texts(at, parent.owners or None))
-        return [job, Run(self.parent_run, parent.id, self.parent_run_id)] if self.parent_run else [job]
+    def stubs(self, at: int) -> Iterator[Job | Run]:
+        """A parent's or root's own events may come late, or never."""
+        for job, run_id in {(self.parent, self.parent_run_id), (self.root, self.root_run_id)}:
+            if job:
+                yield Job(job.id, job.namespace, job.name, assigned=texts(at, job.owners or None))
+            if job and run_id:
+                yield Run(ids.run_id(job.id, run_id), job.id, run_id)
 
 
 def run_id_of(run: Json) -> str:
@@ -51,7 +53,7 @@ def read_family(facets: Json, job: JobMention, namer: Namer) -> Family:
     if parent is None or parent.id == job.name.id:
         return Family(job.parent if job.parent != job.name else None, job.root)
     run_id = run_id_of(table(facet, "run"))
-    parent_run = ids.make_id(ids.RUN, parent.id, run_id) if run_id else ""
+    parent_run = ids.run_id(parent.id, run_id) if run_id else ""
     root = table(facet, "root")
     return Family(parent, job_named(table(root, "job"), namer), parent_run, run_id, run_id_of(table(root, "run")))
 
@@ -72,7 +74,7 @@ def read_run(event: Envelope, job: JobMention, family: Family, witness: Witness,
     )
     shed = table(facets, "wakeline_shed").get("facets")
     return Run(
-        ids.make_id(ids.RUN, job.name.id, witness.run_id) if witness.run_id else "",
+        ids.run_id(job.name.id, witness.run_id) if witness.run_id else "",
         job.name.id,
         witness.run_id,
         span=now,

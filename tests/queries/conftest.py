@@ -1,0 +1,1 @@
+from tests.graphs import lab  # noqa: F401

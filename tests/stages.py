@@ -1,0 +1,48 @@
+"""The pipeline's pure stages joined without Kafka, for tests of what they compute."""
+
+from collections import defaultdict
+
+from tests.events import Record
+from wakeline.common import topics
+from wakeline.schemas.commits import Commit
+from wakeline.schemas.dead_letters import DEAD_LETTER
+from wakeline.schemas.facts import FACTS
+from wakeline.schemas.observations import MEMORY, OBSERVATIONS, Memory
+from wakeline.stream_app.drift import decide
+from wakeline.stream_app.normalise import Normaliser
+from wakeline.stream_app.settings import Rules
+
+
+class Stream:
+    """Each call to `feed` is one batch. Nothing is deduplicated across batches."""
+
+    def __init__(self, rules=None, max_bytes=1_000_000):
+        self.normaliser = Normaliser(rules or Rules(), max_bytes, 2)
+        self.memories = defaultdict(lambda: MEMORY.encode(Memory()))
+        self.notices, self.dead = [], []
+
+    def feed(self, *items):
+        """Gives the batch's facts."""
+        outputs = self.normaliser.events([Record.of(item) for item in items if not isinstance(item, Commit)]).outputs
+        outputs += self.normaliser.commits([Record.of(item) for item in items if isinstance(item, Commit)])
+        for output in outputs:
+            if output.topic == topics.DEAD_LETTERS:
+                self.dead.append(DEAD_LETTER.decode(output.value))
+            for seen in OBSERVATIONS.decode(output.value).datasets if output.topic == topics.SCHEMAS else ():
+                memory, notices = decide(MEMORY.decode(self.memories[seen.namespace, seen.name]), seen)
+                self.memories[seen.namespace, seen.name] = MEMORY.encode(memory)
+                self.notices += notices
+        return [FACTS.decode(output.value) for output in outputs if output.topic == topics.FACTS]
+
+    def feed_each(self, items):
+        for item in items:
+            self.feed(item)
+        return self
+
+    @property
+    def changes(self):
+        """Each change that was told, as (table's last name, kind, column), sorted."""
+        told = (
+            (n.name.replace("/", ".").rpartition(".")[2], c.kind, c.column) for n in self.notices for c in n.changes
+        )
+        return sorted(told, key=str)
