@@ -80,7 +80,8 @@ class Supervisor:
     def bring_up(self, timeout: float) -> None:
         deadline = time.monotonic() + timeout
         for stage in filter(None, [self.servers, self.roles]):
-            print(f"Starting {', '.join(child.program.name for child in stage)}", file=sys.stderr)
+            if not self.stopping:
+                print(f"Starting {', '.join(child.program.name for child in stage)}", file=sys.stderr)
             while not self.stopping and (waiting := [child for child in stage if not child.ready]):
                 for child in self.servers + self.roles * (stage is self.roles):
                     child.tend(may_start=True)

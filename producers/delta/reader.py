@@ -169,7 +169,7 @@ class Reader:
             self._tell(f"{table} was re-created, and is read again from version {first.version}")
             self._lost = None
         elif last and first.version > last.version + 1:
-            self._tell(f"{table}: versions {last.version + 1} to {first.version - 1} are not in the log")
+            self._tell(f"{table}: the log skips from version {last.version} to {first.version}")
         elif not last and first.version > self._first:
             self._tell(f"{table}: the log begins at version {first.version}")
         if not before and _CATALOG_FEATURES.intersection(commits[-1].features):

@@ -58,7 +58,7 @@ def test_every_commit_agrees_with_expected_json(folder):
             assert changes(before, commit) == sorted((c["kind"], c["path"]) for c in expected["schema_changes"]), name
             assert COMMIT.decode(COMMIT.encode(commit)) == commit
         assert len(commits) == len(table["commits"]), name
-        assert any("are not in the log" in line for line in told) == bool(table["missing_versions"]), name
+        assert any("the log skips" in line for line in told) == bool(table["missing_versions"]), name
 
 
 @pytest.mark.parametrize("folder", COLLECTIONS)

@@ -152,7 +152,7 @@ def test_a_log_cleaned_past_the_cursor_resumes_from_its_checkpoint_and_tells_of_
         commit_file(tmp_path, version).unlink()
     (commit,) = following.read(relist=True)
     assert (commit.version, [column.name for column in commit.state.columns]) == (4, ["id", "a", "b", "c"])
-    assert told == [f"{tmp_path}: versions 1 to 3 are not in the log"]
+    assert told == [f"{tmp_path}: the log skips from version 0 to 4"]
 
 
 def test_a_damaged_commit_is_named_after_those_before_it_and_is_not_skipped(tmp_path):
