@@ -15,7 +15,8 @@ LOCK = "relay.lock"
 LOG = "relay.log"
 
 # A fork by another thread while we hold the lock would hold it too, and pass for a relay as long as it lived.
-_no_forks = threading.Lock()
+# It is re-entrant because under gevent our own `subprocess` call is such a fork.
+_no_forks = threading.RLock()
 os.register_at_fork(before=_no_forks.acquire, after_in_parent=_no_forks.release, after_in_child=_no_forks.release)
 
 
