@@ -7,11 +7,11 @@ import re
 from wakeline.schemas.definitions import Sql
 
 _TOKEN = re.compile(
-    r"""--[^\n]*|/\*.*?(?:\*/|\Z)|'[^']*(?:'|\Z)|\d[\w.]*?(?![\w])"""
-    r"""|("[^"\n]*"|`[^`\n]*`|\[[^\]\['"\n]*\]|\w[\w$]*|\S)""",
+    r"""--[^\n]*|/\*.*?(?:\*/|\Z)"""
+    r"""|('[^']*(?:'|\Z)|"[^"\n]*"|`[^`\n]*`|\[[^\]\['"\n]*\]|\d+\.\d*(?!\w)|\w[\w$]*|\S)""",
     re.DOTALL,
 )
-_WORD = re.compile(r"\w[\w$]*")
+_WORD = re.compile(r"\b(?!\d+\b)\w[\w$]*")
 # A product's `*` is followed by an operand; these can't start one.
 _AFTER_STAR = frozenset({"", ",", ";", ")", "from", "into", "except", "exclude", "rename", "when", "ilike", "apply"})
 
@@ -27,7 +27,7 @@ def read_sql(text: str) -> Sql:
         for token in set(tokens):
             if token[0] in '"`[':
                 identifiers.add(token[1:-1])
-            if token[0] != '"':  # brackets may be an index, and backticks may hold a dotted path
+            if token[0] not in "'\"":  # brackets may be an index, and backticks may hold a dotted path
                 identifiers.update(_WORD.findall(token))
     return Sql(tuple(sorted(identifiers - {""})), star)
 

@@ -34,7 +34,7 @@ def at(minutes):
 
 
 def table(name, columns=None, namespace=NS, lineage=None, **facets):
-    """`columns` is "id int, note text". `lineage` maps a column to "table.column" sources, with ~ before an indirect one."""
+    """`columns` is "id int, note text". `lineage` maps a column to its "table.column" sources; ~ marks indirect."""
     if columns is not None:
         fields = [dict(zip(("name", "type"), c.split(None, 1), strict=False)) for c in columns.split(", ") if c]
         facets["schema"] = {"fields": fields}

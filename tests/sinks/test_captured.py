@@ -63,9 +63,9 @@ def test_other_peoples_events_all_go_in_and_agree_with_their_counts(lab):
         assert set(lab.rows("MATCH (j:Job) RETURN j.namespace, j.name")) == jobs, file
         datasets = {named(*dataset) for dataset in truth["datasets"] + truth["column_lineage_only_datasets"]}
         found = set(lab.rows("MATCH (d:Dataset) RETURN d.namespace, d.name"))
-        assert datasets <= found and found - datasets <= set(
-            lab.rows("MATCH (d)-[:SAME_AS]->() RETURN d.namespace, d.name")
-        ), file
+        assert datasets <= found <= datasets | set(lab.rows("MATCH (d)-[:SAME_AS]->() RETURN d.namespace, d.name")), (
+            file
+        )
 
         writes = {(*pair[:2], *named(*pair[2:])) for pair in truth["job_output_pairs"]}
         assert set(lab.rows("MATCH (j)-[:WRITES]->(d) RETURN j.namespace, j.name, d.namespace, d.name")) == writes, file
@@ -73,6 +73,7 @@ def test_other_peoples_events_all_go_in_and_agree_with_their_counts(lab):
         reads |= {(*read[:3], re.sub(r"\.query\.\d+$", "", read[3])) for read in reads}
         assert set(lab.rows("MATCH (j)-[:READS]->(d) RETURN d.namespace, d.name, j.namespace, j.name")) == reads, file
         columns = {(*named(*edge[:2]), edge[2], *named(*edge[3:5]), edge[5]) for edge in truth["column_edges"]}
-        statement = "MATCH (x)<-[:COLUMN_OF]-(a)-[:FEEDS]->(b)-[:COLUMN_OF]->(y) RETURN x.namespace, x.name, a.name, y.namespace, y.name, b.name"
+        statement = "MATCH (x)<-[:COLUMN_OF]-(a)-[:FEEDS]->(b)-[:COLUMN_OF]->(y)"
+        statement += " RETURN x.namespace, x.name, a.name, y.namespace, y.name, b.name"
         assert set(lab.rows(statement)) == {edge for edge in columns if edge[:3] != edge[3:]}, file
     assert total == 426

@@ -330,8 +330,13 @@ def test_owners_come_from_the_users_map_then_the_facet_then_the_parent(tell):
         rules=Rules(owners=OwnerSettings(jobs={"map*": "finance"})),
     )
     assert dict(graph.rows("MATCH (j:Job) RETURN j.name, j.owners")) == {
-        "dag": ["team"], "default": ["team"], "grandchild": ["team"], "own": ["me"], "mapped": ["finance"], "deleted": [],
-    }  # fmt: skip
+        "dag": ["team"],
+        "default": ["team"],
+        "grandchild": ["team"],
+        "own": ["me"],
+        "mapped": ["finance"],
+        "deleted": [],
+    }
 
 
 def test_statistics_replace_and_the_version_read_is_the_one_named(tell):

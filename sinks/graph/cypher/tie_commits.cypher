@@ -1,4 +1,4 @@
-// Give each of these commits its one run, or none. A failed run's are marked, with when they were learnt of, for the
+// Give each of these commits its one run, or none. A failed run's are marked, with when that was learnt, for the
 // search for torn writes.
 UNWIND $rows AS row
 MATCH (c:Commit {id: row.commit})
@@ -7,7 +7,7 @@ CALL (c, row) {
   DELETE e
 }
 OPTIONAL MATCH (r:Run {id: row.run})
-SET c._failed = CASE WHEN r.state IN ['FAIL', 'ABORT'] THEN CASE WHEN c._read_at > c._at THEN c._read_at ELSE c._at END END
+SET c._failed = CASE WHEN r.state IN ['FAIL', 'ABORT'] THEN timestamp() * 1000 END
 WITH * WHERE r IS NOT NULL
 MERGE (r)-[e:COMMITTED]->(c)
 SET e.method = row.method

@@ -1,0 +1,114 @@
+"""The `.avsc` files, checked with Apache's own library."""
+
+import hashlib
+import io
+import json
+from importlib.resources import files
+from pathlib import Path
+
+import avro.io
+import avro.schema
+import msgspec
+import pytest
+from avro.compatibility import ReaderWriterCompatibilityChecker, SchemaCompatibilityType
+
+from tests.events import Record, captured, fleet_commits
+from tests.stages import Stream
+from wakeline.common import topics
+from wakeline.schemas import codec
+from wakeline.schemas.codec import Codec, MalformedRecordError, UnknownSchemaError, versions
+from wakeline.schemas.commits import COMMIT
+from wakeline.schemas.dead_letters import DEAD_LETTER
+from wakeline.schemas.definitions import CODECS, Sql
+from wakeline.schemas.facts import FACTS
+from wakeline.schemas.observations import MEMORY, NOTICE, OBSERVATIONS
+
+ALL = [COMMIT, DEAD_LETTER, FACTS, MEMORY, NOTICE, OBSERVATIONS, *CODECS.values()]
+RELEASED = json.loads(Path(__file__).with_name("released.json").read_text())
+
+
+def parsed(schema):
+    return avro.schema.parse(json.dumps(schema))
+
+
+def can_read(reader, writer):
+    result = ReaderWriterCompatibilityChecker().get_compatibility(parsed(reader), parsed(writer))
+    return result.compatibility is SchemaCompatibilityType.compatible
+
+
+@pytest.fixture(scope="module")
+def samples():
+    stream, commits = Stream(), fleet_commits()
+    events = [*captured("fleet/spark.jsonl"), *captured("shop/airflow3.jsonl"), *captured("shop/dbt.jsonl")]
+    facts = stream.feed(*events, *commits, b"not JSON")
+    outputs = stream.normaliser.events([Record.of(event) for event in events]).outputs
+    found = {
+        "commit": commits,
+        "dead_letter": stream.dead,
+        "facts": facts,
+        "memory": [MEMORY.decode(memory) for memory in stream.memories.values()],
+        "notice": stream.notices,
+        "observations": [OBSERVATIONS.decode(output.value) for output in outputs if output.topic == topics.SCHEMAS],
+    }
+    return found | {kind: [d.open() for d in facts[0].definitions if d.kind == kind] for kind in CODECS}
+
+
+def test_every_released_schema_is_still_shipped_unchanged():
+    """A change to a record is a new `.vN.avsc`, and a new line in released.json."""
+    shipped = {
+        file.name: parsed(json.loads(file.read_text())) for file in (files("wakeline.schemas") / "avro").iterdir()
+    }
+    assert {name: hashlib.sha256(s.canonical_form.encode()).hexdigest()[:16] for name, s in shipped.items()} == RELEASED
+    assert {name.partition(".")[0] for name in shipped} == {kind.name for kind in ALL}
+
+
+@pytest.mark.parametrize("kind", ALL, ids=lambda kind: kind.name)
+def test_the_newest_schema_reads_every_released_one(kind):
+    newest = versions(kind.name)[-1]
+    assert all(can_read(newest, released) for released in versions(kind.name))
+    assert not can_read(newest | {"fields": [*newest["fields"], {"name": "no_default", "type": "long"}]}, newest)
+
+
+@pytest.mark.parametrize("kind", ALL, ids=lambda kind: kind.name)
+def test_avro_reads_what_fastavro_wrote(kind, samples):
+    schema = parsed(versions(kind.name)[-1])
+    assert samples[kind.name]
+    for record in samples[kind.name][:5]:
+        data = kind.encode(record)
+        assert data[:10] == b"\xc3\x01" + schema.fingerprint("CRC-64-AVRO")
+        fields = avro.io.DatumReader(schema).read(avro.io.BinaryDecoder(io.BytesIO(data[10:])))
+        assert msgspec.convert(fields, kind.record) == kind.decode(data) == record
+
+
+@pytest.mark.parametrize("kind", ALL, ids=lambda kind: kind.name)
+def test_a_schema_has_every_field_of_its_record(kind):
+    """fastavro would drop a field that the schema lacks, and say nothing."""
+
+    def in_schema(part):
+        own = (
+            [(part["name"], [f["name"] for f in part["fields"]])] if isinstance(part, dict) and "fields" in part else []
+        )
+        inner = part.values() if isinstance(part, dict) else part if isinstance(part, list) else ()
+        return own + [found for child in inner for found in in_schema(child)]
+
+    _, components = msgspec.json.schema_components([kind.record])
+    assert dict(in_schema(versions(kind.name)[-1])) == {name: list(c["properties"]) for name, c in components.items()}
+
+
+def test_a_record_of_an_older_schema_gets_the_new_fields_defaults(monkeypatch):
+    class NewerSql(Sql, frozen=True):
+        dialect: str = ""
+
+    old = versions("sql")[-1]
+    newer = old | {"fields": [*old["fields"], {"name": "dialect", "type": "string", "default": "ansi"}]}
+    written = CODECS["sql"].encode(Sql(("a",), True))
+    monkeypatch.setattr(codec, "versions", lambda _: [old, newer])
+    assert Codec("newer_sql", NewerSql).decode(written) == NewerSql(("a",), True, "ansi")
+    with pytest.raises(UnknownSchemaError, match="upgrade wakeline"):
+        CODECS["sql"].decode(Codec("newer_sql", NewerSql).encode(NewerSql((), False)))
+
+
+def test_damaged_bytes_are_named_as_such(samples):
+    for damaged in (b"", b"{}", FACTS.encode(samples["facts"][0])[:200]):
+        with pytest.raises(MalformedRecordError):
+            FACTS.decode(damaged)
