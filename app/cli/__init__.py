@@ -43,6 +43,13 @@ SECTIONS = {
         "query": ("graph:query", "Run read-only Cypher."),
         "export": ("graph:export", "Print the graph as sorted JSON Lines."),
     },
+    "Maintain": {
+        "doctor": ("doctor:doctor", "Look for what is wrong, and for one table under two names."),
+        "dlq": ("dlq:dlq", "List, show or replay dead letters."),
+        "prune": ("retention:prune", "Delete old runs and commits."),
+        "forget": ("retention:forget", "Remove a job, a dataset or a namespace."),
+        "rebuild": ("retention:rebuild", "Make the graph again from the input topics."),
+    },
 }
 _COMMANDS = {name: target for section in SECTIONS.values() for name, (target, _) in section.items()}
 
