@@ -1,17 +1,19 @@
 """What is known of runs, jobs and datasets.
 
 The same records travel on `wakeline.facts` and are stored in the graph. Any two records about one thing merge, in any
-order and any number of times, to the same result: see `merge`.
+order and any number of times, to the same result: see `merge`. They are a stored format: a new field goes last, with a
+default.
 """
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, TypeVar
 
-from msgspec import Struct
+from msgspec import DecodeError, Struct, msgpack
 from msgspec.structs import astuple
 
-from wakeline.schemas.codec import Codec
+from wakeline.schemas.codec import Codec, MalformedRecordError
 from wakeline.schemas.commits import Commit
 from wakeline.schemas.definitions import Definition
 
@@ -29,7 +31,7 @@ def time_of(stamped: int) -> int:
     return stamped // 8
 
 
-class Latest(Struct, frozen=True, order=True, gc=False):
+class Latest(Struct, frozen=True, order=True, array_like=True, gc=False):
     """Of two such values the greater stands whole: the later, and at a tie the one that sorts last."""
 
 
@@ -64,7 +66,7 @@ class Statistics(Latest, frozen=True):
     files: int
 
 
-class Check(Latest, frozen=True):
+class Check(Latest, frozen=True, array_like=False):
     """One data quality result: pass, fail, error or skip."""
 
     at: int
@@ -90,7 +92,7 @@ class TableHead(Latest, frozen=True):
     schema: str
 
 
-class Span(Struct, frozen=True, gc=False):
+class Span(Struct, frozen=True, array_like=True, gc=False):
     """The first and last time of something."""
 
     first: int
@@ -208,26 +210,61 @@ class Facts(Struct, frozen=True):
     received_at: int = 0  # when Kafka took the oldest event, for the delay metric
 
 
-FACTS = Codec("facts", Facts)
+class PackedFacts(Struct, frozen=True):
+    """A folded batch of events. `states` is its runs, jobs and datasets, in the MessagePack that the graph stores."""
+
+    states: bytes
+    definitions: tuple[Definition, ...]
+    commits: tuple[CommitFact, ...]
+    duplicates: int
+    received_at: int
+
+
+class _FactsCodec:
+    """The states are mostly optional fields, on which Avro costs more than all else that is done to an event."""
+
+    avro = Codec("facts", PackedFacts)
+    _states = msgpack.Decoder(tuple[tuple[Run, ...], tuple[Job, ...], tuple[Dataset, ...]])
+
+    def encode(self, facts: Facts) -> bytes:
+        states = msgpack.encode((facts.runs, facts.jobs, facts.datasets))
+        return self.avro.encode(
+            PackedFacts(states, facts.definitions, facts.commits, facts.duplicates, facts.received_at)
+        )
+
+    def decode(self, data: bytes) -> Facts:
+        packed = self.avro.decode(data)
+        try:
+            states = self._states.decode(packed.states)
+        except DecodeError as error:
+            raise MalformedRecordError(f"a damaged facts record: {error}") from None
+        return Facts(*states, packed.definitions, packed.commits, packed.duplicates, packed.received_at)
+
+
+FACTS = _FactsCodec()
 
 
 def merge(a: T, b: T) -> T:
     """Commutative, associative, idempotent: lists unite, spans widen, maps and records merge, the rest take the max."""
-    if b is None or a == b:
-        return a
-    if a is None:
-        return b
-    x: Any = a
-    y: Any = b
-    merged: Any
-    if isinstance(x, Record):
-        merged = type(x)(*[p if p is q else merge(p, q) for p, q in zip(astuple(x), astuple(y), strict=True)])
-    elif isinstance(x, dict):
-        merged = x | {key: merge(x.get(key), value) for key, value in y.items()}
-    elif isinstance(x, tuple):
-        merged = tuple(sorted({*x, *y}))
-    elif isinstance(x, Span):
-        merged = Span(min(x.first, y.first), max(x.last, y.last))
-    else:
-        merged = x if x > y else y
-    return merged  # type: ignore[no-any-return]
+    return a if b is None else b if a is None else _JOINS[type(a)](a, b)
+
+
+def _join_records(a: Record, b: Record) -> Record:
+    pairs = zip(astuple(a), astuple(b))  # noqa: B905
+    return type(a)(*[x if y is None or x == y else y if x is None else _JOINS[type(x)](x, y) for x, y in pairs])
+
+
+def _join_maps(a: dict[str, Any], b: dict[str, Any]) -> dict[str, Any]:
+    merged = a | b
+    for key in a.keys() & b.keys():
+        merged[key] = _JOINS[type(a[key])](a[key], b[key])
+    return merged
+
+
+_JOINS: dict[type, Callable[[Any, Any], Any]] = {
+    **dict.fromkeys((bool, int, str, *Latest.__subclasses__()), max),
+    **dict.fromkeys(Record.__subclasses__(), _join_records),
+    dict: _join_maps,
+    tuple: lambda a, b: tuple(sorted({*a, *b})),
+    Span: lambda a, b: Span(min(a.first, b.first), max(a.last, b.last)),
+}

@@ -63,6 +63,7 @@ class Normaliser:
         self._future = int(rules.stream.max_future_seconds * SECOND)
         self._max_bytes = max_bytes
         self._schema_partitions = schema_partitions
+        self._fitting = 500
         # Under other rules an event gives other facts, so it is no duplicate.
         self._seed = xxh3_64_intdigest(msgspec.json.encode(rules))
 
@@ -109,9 +110,23 @@ class Normaliser:
             raise RejectedError(f"dated {when}, more than stream.max_future_seconds after Kafka received it")
 
     def _encode(self, accepted: list[tuple[Record, Extract]], duplicates: int) -> Iterator[Output]:
-        """One record for each destination, or several where one would be too large."""
-        if not accepted and not duplicates:
-            return
+        """One record for each destination, from as many events as have lately fitted in one."""
+        limit, start = self._max_bytes - 1024, 0
+        while start < len(accepted) or duplicates:
+            part = accepted[start : start + self._fitting]
+            outputs = self._fold(part, duplicates)
+            size = max(len(output.value) for output in outputs)
+            if size > limit or len(part) == self._fitting:
+                self._fitting = max(1, min(int(0.9 * len(part) * limit / size), 4 * len(part)))
+            if size <= limit:
+                yield from outputs
+                start, duplicates = start + len(part), 0
+            elif len(part) == 1:
+                reason = f"its facts take {size:,} bytes, over kafka.max_message_bytes"
+                yield self.dead_letter(part[0][0], RejectedError(reason))
+                start += 1
+
+    def _fold(self, accepted: list[tuple[Record, Extract]], duplicates: int) -> list[Output]:
         fold = Fold([extract for _, extract in accepted])
         received_at = min((record.timestamp for record, _ in accepted), default=0) * 1000
         outputs = [Output(topics.FACTS, FACTS.encode(fold.facts(duplicates, received_at)))]
@@ -121,16 +136,7 @@ class Normaliser:
             by_partition[zlib.crc32(key) % self._schema_partitions].append(observation)
         for partition, observations in by_partition.items():
             outputs.append(Output(topics.SCHEMAS, OBSERVATIONS.encode(Observations(tuple(observations))), partition))
-        size = max(len(output.value) for output in outputs)
-        if size < self._max_bytes - 1024:
-            yield from outputs
-        elif len(accepted) > 1:
-            yield from self._encode(accepted[: len(accepted) // 2], duplicates)
-            yield from self._encode(accepted[len(accepted) // 2 :], 0)
-        else:
-            reason = f"its facts take {size:,} bytes, over kafka.max_message_bytes"
-            yield self.dead_letter(accepted[0][0], RejectedError(reason))
-            yield from self._encode([], duplicates)
+        return outputs
 
     def dead_letter(self, record: Record, error: Exception) -> Output:
         expected = isinstance(error, RejectedError | MalformedRecordError)

@@ -23,7 +23,7 @@ from wakeline.schemas.definitions import CODECS, Sql
 from wakeline.schemas.facts import FACTS
 from wakeline.schemas.observations import MEMORY, NOTICE, OBSERVATIONS
 
-ALL = [COMMIT, DEAD_LETTER, FACTS, MEMORY, NOTICE, OBSERVATIONS, *CODECS.values()]
+ALL = [COMMIT, DEAD_LETTER, FACTS.avro, MEMORY, NOTICE, OBSERVATIONS, *CODECS.values()]
 RELEASED = json.loads(Path(__file__).with_name("released.json").read_text())
 
 
@@ -45,7 +45,7 @@ def samples():
     found = {
         "commit": commits,
         "dead_letter": stream.dead,
-        "facts": facts,
+        "facts": [FACTS.avro.decode(FACTS.encode(part)) for part in facts],
         "memory": [MEMORY.decode(memory) for memory in stream.memories.values()],
         "notice": stream.notices,
         "observations": [OBSERVATIONS.decode(output.value) for output in outputs if output.topic == topics.SCHEMAS],
@@ -109,6 +109,6 @@ def test_a_record_of_an_older_schema_gets_the_new_fields_defaults(monkeypatch):
 
 
 def test_damaged_bytes_are_named_as_such(samples):
-    for damaged in (b"", b"{}", FACTS.encode(samples["facts"][0])[:200]):
+    for damaged in (b"", b"{}", FACTS.avro.encode(samples["facts"][0])[:200]):
         with pytest.raises(MalformedRecordError):
             FACTS.decode(damaged)
