@@ -30,6 +30,18 @@ def _alert_sink(installation: Installation) -> None:
     )
 
 
+def _api(installation: Installation) -> None:
+    from wakeline.api.server import run
+
+    run(installation)
+
+
+def _forward(installation: Installation) -> None:
+    from wakeline.sinks.forward import run
+
+    run(installation.kafka, installation.settings.forward)
+
+
 def _delta_watch(installation: Installation) -> None:
     from wakeline.producers.delta.watch import run
 
@@ -40,11 +52,14 @@ ROLES: dict[str, Callable[[Installation], None]] = {
     "stream": _stream,
     "graph-sink": _graph_sink,
     "alert-sink": _alert_sink,
+    "api": _api,
     "delta-watch": _delta_watch,
+    "forward": _forward,
 }
 
 
 def roles_for(installation: Installation) -> list[str]:
     """The roles that `up` starts."""
-    idle = {"delta-watch": not installation.settings.delta.watch}
+    settings = installation.settings
+    idle = {"delta-watch": not settings.delta.watch, "forward": not settings.forward.targets}
     return [role for role in ROLES if not idle.get(role)]

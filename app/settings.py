@@ -16,12 +16,14 @@ from wakeline.common.config import Section
 from wakeline.common.errors import UsageError
 from wakeline.common.kafka import KafkaSettings
 from wakeline.common.logs import LogSettings, keep_secret
+from wakeline.common.monitoring import MetricsSettings
 from wakeline.common.text import decode_text
 from wakeline.integrity.settings import IntegritySettings
 from wakeline.local.settings import LocalSettings
 from wakeline.producers.delta.settings import DeltaSettings
 from wakeline.queries.settings import Neo4jSettings
 from wakeline.sinks.alerts.settings import AlertSettings
+from wakeline.sinks.forward_settings import ForwardSettings
 from wakeline.sinks.graph.settings import GraphSettings
 from wakeline.stream_app.settings import ExcludeSettings, NamingSettings, OwnerSettings, Rules, StreamSettings
 
@@ -47,6 +49,8 @@ class Settings(Section, frozen=True):
     graph: GraphSettings = GraphSettings()
     alerts: AlertSettings = AlertSettings()
     integrity: IntegritySettings = IntegritySettings()
+    metrics: MetricsSettings = MetricsSettings()
+    forward: ForwardSettings = ForwardSettings()
     http: HttpSettings = HttpSettings()
 
     @property

@@ -124,12 +124,16 @@ def flows_of(shape: Shape, lineage: Lineage | None) -> Iterator[tuple[str, str, 
 
 def schemas_of(facts: Dataset) -> tuple[str, list[str], list[str]]:
     """The ids of the schema in force, if one is known, and of the trusted and the partial ones, oldest first."""
-    trusted, partial = (sorted(seen, key=lambda s: (seen[s], s)) for seen in (facts.trusted, facts.partial))
+    trusted, partial = _oldest_first(facts.trusted), _oldest_first(facts.partial)
     if facts.tables:
         return max(facts.tables.values(), key=lambda head: (head.at, head)).schema, trusted, partial
     deleted_at = facts.partial.get(_deleted_schema())
     deleted = not trusted or trusted[-1] == _deleted_schema() or (deleted_at or 0) > facts.trusted[trusted[-1]]
     return "" if deleted else trusted[-1], trusted, partial
+
+
+def _oldest_first(seen: dict[str, int]) -> list[str]:
+    return sorted(seen, key=lambda schema: (seen[schema], schema)) if len(seen) > 1 else list(seen)
 
 
 @cache

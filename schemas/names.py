@@ -52,7 +52,8 @@ def without_credentials(uri: str) -> str:
 
     if "://" not in uri:
         return uri
-    stripped = _SECRET_PARAMETER.sub("", _USER.sub(strip, uri))
+    stripped = _USER.sub(strip, uri) if "@" in uri else uri
+    stripped = _SECRET_PARAMETER.sub("", stripped) if "=" in uri else stripped
     return stripped.replace("&", "?", 1) if "?" in uri and "?" not in stripped else stripped
 
 

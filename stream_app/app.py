@@ -45,7 +45,7 @@ def build(kafka: KafkaSettings, rules: Rules, admin: Admin) -> faust.App:
         broker=[f"kafka://{server.strip()}" for server in kafka.bootstrap_servers.split(",")],
         broker_client_id="wakeline",
         broker_credentials=credentials(kafka),
-        broker_heartbeat_interval=1,
+        broker_heartbeat_interval=3,
         broker_max_poll_records=2000,
         broker_session_timeout=10,
         consumer_max_fetch_size=256 << 10,  # compressed; a larger record still comes, alone

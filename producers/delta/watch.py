@@ -7,11 +7,11 @@ import signal
 import sys
 import time
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from wakeline.common import topics
+from wakeline.common import monitoring, topics
 from wakeline.common.admin import ensure_topics
 from wakeline.common.errors import UsageError, WakelineError
 from wakeline.common.kafka import KafkaSettings
@@ -39,6 +39,7 @@ class _Table:
     list_at: float = 0
     reading: Future[list[Commit]] | None = None
     problem: str = ""
+    read_at: float = field(default_factory=time.monotonic)
 
 
 @dataclass
@@ -100,6 +101,10 @@ class Watcher:
                 log.info("%s is gone", reader.log.table)
                 del self._tables[str(reader.log.table)]
 
+    def staleness(self) -> float:
+        """Seconds since the table that has waited longest was last read."""
+        return max((time.monotonic() - table.read_at for table in list(self._tables.values())), default=0)
+
     def _send(self, table: _Table) -> None:
         assert table.reading
         reading, table.reading = table.reading, None
@@ -113,6 +118,7 @@ class Watcher:
             table.problem = str(error)
             table.reader.rewind(table.saved)
             return
+        table.read_at = time.monotonic()
         if table.problem:
             log.info("%s can be read again", table.reader.log.table)
             table.problem = ""
@@ -150,6 +156,7 @@ def run(kafka: KafkaSettings, settings: DeltaSettings, state_folder: Path) -> No
         watcher = Watcher(kafka, settings, Cursors(state_folder))
         try:
             ensure_topics(kafka)
+            monitoring.READINGS["delta_staleness_seconds"] = watcher.staleness
             announce_ready()
             while True:
                 watcher.step()

@@ -32,6 +32,7 @@ def statement(name: str, **words: object) -> str:
 class Edits:
     def __init__(self) -> None:
         self._nodes: dict[tuple[str, str], list[Properties]] = defaultdict(list)
+        self._runs: list[list[Any]] = []
         self._columns: dict[str, dict[str, Properties]] = defaultdict(dict)
         self._edges: dict[tuple[str, str, str, str], list[list[Any]]] = defaultdict(list)
 
@@ -41,6 +42,17 @@ class Edits:
         elif changes := _changes(old, new):
             self._nodes["update_nodes", LABELS[node_id[0]]].append({"id": node_id, "changes": changes})
 
+    def new_run(self, run: str, properties: Properties, edges: Edges) -> None:
+        """Most of all writing is this. With its edges in its own statement, the run is never looked up."""
+        own: dict[str, list[Any]] = {"RUN_OF": [], "READ": [], "WROTE": []}
+        for key, edge in edges.items():
+            if key[0] in own:
+                own[key[0]].append([key[2], _present(edge)])
+            else:
+                self.edges({}, {key: edge})
+        times = [properties.pop(time) for time in _TIMES["Run"]]
+        self._runs.append([_present(properties) | {"id": run}, *times, own["RUN_OF"][0][0], own["READ"], own["WROTE"]])
+
     def column(self, dataset: str, column: str, properties: Properties) -> None:
         self._columns[dataset].setdefault(column, {"id": column}).update(properties)
 
@@ -49,27 +61,29 @@ class Edits:
             kind, source, target, which = key
             if key not in old:
                 self._edges["create_edges", kind, source[0], target[0]].append([source, target, _present(properties)])
-            elif changes := _changes(old[key], properties):
+            elif old[key] != properties and (changes := _changes(old[key], properties)):
                 self._edges["update_edges", kind, source[0], target[0]].append([source, target, which, changes])
         for kind, source, target, which in old.keys() - new.keys():
             self._edges["delete_edges", kind, source[0], target[0]].append([source, target, which])
 
     def write(self, tx: Transaction) -> None:
-        for (name, label), rows in self._nodes.items():
-            times = " ".join(f"SET n.{time} = datetime(n.{time})" for time in _TIMES.get(label, ()))
-            tx.value(statement(name, label=label, times=times), rows=rows)
-        if self._columns:
-            tx.value(statement("merge_columns"), rows=[[d, list(found.values())] for d, found in self._columns.items()])
+        for (name, label), nodes in self._nodes.items():
+            given = [time for time in _TIMES.get(label, ()) if any(time in node.get("changes", node) for node in nodes)]
+            times = " ".join(f"SET n.{time} = datetime(n.{time})" for time in (_TIMES[label] if given else ()))
+            tx.value(statement(name, label=label, times=times), rows=nodes)
+        if self._runs:
+            _write_all(tx, statement("create_runs"), self._runs)
+        created = {row["id"] for row in self._nodes.get(("create_nodes", "Dataset"), ())}
+        for name, is_new in (("create_columns", True), ("merge_columns", False)):
+            if rows := [[d, list(found.values())] for d, found in self._columns.items() if (d in created) == is_new]:
+                tx.value(statement(name), rows=rows)
         for (name, kind, source, target), edges in self._edges.items():
-            done = tx.value(statement(name, type=kind, source=LABELS[source], target=LABELS[target]), rows=edges)
-            if done != len(edges):  # a MATCH that fails says nothing
-                log.error(
-                    "%s: found %d of %d %s edges; if the graph was edited by hand, run `wakeline rebuild`",
-                    name,
-                    done,
-                    len(edges),
-                    kind,
-                )
+            _write_all(tx, statement(name, type=kind, source=LABELS[source], target=LABELS[target]), edges)
+
+
+def _write_all(tx: Transaction, text: str, rows: list[list[Any]]) -> None:
+    if (done := tx.value(text, rows=rows)) != len(rows):  # a MATCH that fails says nothing
+        log.error("wrote %d of %d rows; if the graph was edited by hand, run `wakeline rebuild`", done, len(rows))
 
 
 def _present(properties: Properties) -> Properties:
@@ -77,4 +91,5 @@ def _present(properties: Properties) -> Properties:
 
 
 def _changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> Properties:
-    return {key: new.get(key) for key in old.keys() | new.keys() if old.get(key) != new.get(key)}
+    changed = {key: value for key, value in new.items() if old.get(key) != value}
+    return changed | dict.fromkeys(old.keys() - new.keys())

@@ -12,6 +12,7 @@ from wakeline.schemas.current import Standing, end_of, is_drop, last_time, shape
 from wakeline.schemas.facts import Job, Text, time_of
 from wakeline.schemas.stored import StoredJob, StoredRun
 from wakeline.sinks.graph.draft import Draft, ancestors
+from wakeline.sinks.graph.edits import statement
 
 RUNS, JOBS = ids.RUN + ids.DECLARATION, ids.JOB + ids.DERIVATION
 Changed = list[tuple[StoredRun | None, StoredRun]]
@@ -50,8 +51,13 @@ def _relatives(draft: Draft) -> list[str]:
             siblings_of[facts.parent.value].add(facts.job)
         if old and facts.tasks != old.facts.tasks:
             ended.add(facts.id)
-    rows = [{"parent": run, "open": run in ended, "jobs": list(siblings_of[run])} for run in ended | siblings_of.keys()]
-    return draft.find("child_runs", rows=rows)
+    parents = list(ended | siblings_of.keys())
+    children = draft.old.tx.value(statement("child_runs"), parents=parents) if parents else []
+    found = [
+        run for parent, run, job, is_open in children if job in siblings_of[parent] or (is_open and parent in ended)
+    ]
+    draft.load(found)
+    return found
 
 
 def _close(draft: Draft, run: StoredRun) -> None:

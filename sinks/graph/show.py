@@ -23,7 +23,11 @@ def show(draft: Draft, edits: Edits) -> dict[str, bytes]:
     for node_id, new in draft.new.items():
         old = draft.old[node_id]
         properties, rest = _KINDS[type(new)]
-        edits.node(node_id, old and properties(old), properties(new) | {"_state": packed[node_id]})
+        shown = properties(new) | {"_state": packed[node_id]}
+        if old is None and node_id[0] == ids.RUN:
+            edits.new_run(node_id, shown, render.run_edges(new))
+        else:
+            edits.node(node_id, old and properties(old), shown)
         rest(draft, edits, node_id, old, new)
     return packed
 
@@ -40,7 +44,8 @@ def _definitions_needed(draft: Draft) -> set[str]:
 
 
 def _run(_draft: Draft, edits: Edits, _id: str, old: StoredRun | None, new: StoredRun) -> None:
-    edits.edges(render.run_edges(old) if old else {}, render.run_edges(new))
+    if old:
+        edits.edges(render.run_edges(old), render.run_edges(new))
     for dataset, access in (*new.facts.inputs.items(), *new.facts.outputs.items()):
         for check in access.checks.values():
             _name_column(edits, dataset, check.column)
@@ -58,6 +63,8 @@ def _job(draft: Draft, edits: Edits, job: str, old: StoredJob | None, new: Store
 
 def _reshaped(old: StoredJob | None, new: StoredJob) -> dict[str, tuple[list[Shape], list[Shape]]]:
     """The shapes, before and after, of each output whose edges may differ. A repeated run gives none."""
+    if old and old.current == new.current and [s for s, _ in old.shapes] == [s for s, _ in new.shapes]:
+        return {}
     before, after = ({shape for shape, _ in job.shapes} if job else set() for job in (old, new))
     targets = {
         shape.target for shape in (before ^ after) | set(new.current).symmetric_difference(old.current if old else ())
@@ -81,6 +88,10 @@ def _dataset(draft: Draft, edits: Edits, dataset: str, old: StoredDataset | None
 def _has_new_columns(old: StoredDataset | None, new: StoredDataset) -> bool:
     if old is None:
         return True
+    if len(new.facts.trusted) + len(new.facts.partial) < 2 and not (new.facts.tags or new.facts.tables):
+        return (
+            old.facts.trusted.keys() != new.facts.trusted.keys() or old.facts.partial.keys() != new.facts.partial.keys()
+        )
     before, after = ((schemas_of(d.facts), d.facts.tags and d.facts.tags.values) for d in (old, new))
     return before != after
 

@@ -10,6 +10,7 @@ from typing import Any
 from msgspec.structs import replace
 from neo4j import WRITE_ACCESS
 
+from wakeline.common.errors import UnreachableError
 from wakeline.queries.database import Database, Transaction, check_format, cypher
 from wakeline.queries.states import StateCache, States
 from wakeline.schemas.facts import Facts, merge
@@ -42,6 +43,7 @@ class GraphWriter:
         self._aliases = Aliases(settings)
         self._cache = StateCache()
         self._token = ""
+        self._reached: dict[tuple[str, int], int] = {}
 
     def prepare(self) -> None:
         """Create the constraints, and apply the aliases as they are now set."""
@@ -56,15 +58,18 @@ class GraphWriter:
     def offsets(self) -> dict[tuple[str, int], int]:
         """How far the graph has come in each partition. A restored or emptied graph is filled again from there."""
         books = self._database.read(lambda tx: tx.value(cypher("bookkeeping"))) or {}
-        return _offsets(books)
+        self._reached = _offsets(books)
+        return dict(self._reached)
 
     def write(self, batch: Sequence[Facts], origins: Sequence[Origin] = ()) -> None:
         """`origins` are the topic, partition and offset of each record, where they came from Kafka."""
 
         def merge_batch(draft: Draft, books: Bookkeeping) -> None:
+            offsets = _offsets(books)
+            if any(offsets.get(partition, 0) < offset for partition, offset in self._reached.items()):
+                raise UnreachableError("the graph has gone back in time, as after a restore: starting again from there")
             _merge(draft, batch)
             settle(draft)
-            offsets = _offsets(books)
             for facts, (topic, partition, offset) in zip(batch, origins, strict=False):
                 if offset >= offsets.get((topic, partition), 0):  # not a repeat
                     books["duplicates"] = books.get("duplicates", 0) + facts.duplicates
@@ -73,6 +78,7 @@ class GraphWriter:
             books["has_commits"] = books.get("has_commits") or any(facts.commits for facts in batch)
 
         self.transact(merge_batch)
+        self._reached |= {(topic, partition): offset + 1 for topic, partition, offset in origins}
 
     def transact(self, change: Callable[[Draft, Bookkeeping], None]) -> None:
         """Under the writer's lock, let `change` alter a draft and the bookkeeping, and write what follows from it."""

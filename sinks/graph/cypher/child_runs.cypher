@@ -1,6 +1,4 @@
-// Which children of these runs belong to these jobs, or have no end of their own?
-UNWIND $rows AS row
-MATCH (:Run {id: row.parent})<-[:CHILD_OF]-(r:Run)
-WHERE row.open AND (r._ended IS NULL OR r.ended_by IS NOT NULL)
-   OR EXISTS { (r)-[:RUN_OF]->(j) WHERE j.id IN row.jobs }
-RETURN collect(r.id)
+// Which children have these runs, of which jobs, and which of them have no end of their own?
+UNWIND $parents AS parent
+MATCH (:Run {id: parent})<-[:CHILD_OF]-(r)-[:RUN_OF]->(j)
+RETURN collect([parent, r.id, j.id, r._ended IS NULL OR r.ended_by IS NOT NULL])

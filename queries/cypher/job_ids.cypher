@@ -1,0 +1,2 @@
+// Which jobs are there?
+MATCH (j:Job) RETURN collect(j.id)
