@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from wakeline.common import barrier, topics
+import time
+
+from wakeline.common import barrier, monitoring, topics
 from wakeline.common.admin import Admin
 from wakeline.common.barrier import Stage
 from wakeline.common.errors import UnreachableError
+from wakeline.common.producer import ConfirmedProducer
 from wakeline.installation import Installation
 from wakeline.local import control
 from wakeline.settings import Settings
@@ -45,9 +48,27 @@ def ready_for_input(installation: Installation) -> Admin:
 def wait_until_drained(installation: Installation, timeout: float) -> None:
     """Return when all that is now on the input topics is in the graph and its alerts are out."""
     admin = ready_for_input(installation)
-    barrier.drain(admin, stages(installation, admin), timeout)
+    deadline = time.monotonic() + timeout
+    barrier.drain(admin, [barrier.NORMALISE, barrier.GRAPH], timeout)
+    later = stages(installation, admin)[2:]
+    if admin.active_groups(topics.RECORD_GROUP):
+        # Some alerts come from a search of the graph. An empty record asks for one now.
+        producer = ConfirmedProducer(installation.kafka)
+        producer.send(topics.CHANGES, b"")
+        producer.flush()
+        later = [barrier.ALERT, barrier.RECORD, *later]
+    barrier.drain(admin, later, deadline - time.monotonic())
 
 
 def count_dead_letters(admin: Admin) -> int:
     """Those that are still kept, and have not been replayed."""
     return admin.behind(topics.REPLAY_GROUP, admin.ends([topics.DEAD_LETTERS]))
+
+
+def monitor(installation: Installation) -> None:
+    """Open a role's metrics port. Each role reports every stage's lag, since a dead one can't report its own."""
+    if installation.settings.metrics.port:
+        admin = Admin(installation.kafka, timeout=2)
+        monitoring.READINGS["lag"] = lambda: barrier.lag(admin, stages(installation, admin))
+        monitoring.READINGS["dead_letters_waiting"] = lambda: count_dead_letters(admin)
+        monitoring.serve(installation.settings.metrics)

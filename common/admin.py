@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from confluent_kafka import ConsumerGroupTopicPartitions, KafkaError, KafkaException, TopicPartition
-from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
+from confluent_kafka.admin import AdminClient, ConfigResource, OffsetSpec, ResourceType  # type: ignore[attr-defined]
 from confluent_kafka.cimpl import NewTopic
 
 from wakeline.common import topics
@@ -27,7 +27,7 @@ class Admin:
     """Topics and groups are named without their prefix. Every call may block, and raises UnreachableError."""
 
     def __init__(self, kafka: KafkaSettings, timeout: float = 10) -> None:
-        self._kafka = kafka
+        self.kafka = kafka
         self._timeout = timeout
         self._last_error = ""
         self._partitions: dict[str, int] = {}
@@ -39,7 +39,7 @@ class Admin:
 
     def partitions(self, topic: str) -> int:
         """0 for a topic that doesn't exist."""
-        name = self._kafka.named(topic)
+        name = self.kafka.named(topic)
         if name not in self._partitions:
             with self._reaching():
                 found = self._client.list_topics(timeout=self._timeout).topics
@@ -49,15 +49,21 @@ class Admin:
     def ensure_topics(self) -> None:
         """Create the topics that are missing. Those that exist are used as they are."""
         self.partitions(topics.EVENTS)
-        missing = [topic for topic in topics.CONTENTS if self._kafka.named(topic) not in self._partitions]
+        missing = [topic for topic in topics.CONTENTS if self.kafka.named(topic) not in self._partitions]
         if missing:
             self._create(missing)
         for changelog, source in topics.CHANGELOGS.items():
             if self.partitions(changelog) != self.partitions(source):
                 raise UsageError(
-                    f"{self._kafka.named(changelog)} needs as many partitions as {self._kafka.named(source)}: "
+                    f"{self.kafka.named(changelog)} needs as many partitions as {self.kafka.named(source)}: "
                     f"it has {self.partitions(changelog)}, not {self.partitions(source)}"
                 )
+
+    def config(self, topic: str) -> dict[str, str]:
+        with self._reaching():
+            request = [ConfigResource(ResourceType.TOPIC, self.kafka.named(topic))]
+            (future,) = self._client.describe_configs(request, request_timeout=self._timeout).values()
+            return {name: entry.value for name, entry in future.result().items()}
 
     def ends(self, names: Iterable[str]) -> Offsets:
         return self._offsets(names, _LATEST)
@@ -67,7 +73,7 @@ class Admin:
 
     def committed(self, group: str, partitions: Iterable[tuple[str, int]]) -> Offsets:
         """Partitions for which the group has committed nothing are left out."""
-        request = ConsumerGroupTopicPartitions(self._kafka.named(group), [TopicPartition(*p) for p in partitions])
+        request = ConsumerGroupTopicPartitions(self.kafka.named(group), [TopicPartition(*p) for p in partitions])
         with self._reaching():
             (future,) = self._client.list_consumer_group_offsets([request], request_timeout=self._timeout).values()
             return {(p.topic, p.partition): p.offset for p in future.result().topic_partitions if p.offset >= 0}
@@ -77,7 +83,7 @@ class Admin:
         with self._reaching():
             listed = self._client.list_consumer_groups(request_timeout=self._timeout).result().valid
         names = (group.group_id for group in listed if group.state.name not in ("EMPTY", "DEAD"))
-        return [name.removeprefix(self._kafka.prefix) for name in names if name.startswith(self._kafka.named(start))]
+        return [name.removeprefix(self.kafka.prefix) for name in names if name.startswith(self.kafka.named(start))]
 
     def behind(self, group: str, ends: Offsets) -> int:
         """How many records before `ends` the group has yet to commit. Expired records don't count."""
@@ -88,18 +94,26 @@ class Admin:
         return sum(max(0, ends[p] - max(committed.get(p, 0), starts[p])) for p in open_)
 
     def _offsets(self, names: Iterable[str], spec: OffsetSpec) -> Offsets:
-        return self._list([(self._kafka.named(n), p) for n in names for p in range(self.partitions(n))], spec)
+        return self._list([(self.kafka.named(n), p) for n in names for p in range(self.partitions(n))], spec)
 
     def _list(self, partitions: Sequence[tuple[str, int]], spec: OffsetSpec) -> Offsets:
         if not partitions:
             return {}
+        request = {TopicPartition(*partition): spec for partition in partitions}
+        deadline = time.monotonic() + self._timeout
         with self._reaching():
-            request = {TopicPartition(*partition): spec for partition in partitions}
-            futures = self._client.list_offsets(request, request_timeout=self._timeout)
-            return {(p.topic, p.partition): future.result().offset for p, future in futures.items()}
+            while True:
+                try:
+                    futures = self._client.list_offsets(request, request_timeout=self._timeout)
+                    return {(p.topic, p.partition): future.result().offset for p, future in futures.items()}
+                except KafkaException:
+                    if time.monotonic() > deadline:
+                        raise
+                time.sleep(0.05)
+                self._client.list_topics(timeout=self._timeout)  # librdkafka would go on asking a former leader
 
     def _create(self, missing: list[str]) -> None:
-        kafka = self._kafka
+        kafka = self.kafka
         retention = {"retention.ms": str(int(kafka.retention_days * 86_400_000) or -1)}
         compacted = {"cleanup.policy": "compact", "segment.bytes": str(32 << 20), "segment.ms": "3600000"}
         size = {"max.message.bytes": str(kafka.max_message_bytes + _RECORD_OVERHEAD)}
@@ -142,7 +156,7 @@ class Admin:
             self._last_error = ""
             self._client.poll(0)
             cause = self._last_error or error.args[0].str()
-            raise UnreachableError(f"Kafka at {self._kafka.bootstrap_servers} can't be reached: {cause}") from None
+            raise UnreachableError(f"Kafka at {self.kafka.bootstrap_servers} can't be reached: {cause}") from None
 
 
 def ensure_topics(kafka: KafkaSettings) -> None:

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple, TypeVar
 
 from wakeline.common import topics
-from wakeline.common.admin import Admin
+from wakeline.common.admin import Admin, Offsets
 from wakeline.common.errors import UnreachableError
+
+T = TypeVar("T")
+_ELECTION_SECONDS = 30
 
 
 class Stage(NamedTuple):
@@ -32,8 +36,8 @@ def drain(admin: Admin, stages: Sequence[Stage], timeout: float, patience: float
     """
     started = moved = time.monotonic()
     for stage in stages:
-        ends, before = admin.ends(stage.topics), math.inf
-        while behind := admin.behind(stage.group, ends):
+        ends, before = _despite_elections(partial(admin.ends, stage.topics), started + timeout), math.inf
+        while behind := _despite_elections(partial(admin.behind, stage.group, ends), started + timeout):
             now = time.monotonic()
             before, moved = behind, now if behind < before else moved
             if now - started > timeout or now - moved > patience:
@@ -41,5 +45,27 @@ def drain(admin: Admin, stages: Sequence[Stage], timeout: float, patience: float
             time.sleep(min(0.1, 0.005 + (now - started) / 20))
 
 
+def moves(admin: Admin, stage: Stage, ends: Offsets, patience: float) -> bool:
+    """Whether the stage has reached `ends`, or comes nearer within `patience` seconds."""
+    deadline, before = time.monotonic() + patience, admin.behind(stage.group, ends)
+    while before and admin.behind(stage.group, ends) >= before:
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.1)
+    return True
+
+
 def lag(admin: Admin, stages: Sequence[Stage]) -> dict[str, int]:
     return {stage.name: admin.behind(stage.group, admin.ends(stage.topics)) for stage in stages}
+
+
+def _despite_elections(ask: Callable[[], T], deadline: float) -> T:
+    """Questions fail for a while when a cluster loses a broker."""
+    deadline = min(deadline, time.monotonic() + _ELECTION_SECONDS)
+    while True:
+        try:
+            return ask()
+        except UnreachableError:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.25)

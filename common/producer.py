@@ -30,13 +30,22 @@ class ConfirmedProducer:
         except KafkaException as error:
             raise UsageError(f"the Kafka settings were refused: {error.args[0].str()}") from None
 
-    def send(self, topic: str, value: bytes | None, key: bytes | None = None, partition: int = -1) -> None:
+    def send(
+        self, topic: str, value: bytes | None, key: bytes | None = None, partition: int = -1, **headers: bytes
+    ) -> None:
         """Queue a record for `topic`, named without the prefix. Blocks while the queue is full."""
         while True:
             if self._failure:
                 self.flush()
             try:
-                self._producer.produce(self._kafka.named(topic), value, key, partition, on_delivery=self._report)
+                self._producer.produce(
+                    self._kafka.named(topic),
+                    value,
+                    key,
+                    partition,
+                    on_delivery=self._report,
+                    headers=[*headers.items()],
+                )
                 return
             except BufferError:
                 self._producer.poll(0.05)

@@ -15,17 +15,28 @@ from wakeline.common.errors import UnreachableError
 log = logging.getLogger(__name__)
 
 PATIENCE = 300
-_INTERVAL = 15
+_INTERVAL = 30
+_reported: dict[tuple[str, tuple[str, int]], int] = {}
 
 
-def report_expired(admin: Admin, group: str, names: Sequence[str]) -> int:
-    """Say which records Kafka deleted before the group had read them, and give their number."""
-    starts = admin.starts(names)
-    lost = {p: starts[p] - offset for p, offset in admin.committed(group, starts).items() if offset < starts[p]}
-    for (topic, partition), count in lost.items():
-        log.error("LOST: %d records of %s[%d] expired unread; raise kafka.retention_days", count, topic, partition)
-    metrics.EXPIRED.inc(sum(lost.values()))
-    return sum(lost.values())
+def expired(admin: Admin, group: str, names: Sequence[str]) -> dict[tuple[str, int], range]:
+    """The offsets that Kafka deleted before the group had read them."""
+    starts = admin.starts(names)  # first: a group that passes the start meanwhile has lost nothing
+    return {p: range(offset, starts[p]) for p, offset in admin.committed(group, starts).items() if offset < starts[p]}
+
+
+def report_lost(group: str, partition: tuple[str, int], offsets: range) -> None:
+    """Say, once, that these records are gone. `group` has its prefix."""
+    if count := len(range(max(offsets.start, _reported.get((group, partition), 0)), offsets.stop)):
+        _reported[group, partition] = offsets.stop
+        advice = "send them again, and raise the topic's retention"
+        log.error("LOST: %d records of %s[%d] expired before %s read them: %s", count, *partition, group, advice)
+        metrics.EXPIRED.inc(count)
+
+
+def report_expired(admin: Admin, group: str, names: Sequence[str]) -> None:
+    for partition, offsets in expired(admin, group, names).items():
+        report_lost(admin.kafka.named(group), partition, offsets)
 
 
 def watch(admin: Admin, group: str, names: Sequence[str], assigned: Callable[[], Container[tuple[str, int]]]) -> None:
@@ -39,7 +50,8 @@ def watch(admin: Admin, group: str, names: Sequence[str], assigned: Callable[[],
             try:
                 ends, mine = admin.ends(names), assigned()
                 committed = admin.committed(group, ends)
-                behind = [p for p, end in ends.items() if p in mine and admin.behind(group, {p: end})]
+                behind = [p for p, end in ends.items() if p in mine and committed.get(p, 0) < end]
+                behind = [p for p in behind if admin.behind(group, {p: ends[p]})]
             except (UnreachableError, RuntimeError):  # no broker, or no assignment yet
                 behind = []
             now = time.monotonic()

@@ -18,6 +18,7 @@ from wakeline.common.errors import UnreachableError
 from wakeline.common.kafka import KafkaSettings
 from wakeline.common.logs import redact
 from wakeline.common.producer import ConfirmedProducer
+from wakeline.common.watchdog import report_lost
 from wakeline.schemas.dead_letters import DEAD_LETTER, DeadLetter
 
 log = logging.getLogger(__name__)
@@ -56,12 +57,12 @@ def stop_on_signals() -> threading.Event:
 
 def run_together(loops: Sequence[Callable[[], None]], stop: threading.Event) -> None:
     """Run each loop in a thread. When one ends they all do, and its error is raised here."""
-    errors: list[Exception] = []
+    errors: list[BaseException] = []
 
     def guarded(loop: Callable[[], None]) -> None:
         try:
             loop()
-        except Exception as error:
+        except BaseException as error:  # confluent-kafka's KafkaError is no Exception
             errors.append(error)
         stop.set()
 
@@ -98,28 +99,54 @@ def consume(
         "enable.auto.commit": False,
         "auto.offset.reset": "earliest",
         "session.timeout.ms": 10_000,
-        "heartbeat.interval.ms": 1_000,
+        "heartbeat.interval.ms": 3_000,
+        "fetch.wait.max.ms": 5_000,  # a fetch returns as soon as there is a record
         "max.poll.interval.ms": 86_400_000,  # a sink may wait long for its destination; a dead one misses heartbeats
         "queued.max.messages.kbytes": 16_384,
         "fetch.queue.backoff.ms": 20,
     }
     consumer = Consumer(kafka.client_config() | config)
 
+    expected: Offsets = {}
+    failures: list[Exception] = []
+
     def on_assign(_consumer: Consumer, partitions: list[TopicPartition]) -> None:
-        if positions and partitions:
-            stored = positions()
+        try:
+            take_over(partitions)
+        except Exception as error:  # raised from here, it would leave `poll` as another type
+            failures.append(error)
+
+    def take_over(partitions: list[TopicPartition]) -> None:
+        expected.clear()
+        if partitions:
+            stored = positions() if positions else _committed(consumer, partitions)
             for partition in partitions:
                 start, end = consumer.get_watermark_offsets(partition, timeout=30)
-                offset = stored.get((partition.topic, partition.partition), start)
-                partition.offset = offset if start <= offset <= end else start  # else the topic was made anew
+                place = partition.topic, partition.partition
+                offset = stored.get(place, start)
+                report_lost(kafka.named(group), place, range(offset, start))
+                # Past the end, the topic was made anew.
+                partition.offset = expected[place] = offset if start <= offset <= end else start
             _commit(consumer, partitions)
             consumer.assign(partitions)
         assigned()
 
+    def notice_expiry(batch: list[Record]) -> None:
+        for record in batch:
+            place = record.topic, record.partition
+            if (position := expected.get(place, record.offset)) < record.offset:  # or a transaction's marker
+                start, _ = consumer.get_watermark_offsets(TopicPartition(*place), timeout=30)
+                report_lost(kafka.named(group), place, range(position, min(start, record.offset)))
+            expected[place] = record.offset + 1
+
     consumer.subscribe([kafka.named(topic)], on_assign=on_assign)
     try:
         while not stop.is_set():
-            if batch := _fetch(consumer, batch_bytes):
+            batch = _fetch(consumer, batch_bytes)
+            if failures:
+                raise failures[0]
+            if batch:
+                notice_expiry(batch)
                 for done in deliver(batch) or ():
                     _commit(consumer, [TopicPartition(done.topic, done.partition, done.offset + 1)])
                 ends = {(record.topic, record.partition): record.offset + 1 for record in batch}
@@ -129,7 +156,7 @@ def consume(
     except Stopped:
         pass
     except KafkaException as error:
-        raise UnreachableError(f"Kafka at {kafka.bootstrap_servers} failed {group}: {error.args[0].str()}") from None
+        raise _failure(kafka, group, error) from None
     finally:
         consumer.close()
 
@@ -138,26 +165,40 @@ def start_at_end(kafka: KafkaSettings, admin: Admin, group: str, topic: str) -> 
     """Have a group that is new skip what the topic already holds."""
     ends = admin.ends([topic])
     if not admin.committed(group, ends):
-        with closing(Consumer(kafka.client_config() | {"group.id": kafka.named(group)})) as consumer:
-            consumer.poll(0)  # serves the OAuth callback
-            _commit(consumer, [TopicPartition(*partition, end) for partition, end in ends.items()])
+        set_offsets(kafka, group, ends)
 
 
-def set_aside(kafka: KafkaSettings, record: Record, reason: str) -> None:
-    """Write a record to the dead-letter topic, and wait until it is there."""
+def set_offsets(kafka: KafkaSettings, group: str, offsets: Offsets) -> None:
+    """Commit for a group that has no members."""
+    with closing(Consumer(kafka.client_config() | {"group.id": kafka.named(group)})) as consumer:
+        consumer.poll(0)  # serves the OAuth callback
+        try:
+            _commit(consumer, [TopicPartition(*partition, offset) for partition, offset in offsets.items()])
+        except KafkaException as error:
+            raise _failure(kafka, group, error) from None
+
+
+def set_aside(kafka: KafkaSettings, record: Record, reason: str, route: str = "") -> None:
+    """Write a record to the dead-letter topic, and wait until it is there. A replay goes to `route` alone, if given."""
     log.error("dead letter from %s[%d]@%d: %s", *record.origin, reason)
     letter = DeadLetter.of(redact(reason), record.origin, record.key, record.value, kafka.max_message_bytes)
     producer = ConfirmedProducer(kafka)
-    producer.send(topics.DEAD_LETTERS, DEAD_LETTER.encode(letter))
+    producer.send(
+        topics.DEAD_LETTERS, DEAD_LETTER.encode(letter), None, -1, **({"route": route.encode()} if route else {})
+    )
     producer.flush()
     metrics.DEAD_LETTERS.inc()
+
+
+def _failure(kafka: KafkaSettings, group: str, error: KafkaException) -> UnreachableError:
+    return UnreachableError(f"Kafka at {kafka.bootstrap_servers} failed {group}: {error.args[0].str()}")
 
 
 def _fetch(consumer: Consumer, batch_bytes: int) -> list[Record]:
     """Wait for one record, then take only what has already arrived: batches grow under load and cost no delay."""
     batch: list[Record] = []
     size = 0
-    while size < batch_bytes and (message := consumer.poll(0 if batch else 0.5)) is not None:
+    while size < batch_bytes and (message := consumer.poll(0 if batch else 1)) is not None:
         if (error := message.error()) is None:
             batch.append(_record(message))
             size += len(batch[-1].value) + 1
@@ -173,6 +214,10 @@ def _fetch(consumer: Consumer, batch_bytes: int) -> list[Record]:
 
 def _record(message: Any) -> Record:
     return Record(message.topic(), message.partition(), message.offset(), message.key(), message.value() or b"")
+
+
+def _committed(consumer: Consumer, partitions: list[TopicPartition]) -> Offsets:
+    return {(p.topic, p.partition): p.offset for p in consumer.committed(partitions, timeout=30) if p.offset >= 0}
 
 
 def _commit(consumer: Consumer, offsets: list[TopicPartition]) -> None:

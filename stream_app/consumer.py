@@ -14,6 +14,7 @@ from typing import Any
 from faust.transport.drivers import aiokafka
 from faust.types import TP
 
+from wakeline.common.watchdog import report_lost
 from wakeline.stream_app.normalise import Record
 
 
@@ -46,12 +47,21 @@ class BatchConsumer(aiokafka.Consumer):
             return
         assigned = self.assignment()
         mine = {tp: records for tp, records in batch.records.items() if tp in assigned}
+        await self._notice_expiry(mine)
         if fresh := [r for tp, records in mine.items() for r in records if r.offset >= self._handled_to.get(tp, 0)]:
             handle(fresh)
         ends = {tp: max(records[-1].offset + 1, self._handled_to.get(tp, 0)) for tp, records in mine.items()}
         self._handled_to.update(ends)
         if ends:
             await self._commit(ends)
+
+    async def _notice_expiry(self, fetched: dict[TP, list[Record]]) -> None:
+        """aiokafka jumps over what has expired. A gap may also be a transaction's marker, so Kafka is asked."""
+        for tp, records in fetched.items():
+            position = max(self._handled_to.get(tp, 0), self._committed_offset.get(tp) or 0)
+            if 0 < position < records[0].offset:
+                (start,) = (await self.earliest_offsets(tp)).values()
+                report_lost(self.app.conf.id, (tp.topic, tp.partition), range(position, min(start, records[0].offset)))
 
     async def perform_seek(self) -> None:
         await super().perform_seek()

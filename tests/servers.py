@@ -54,7 +54,7 @@ class LocalNeo4j(_Server):
 
 
 @contextmanager
-def kafka_cluster(folder, size=3):
+def kafka_cluster(folder, size=3, listeners=None, properties=None):
     """A list of brokers that replicate everything, and go on when any one stops."""
     controllers = {node: free_port() for node in range(1, size + 1)}
     shared = {
@@ -62,9 +62,10 @@ def kafka_cluster(folder, size=3):
         "default.replication.factor": size,
         "offsets.topic.replication.factor": size,
         "min.insync.replicas": size // 2 + 1,
+        **(properties or {}),
     }
     brokers = [
-        LocalKafka(folder / str(node), properties=shared | {"node.id": node}, controller_port=port)
+        LocalKafka(folder / str(node), listeners, properties=shared | {"node.id": node}, controller_port=port)
         for node, port in controllers.items()
     ]
     with ExitStack() as stack:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import logging
+import sys
 from contextlib import closing
 from typing import Any
 
@@ -13,11 +15,13 @@ from wakeline.cli.output import print_fields, print_json, print_rows
 from wakeline.common import barrier
 from wakeline.common import topics as names
 from wakeline.common.admin import Admin
-from wakeline.common.errors import UnreachableError
+from wakeline.common.errors import UnreachableError, WakelineError
 from wakeline.common.logs import configure_logging, redact
 from wakeline.local import control
 from wakeline.queries.database import Database, cypher
 from wakeline.roles import ROLES
+
+log = logging.getLogger(__name__)
 
 
 @click.command()
@@ -30,7 +34,19 @@ def run(role: str) -> None:
     """
     here = installation()
     configure_logging(here.settings.log)
-    ROLES[role](here)
+    try:
+        pipeline.monitor(here)
+        ROLES[role](here)
+    except ModuleNotFoundError:
+        raise
+    except WakelineError as error:
+        if here.settings.log.format != "json":
+            raise
+        log.error("stopping: %s", error)
+        sys.exit(error.exit_status)
+    except Exception as error:
+        log.exception("stopping: %r", error)  # through the log, which blanks secrets
+        sys.exit(UnreachableError.exit_status)
 
 
 @click.command()

@@ -15,7 +15,7 @@ from wakeline.installation import Installation
 from wakeline.local.child import Program
 from wakeline.local.servers import kafka_program, neo4j_program
 from wakeline.local.state import LOOPBACK, address, bind_error, edit_state
-from wakeline.roles import roles_for
+from wakeline.roles import ROLES, roles_for
 
 # What each takes beside its heap and page cache.
 _JVM_MB = 200
@@ -28,7 +28,15 @@ def role_programs(installation: Installation) -> list[Program]:
     if "api" in roles:
         _check_port(installation.settings.http.host, installation.http_port, "http.port")
     command = [sys.executable, "-m", "wakeline", "--home", str(installation.home), "run"]
-    return [Program(role, [*command, role], installation.environ) for role in roles]
+    programs, metrics = [], installation.settings.metrics
+    for role in roles:
+        environ = dict(installation.environ)
+        if metrics.port:  # a role keeps its port whichever others run
+            port = metrics.port + list(ROLES).index(role)
+            _check_port(metrics.host, port, "metrics.port")
+            environ["WAKELINE_METRICS__PORT"] = str(port)
+        programs.append(Program(role, [*command, role], environ))
+    return programs
 
 
 def server_programs(installation: Installation) -> list[Program]:

@@ -61,7 +61,7 @@ class Delivery:
         try:
             return msgspec.json.decode(record.value, type=Alert)
         except msgspec.DecodeError as error:
-            set_aside(self._kafka, record, f"not an alert: {error}")
+            set_aside(self._kafka, record, f"not an alert: {error}", self._route.name)
             return None
 
     def _is_due(self, alert: Alert) -> bool:
@@ -75,7 +75,7 @@ class Delivery:
             metrics.DELIVERIES.labels(name, "refused" if permanent else "failed" if problem else "sent").inc()
             if permanent:
                 for record, _ in due:
-                    set_aside(self._kafka, record, f"the route {name} refused it with {problem}")
+                    set_aside(self._kafka, record, f"the route {name} refused it with {problem}", name)
             if permanent or not problem:
                 return
             pause = max(retry_after, min(0.5 * 2 ** min(attempt, 10), _LONGEST_BACK_OFF))

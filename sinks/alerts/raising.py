@@ -6,15 +6,19 @@ waits as long as it takes to store, complete, any alert that the announcer could
 
 from __future__ import annotations
 
+import json
 import logging
 import math
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
+from typing import TypeVar
+
+from neo4j.exceptions import Neo4jError
 
 from wakeline.common import barrier, metrics, topics
-from wakeline.common.admin import Admin
+from wakeline.common.admin import Admin, Offsets
 from wakeline.common.config import seconds_of
 from wakeline.common.errors import UnreachableError, UsageError
 from wakeline.common.kafka import KafkaSettings
@@ -24,15 +28,19 @@ from wakeline.schemas.codec import MalformedRecordError, UnknownSchemaError
 from wakeline.schemas.observations import NOTICE, Notice
 from wakeline.sinks.alerts import assess
 from wakeline.sinks.alerts.assess import Raised
-from wakeline.sinks.alerts.patrol import Suspicion, suspicions
+from wakeline.sinks.alerts.patrol import QUIET_SECONDS, Suspicion, suspicions
 from wakeline.sinks.alerts.settings import AlertSettings
+from wakeline.sinks.graph.settings import GraphSettings
+from wakeline.sinks.graph.writer import GraphWriter
 from wakeline.sinks.loop import Record, Stopped, set_aside
 
 log = logging.getLogger(__name__)
 
+T = TypeVar("T")
+
 _INTO_GRAPH = (barrier.NORMALISE, barrier.GRAPH)
 _CATCHING_UP = 10  # times `graph_wait`, for a graph sink that is behind but moving
-_PATROL_SECONDS = 1
+_PATROL_SECONDS, _IDLE_PATROL_SECONDS = 1, 15
 
 
 class _Reader:
@@ -43,7 +51,7 @@ class _Reader:
 
     def _notices(self, records: list[Record], report: bool) -> list[Notice]:
         notices = []
-        for record in records:
+        for record in (record for record in records if record.value):  # an empty one asks for a patrol
             try:
                 notices.append(NOTICE.decode(record.value))
             except UnknownSchemaError as error:
@@ -80,7 +88,7 @@ class Announcer(_Reader):
                 notices = self._news(notices)
             for notice in notices:
                 raised.append(self._assess(notice))
-        except UnreachableError as error:
+        except (UnreachableError, Neo4jError) as error:
             log.warning("raising alerts without their impact: %s", error)
         unaided = [assess.without_graph(notice, self._settings.mutes) for notice in notices[len(raised) :]]
         for _, alert in raised + unaided:
@@ -94,7 +102,7 @@ class Announcer(_Reader):
         self._producer.flush()
         try:
             self._store(raised)
-        except UnreachableError as error:
+        except (UnreachableError, Neo4jError) as error:
             log.warning("alerts will be stored later: %s", error)
 
 
@@ -104,40 +112,72 @@ class Recorder(_Reader):
     ) -> None:
         super().__init__(kafka, database, settings)
         self._stop = stop
-        self._patrolled_at, self._graph_token = 0.0, ""
+        self._reached: Offsets = {}
+        self._patrol_at, self._changed_at, self._graph_token = 0.0, time.monotonic(), ""
         self._suspected: dict[str, tuple[Suspicion, float]] = {}
 
     def deliver(self, records: list[Record]) -> None:
         ends = {(record.topic, record.partition): record.offset + 1 for record in records}
         while self._admin.behind(topics.ALERT_GROUP, ends):
             self._pause(0.05)
-        notices = self._notices(records, report=False)
+        self._reached |= ends
+        self._insist(partial(self._complete, self._notices(records, report=False)))
+        if not all(record.value for record in records):  # `wait` asks, and takes the commit for the answer
+            self._patrol()
+            asked_at = time.monotonic()
+            while self._soon_ripe() and time.monotonic() - asked_at < 5 * QUIET_SECONDS:
+                self._pause(0.25)
+                self._patrol()
+
+    def patrol(self) -> None:
+        """The longer the graph has stood still, the less often it is asked."""
+        if time.monotonic() >= self._patrol_at or self._ripe(time.monotonic()):
+            self._patrol()
+
+    def positions(self) -> Offsets:
+        """They are kept in the graph, so that a restored one gets the alerts that it lacks."""
+        stored = self._insist(lambda: self._database.read(lambda tx: tx.value(assess.statement("recorded"))))
+        self._reached = {(topic, partition): offset for topic, partition, offset in json.loads(stored or "[]")}
+        deadline = time.monotonic() + self._patience
+        while self._insist(self._graph_was_restored) and time.monotonic() < deadline:
+            self._pause(0.25)  # until the graph sink has gone back too
+        return self._reached
+
+    def _graph_was_restored(self) -> bool:
+        committed = self._admin.committed(topics.GRAPH_GROUP, self._admin.ends([topics.FACTS]))
+        written = GraphWriter(self._database, GraphSettings()).offsets()
+        return any(offset > written.get(partition, 0) for partition, offset in committed.items())
+
+    def _complete(self, notices: Sequence[Notice]) -> None:
+        if self._news(notices):
+            self._catch_up()
+            self._store([self._assess(notice) for notice in self._news(notices)])
+        offsets = json.dumps([[*partition, offset] for partition, offset in self._reached.items()])
+        self._database.write(lambda tx: tx.value(assess.statement("record"), offsets=offsets))
+
+    def _insist(self, attempt: Callable[[], T]) -> T:
         while True:
             try:
-                if self._news(notices):
-                    self._catch_up()
-                    self._store([self._assess(notice) for notice in self._news(notices)])
-                return
+                return attempt()
             except UnreachableError as error:
                 log.warning("waiting to store alerts: %s", error)
                 self._pause(2)
 
-    def patrol(self) -> None:
+    def _patrol(self) -> None:
         """Pass on what the graph has shown for long enough. It is searched only when it has changed."""
-        if (now := time.monotonic()) - self._patrolled_at < _PATROL_SECONDS:
-            return
-        self._patrolled_at = now
+        now = time.monotonic()
         try:
             token = (self._database.read(lambda tx: tx.value(cypher("bookkeeping"))) or {}).get("token", "")
             if token != self._graph_token:
                 self._look(now)
-                self._graph_token = token
-            if not self._ripe(now):
-                return
-            self._catch_up()
-            self._look(now)
+                self._graph_token, self._changed_at = token, now
+            if self._ripe(now):
+                self._catch_up()
+                self._look(now)
         except UnreachableError:
             return
+        finally:
+            self._patrol_at = now + min(max(now - self._changed_at, _PATROL_SECONDS), _IDLE_PATROL_SECONDS)
         for notice in self._ripe(now):
             self._producer.send(topics.CHANGES, NOTICE.encode(notice))
             self._suspected[notice.id] = self._suspected[notice.id][0], math.inf
@@ -152,6 +192,9 @@ class Recorder(_Reader):
 
     def _ripe(self, now: float) -> list[Notice]:
         return [suspicion.notice for suspicion, since in self._suspected.values() if now - since >= suspicion.grace]
+
+    def _soon_ripe(self) -> bool:
+        return any(s.grace <= QUIET_SECONDS and since < math.inf for s, since in self._suspected.values())
 
     def _pause(self, seconds: float) -> None:
         if self._stop.wait(seconds):

@@ -8,7 +8,6 @@ from wakeline.common import topics
 from wakeline.common.admin import Admin
 from wakeline.common.kafka import KafkaSettings
 from wakeline.common.ready import announce_ready
-from wakeline.common.watchdog import report_expired
 from wakeline.queries.database import Database
 from wakeline.queries.settings import Neo4jSettings
 from wakeline.sinks.alerts.delivery import Delivery
@@ -20,7 +19,6 @@ from wakeline.sinks.loop import consume, run_together, start_at_end, stop_on_sig
 def run(kafka: KafkaSettings, neo4j: Neo4jSettings, settings: AlertSettings, page_url: str) -> None:
     stop, admin, database = stop_on_signals(), Admin(kafka), Database(neo4j)
     admin.ensure_topics()
-    report_expired(admin, topics.ALERT_GROUP, [topics.CHANGES])
     announcer, recorder = Announcer(kafka, database, settings), Recorder(kafka, database, settings, stop)
     # Small batches: no alert of a batch goes out until all have their impact.
     loops = [
@@ -34,7 +32,16 @@ def run(kafka: KafkaSettings, neo4j: Neo4jSettings, settings: AlertSettings, pag
             batch_bytes=8192,
             assigned=announce_ready,
         ),
-        partial(consume, kafka, topics.RECORD_GROUP, topics.CHANGES, recorder.deliver, stop, idle=recorder.patrol),
+        partial(
+            consume,
+            kafka,
+            topics.RECORD_GROUP,
+            topics.CHANGES,
+            recorder.deliver,
+            stop,
+            positions=recorder.positions,
+            idle=recorder.patrol,
+        ),
     ]
     for route in settings.all_routes:
         group, delivery = topics.route_group(route.name), Delivery(kafka, settings, route, page_url, stop)

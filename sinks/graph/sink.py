@@ -7,11 +7,10 @@ import gc
 from neo4j.exceptions import Neo4jError
 
 from wakeline.common import metrics, topics
-from wakeline.common.admin import Admin
+from wakeline.common.admin import ensure_topics
 from wakeline.common.errors import UnreachableError, UsageError
 from wakeline.common.kafka import KafkaSettings
 from wakeline.common.ready import announce_ready
-from wakeline.common.watchdog import report_expired
 from wakeline.queries.database import Database
 from wakeline.queries.settings import Neo4jSettings
 from wakeline.schemas.codec import MalformedRecordError, UnknownSchemaError
@@ -26,9 +25,7 @@ _BAD_DATA = ("TypeError", "ArgumentError", "ArithmeticError", "SemanticError", "
 
 def run(kafka: KafkaSettings, neo4j: Neo4jSettings, settings: GraphSettings) -> None:
     stop = stop_on_signals()
-    admin = Admin(kafka)
-    admin.ensure_topics()
-    report_expired(admin, topics.GRAPH_GROUP, [topics.FACTS])
+    ensure_topics(kafka)
     writer = GraphWriter(Database(neo4j, patience=20), settings)
     writer.prepare()
     sink = GraphSink(kafka, writer)
@@ -58,12 +55,18 @@ class GraphSink:
                 for record in records:
                     self.deliver([record])
             else:
-                set_aside(self._kafka, records[0], str(error))
+                set_aside(
+                    self._kafka,
+                    records[0],
+                    f"Neo4j refused it: {error.message}" if isinstance(error, Neo4jError) else str(error),
+                )
                 self._writer.write([Facts()], [records[0].origin])
         else:
             for facts in batch:
                 if facts.received_at > 0:
                     metrics.DELAY.observe((now() - facts.received_at) / SECOND)
+                    for namespace in {job.namespace for job in facts.jobs if job.last_at} - {""}:
+                        metrics.LAST_SENT.labels(namespace).set(facts.received_at / SECOND)
 
 
 def _blames_the_data(error: Neo4jError) -> bool:
