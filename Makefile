@@ -7,7 +7,7 @@ INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraints co
 export UV_SYSTEM_CERTS ?= true
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo install dev test test-slow test-airflow lint constraints
+.PHONY: demo install dev test test-slow test-neo4j-2026 test-airflow lint constraints
 
 demo: install
 	@$(BIN)/wakeline demo
@@ -23,6 +23,11 @@ test: dev
 
 test-slow: dev
 	$(BIN)/pytest -m slow $(ARGS)
+
+# Between them, these run nearly every Cypher statement.
+test-neo4j-2026: dev
+	WAKELINE_TEST_NEO4J_2026=1 $(BIN)/pytest tests/queries tests/sinks/test_graph_rules.py tests/sinks/test_commits.py \
+		tests/sinks/test_patrol.py $(ARGS)
 
 test-airflow: dev
 	$(BIN)/pytest -m airflow $(ARGS)

@@ -24,6 +24,12 @@ def stages(installation: Installation, admin: Admin) -> list[Stage]:
     return [barrier.NORMALISE, barrier.GRAPH, barrier.DRIFT, barrier.ALERT, barrier.RECORD, *delivery]
 
 
+def forwarding(settings: Settings) -> list[Stage]:
+    """These are watched, but not waited for."""
+    names = (target.name for target in settings.forward.targets)
+    return [Stage(f"forward {name}", f"{topics.FORWARD_GROUP}.{name}", (topics.EVENTS,)) for name in names]
+
+
 def groups(settings: Settings) -> dict[str, str]:
     """Each consumer group, and what it is for."""
     return {
@@ -33,6 +39,7 @@ def groups(settings: Settings) -> dict[str, str]:
         topics.RECORD_GROUP: "completing alerts that were raised without the graph",
         topics.REPLAY_GROUP: "how far dead letters have been replayed",
         **{topics.route_group(route.name): f"delivery to {route.name}" for route in settings.alerts.all_routes},
+        **{stage.group: stage.name for stage in forwarding(settings)},
     }
 
 
@@ -69,6 +76,8 @@ def monitor(installation: Installation) -> None:
     """Open a role's metrics port. Each role reports every stage's lag, since a dead one can't report its own."""
     if installation.settings.metrics.port:
         admin = Admin(installation.kafka, timeout=2)
-        monitoring.READINGS["lag"] = lambda: barrier.lag(admin, stages(installation, admin))
+        monitoring.READINGS["lag"] = lambda: barrier.lag(
+            admin, stages(installation, admin) + forwarding(installation.settings)
+        )
         monitoring.READINGS["dead_letters_waiting"] = lambda: count_dead_letters(admin)
         monitoring.serve(installation.settings.metrics)

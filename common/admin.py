@@ -73,7 +73,9 @@ class Admin:
 
     def committed(self, group: str, partitions: Iterable[tuple[str, int]]) -> Offsets:
         """Partitions for which the group has committed nothing are left out."""
-        request = ConsumerGroupTopicPartitions(self.kafka.named(group), [TopicPartition(*p) for p in partitions])
+        if not (wanted := [TopicPartition(*partition) for partition in partitions]):
+            return {}
+        request = ConsumerGroupTopicPartitions(self.kafka.named(group), wanted)
         with self._reaching():
             (future,) = self._client.list_consumer_group_offsets([request], request_timeout=self._timeout).values()
             return {(p.topic, p.partition): p.offset for p in future.result().topic_partitions if p.offset >= 0}
@@ -88,7 +90,7 @@ class Admin:
     def behind(self, group: str, ends: Offsets) -> int:
         """How many records before `ends` the group has yet to commit. Expired records don't count."""
         ends = {partition: end for partition, end in ends.items() if end > 0}
-        committed = self.committed(group, ends) if ends else {}
+        committed = self.committed(group, ends)
         open_ = [partition for partition, end in ends.items() if committed.get(partition, 0) < end]
         starts = self._list(open_, _EARLIEST)
         return sum(max(0, ends[p] - max(committed.get(p, 0), starts[p])) for p in open_)

@@ -7,8 +7,9 @@ from urllib.parse import unquote, urlsplit
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.servers import LocalKafka, LocalNeo4j
+from tests.servers import NEO4J_2026, LocalKafka, LocalNeo4j
 from wakeline.common.kafka import KafkaSettings
+from wakeline.local.downloads import NEO4J_JARS
 from wakeline.queries.settings import Neo4jSettings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow])
@@ -60,13 +61,14 @@ def neo4j_server(request, tmp_path_factory):
         parts = urlsplit(uri)
         user, password = unquote(parts.username or "neo4j"), unquote(parts.password or "")
         yield Neo4jSettings(uri=f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}", user=user, password=password)
-    elif request.getfixturevalue("docker_answers"):
+    elif not os.environ.get("WAKELINE_TEST_NEO4J_2026") and request.getfixturevalue("docker_answers"):
         from testcontainers.neo4j import Neo4jContainer
 
         with Neo4jContainer("neo4j:5.26-community", password=secrets.token_hex(16)) as container:
             yield Neo4jSettings(uri=container.get_connection_url(), password=container.password)
     else:
-        with LocalNeo4j(tmp_path_factory.mktemp("neo4j")) as server:
+        manifest = NEO4J_2026 if os.environ.get("WAKELINE_TEST_NEO4J_2026") else NEO4J_JARS
+        with LocalNeo4j(tmp_path_factory.mktemp("neo4j"), manifest) as server:
             yield server.settings
             server.stop(patience=0)
 

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import json
 import os
 import shutil
 import subprocess
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -108,8 +110,10 @@ class Child:
         lines = [line for line in self._output().splitlines() if line[:1].strip()]
         if self.program.ready_text:  # a server reports its shutdown after the reason for it
             lines = [line for line in lines if "Error" in line or "Exception" in line or "ERROR" in line] or lines
-        last = lines[-1].removeprefix("wakeline: ")[:1000] if lines else "it printed nothing"
-        return f"{last} (see {self.log})"
+        last = lines[-1].removeprefix("wakeline: ") if lines else "it printed nothing"
+        with suppress(ValueError, KeyError, TypeError):
+            last = json.loads(last)["message"]
+        return f"{last[:1000]} (see {self.log})"
 
     def _output(self) -> str:
         try:

@@ -28,6 +28,7 @@ from wakeline.schemas.codec import MalformedRecordError, UnknownSchemaError
 from wakeline.schemas.observations import NOTICE, Notice
 from wakeline.sinks.alerts import assess
 from wakeline.sinks.alerts.assess import Raised
+from wakeline.sinks.alerts.backdate import backdate
 from wakeline.sinks.alerts.patrol import QUIET_SECONDS, Suspicion, suspicions
 from wakeline.sinks.alerts.settings import AlertSettings
 from wakeline.sinks.graph.settings import GraphSettings
@@ -70,7 +71,7 @@ class _Reader:
 
     def _assess(self, notice: Notice) -> Raised:
         return self._database.read(
-            partial(assess.assess, notice=notice, mutes=self._settings.mutes), self._patience or 1
+            lambda tx: assess.assess(tx, backdate(tx, notice), self._settings.mutes), self._patience or 1
         )
 
     def _store(self, raised: Sequence[Raised]) -> None:

@@ -32,7 +32,14 @@ def run(kafka: KafkaSettings, neo4j: Neo4jSettings, settings: GraphSettings) -> 
     gc.freeze()
     gc.set_threshold(50_000)  # a batch is many short-lived objects and no cycles
     consume(
-        kafka, topics.GRAPH_GROUP, topics.FACTS, sink.deliver, stop, positions=writer.offsets, assigned=announce_ready
+        kafka,
+        topics.GRAPH_GROUP,
+        topics.FACTS,
+        sink.deliver,
+        stop,
+        batch_bytes=4 << 20,
+        positions=writer.offsets,
+        assigned=announce_ready,
     )
 
 

@@ -1,0 +1,40 @@
+"""`doctor`."""
+
+from __future__ import annotations
+
+import sys
+
+import click
+
+from wakeline.cli.options import format_option, home_option, installation
+from wakeline.cli.output import print_rows
+from wakeline.common.errors import UnreachableError
+from wakeline.doctor import examine
+
+
+@click.command()
+@click.option(
+    "--patience",
+    type=click.FloatRange(min=0),
+    default=10,
+    show_default=True,
+    metavar="S",
+    help="How long a stage with lag may commit nothing.",
+)
+@format_option
+@home_option
+def doctor(patience: float, format_: str) -> None:
+    """Check the servers, topics, constraints, roles and producers, and look for one table under two names.
+
+    It changes nothing. Exits 1 on a problem, and 3 if a server can't be reached.
+    """
+    findings = examine(installation(), patience)
+    if format_ == "table":
+        print_rows(format_, [{"check": f.check, "status": f.status, "detail": f.detail} for f in findings])
+        for setting in filter(None, (finding.setting for finding in findings)):
+            click.echo("\n# For wakeline.toml. Keep each line that names one table, then restart the graph sink.")
+            click.echo(setting)
+    else:
+        print_rows(format_, [finding._asdict() for finding in findings])
+    statuses = {finding.status for finding in findings}
+    sys.exit(UnreachableError.exit_status if "unreachable" in statuses else int("problem" in statuses))

@@ -1,0 +1,153 @@
+"""Reading the dead-letter topic, and sending its letters back."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from datetime import datetime, timezone
+from typing import Any, NamedTuple
+
+import msgspec
+from confluent_kafka import Consumer, KafkaError, TopicPartition
+
+from wakeline.common import topics
+from wakeline.common.admin import Admin, Offsets
+from wakeline.common.errors import UnreachableError, UsageError
+from wakeline.common.producer import ConfirmedProducer
+from wakeline.schemas.alerts import Alert
+from wakeline.schemas.codec import MalformedRecordError, UnknownSchemaError
+from wakeline.schemas.dead_letters import DEAD_LETTER, DeadLetter
+from wakeline.sinks.alerts.endpoint import Endpoint
+from wakeline.sinks.alerts.settings import Route
+from wakeline.sinks.loop import Record, set_aside, set_offsets
+
+_PATIENCE = 30
+
+
+class Letter(NamedTuple):
+    partition: int
+    offset: int
+    at: datetime
+    route: str  # the one that refused it, if it is an alert
+    content: DeadLetter
+
+    @property
+    def id(self) -> str:
+        return f"{self.partition}:{self.offset}" if self.partition else str(self.offset)
+
+
+class DeadLetters:
+    """The letters that were on the topic when this was made."""
+
+    def __init__(self, admin: Admin) -> None:
+        self._admin, self._kafka = admin, admin.kafka
+        self._starts, self._ends = admin.starts([topics.DEAD_LETTERS]), admin.ends([topics.DEAD_LETTERS])
+
+    def read(self, handled_too: bool = False) -> Iterator[Letter]:
+        """Those that wait, oldest first."""
+        handled = {} if handled_too else self._admin.committed(topics.REPLAY_GROUP, self._ends)
+        for place, end in self._ends.items():
+            yield from map(_open, self._messages(place, max(self._starts[place], handled.get(place, 0)), end))
+
+    def find(self, letter_id: str) -> Letter:
+        partition, _, offset = letter_id.rpartition(":")
+        if offset.isdecimal() and (partition or "0").isdecimal():
+            place, number = (self._kafka.named(topics.DEAD_LETTERS), int(partition or 0)), int(offset)
+            if self._starts.get(place, 0) <= number < self._ends.get(place, 0):
+                for message in self._messages(place, number, number + 1):
+                    return _open(message)
+        raise UsageError(f"there is no dead letter {letter_id}: see `wakeline dlq list --all`")
+
+    def original(self, letter: Letter) -> bytes | None:
+        """A record too large for its letter is fetched from where it came, while that topic keeps it."""
+        content = letter.content
+        if content.value is None and (topic := self._origin(letter)):
+            place = content.topic, content.partition
+            if self._admin.starts([topic]).get(place, content.offset + 1) <= content.offset:
+                return next((m.value() for m in self._messages(place, content.offset, content.offset + 1)), None)
+        return content.original
+
+    def replay(self, routes: Sequence[Route], page_url: str) -> Iterator[tuple[Letter, str]]:
+        """Send each waiting letter back, and yield it with why that can't be done, if so. Raises if it may yet be."""
+        producer = ConfirmedProducer(self._kafka)
+        endpoints = {route.name: Endpoint(route, page_url) for route in routes}
+        handled: Offsets = {}
+        try:
+            for letter in self.read():
+                value, topic, problem = self.original(letter), self._origin(letter), ""
+                if value is None or not topic:
+                    problem = "its record is no longer kept"
+                elif letter.route:
+                    problem = self._deliver(letter, value, endpoints.get(letter.route))
+                else:
+                    producer.send(topic, value, letter.content.key, letter.content.partition)
+                    producer.flush()
+                handled[self._kafka.named(topics.DEAD_LETTERS), letter.partition] = letter.offset + 1
+                yield letter, problem
+        finally:
+            if handled:
+                set_offsets(self._kafka, topics.REPLAY_GROUP, handled)
+
+    def discard(self) -> int:
+        """Stop counting the waiting letters, and give their number. They stay readable until they expire."""
+        if count := self._admin.behind(topics.REPLAY_GROUP, self._ends):
+            set_offsets(self._kafka, topics.REPLAY_GROUP, self._ends)
+        return count
+
+    def _deliver(self, letter: Letter, value: bytes, endpoint: Endpoint | None) -> str:
+        """Straight to the route: from the alerts topic, every route would get it again."""
+        content = letter.content
+        try:
+            alert = msgspec.json.decode(value, type=Alert)
+        except msgspec.DecodeError:
+            return "it is not an alert"
+        problem, permanent, _ = endpoint.post([alert]) if endpoint else ("no such route in these settings", True, 0)
+        if problem and not permanent:
+            raise UnreachableError(f"the route {letter.route} did not take dead letter {letter.id}: {problem}")
+        if problem:
+            problem = (
+                f"the route {letter.route} refused it with {problem}" if endpoint else f"{letter.route}: {problem}"
+            )
+            record = Record(content.topic, content.partition, content.offset, content.key, value)
+            set_aside(self._kafka, record, problem, letter.route)
+        return problem
+
+    def _origin(self, letter: Letter) -> str | None:
+        return next((topic for topic in topics.CONTENTS if self._kafka.named(topic) == letter.content.topic), None)
+
+    def _messages(self, place: tuple[str, int], start: int, end: int) -> Iterator[Any]:
+        if start >= end:
+            return
+        config = {
+            "group.id": self._kafka.named(topics.REPLAY_GROUP),
+            "enable.auto.commit": False,
+            "enable.partition.eof": True,
+            "auto.offset.reset": "earliest",
+        }
+        with closing(Consumer(self._kafka.client_config() | config)) as consumer:
+            consumer.assign([TopicPartition(*place, start)])
+            while start < end:
+                deadline, message = time.monotonic() + _PATIENCE, None
+                while message is None and time.monotonic() < deadline:
+                    message = consumer.poll(0.5)
+                error = message.error() if message is not None else None
+                if error and error.code() == KafkaError._PARTITION_EOF:
+                    return
+                if message is None or error:
+                    cause = error.str() if error else "no answer"
+                    raise UnreachableError(f"Kafka at {self._kafka.bootstrap_servers} can't give {place[0]}: {cause}")
+                if (start := (message.offset() or 0) + 1) <= end:
+                    yield message
+
+
+def _open(message: Any) -> Letter:
+    try:
+        content = DEAD_LETTER.decode(message.value() or b"")
+    except UnknownSchemaError as error:
+        raise UsageError(str(error)) from None
+    except MalformedRecordError as error:
+        content = DeadLetter(str(error), "", 0, 0, None, None)
+    at = datetime.fromtimestamp(max(0, message.timestamp()[1]) // 1000, timezone.utc)
+    route = dict(message.headers() or ()).get("route") or b""
+    return Letter(message.partition(), message.offset(), at, route.decode(errors="replace"), content)

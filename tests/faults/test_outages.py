@@ -1,0 +1,164 @@
+"""One fault at a time, and what is promised under it."""
+
+import json
+import secrets
+import shutil
+import signal
+from contextlib import closing
+from functools import partial
+
+import pytest
+from confluent_kafka import Consumer, TopicPartition
+from confluent_kafka.admin import AdminClient
+
+from tests.events import done, table
+from tests.receiver import Receiver
+from tests.support import wait_until
+from tests.workers import running_workers
+from wakeline.common import barrier, topics
+from wakeline.common.producer import ConfirmedProducer
+from wakeline.queries.database import Database
+
+pytestmark = pytest.mark.slow
+
+
+def publish(workers, *events):
+    producer = ConfirmedProducer(workers.kafka)
+    for event in events:
+        producer.send(topics.EVENTS, json.dumps(event).encode(), partition=0)
+    producer.flush()
+
+
+def jobs(workers):
+    return [row["name"] for row in workers.query("MATCH (j:Job) RETURN j.name AS name ORDER BY name")]
+
+
+def test_with_neo4j_away_an_alert_goes_out_incomplete_and_is_completed_later(servers, tmp_path):
+    kafka, neo4j = servers
+    with Receiver() as receiver:
+        env = {"WAKELINE_ALERTS__WEBHOOK_URL": receiver.url + "/hook"}
+        with running_workers(tmp_path, kafka.bootstrap_servers, neo4j.settings, env=env) as workers:
+            workers.send(
+                done("load", 0, (), [table("t", "id int, fax text")]),
+                done("report", 1, "t", [table("out", lineage={"contact": "t.fax"})]),
+            )
+            neo4j.stop(patience=0)
+            publish(workers, done("load", 2, (), [table("t", "id int")]))
+            (sent,) = wait_until(lambda: receiver.taken("/hook"), "the alert")
+            assert (sent["summary"], sent["impact"]["complete"]) == ("fax removed", False)
+            with closing(Consumer(workers.kafka.client_config() | {"group.id": "test"})) as consumer:
+                consumer.assign([TopicPartition(workers.kafka.named(topics.ALERTS), 0, 0)])
+                assert json.loads(consumer.poll(60).value()) == sent
+            assert "graph-sink is still" in workers.run("wait", "--timeout", 1, status=3).stderr
+
+            workers.until_logged("can't be reached", "graph-sink")  # the driver has given up
+            neo4j.restart()
+            workers.run("wait")
+            (stored,) = workers.json("alerts")
+            assert (stored["id"], stored["severity"], stored["impact"]["complete"]) == (sent["id"], "breaking", True)
+            assert [column["column"] for column in stored["impact"]["columns"]] == ["contact"]
+            assert receiver.taken("/hook") == [sent]
+            assert not workers.logged("Traceback", "*")
+
+
+def test_a_wrong_password_is_named_but_not_shown_and_loses_nothing(servers, tmp_path):
+    kafka, neo4j = servers
+    wrong = {"WAKELINE_NEO4J__PASSWORD": secrets.token_hex(8), "WAKELINE_LOG__FORMAT": "json"}
+    with running_workers(tmp_path, kafka.bootstrap_servers, neo4j.settings, ["stream"]) as workers:
+        publish(workers, done("load", 0, (), "t"))
+        (refused,) = workers.add("graph-sink", env=wrong)
+        line, *_ = workers.until_logged("refused the user or password", "graph-sink")
+        workers.remove(refused)
+        assert "neo4j.password" in json.loads(line)["message"]
+        assert not workers.logged(wrong["WAKELINE_NEO4J__PASSWORD"], "*")
+        workers.add("graph-sink")
+        workers.run("wait")
+        assert jobs(workers) == ["load"]
+
+
+def test_a_record_that_neo4j_refuses_is_set_aside_alone_and_can_be_replayed(servers, tmp_path):
+    kafka, neo4j = servers
+    with (
+        running_workers(tmp_path, kafka.bootstrap_servers, neo4j.settings, ["stream"]) as workers,
+        closing(Database(neo4j.settings)) as database,
+    ):
+        for number, (job, text) in enumerate([("first", "same"), ("guilty", "same"), ("last", "other")]):
+            publish(workers, done(job, number, (), job, facets={"documentation": {"description": text}}))
+            barrier.drain(workers.admin, [barrier.NORMALISE], 60)
+        database.write(lambda tx: tx.value("CREATE CONSTRAINT theirs FOR (j:Job) REQUIRE j.description IS UNIQUE"))
+        try:
+            workers.add("graph-sink")
+            workers.run("wait")
+        finally:
+            database.write(lambda tx: tx.value("DROP CONSTRAINT theirs"))
+        assert jobs(workers) == ["first", "last"]
+        (letter,) = workers.json("dlq", "list")
+        assert letter["reason"].startswith("Neo4j refused it")
+        workers.run("dlq", "replay", "--wait")
+        assert jobs(workers) == ["first", "guilty", "last"]
+
+
+def expire(workers, topic):
+    """Do now what retention would."""
+    client = AdminClient(workers.kafka.client_config())
+    for future in client.delete_records([TopicPartition(workers.kafka.named(topic), 0, -1)]).values():
+        future.result()
+
+
+def test_input_that_expired_unread_is_reported_at_start_and_while_running(servers, tmp_path):
+    kafka, neo4j = servers
+    with running_workers(tmp_path, kafka.bootstrap_servers, neo4j.settings, ["stream", "graph-sink"]) as workers:
+        drain = partial(barrier.drain, workers.admin, [barrier.NORMALISE], 120)
+        publish(workers, done("a", 0))
+        workers.run("wait")
+
+        workers.remove(*workers.of("stream"))
+        publish(workers, *(done("lost", minute) for minute in range(3)))
+        expire(workers, topics.EVENTS)
+        assert any("3 records" in finding["detail"] for finding in workers.json("doctor", status=1))
+        workers.add("stream")
+        publish(workers, done("b", 0))
+        workers.run("wait")
+        assert ["LOST: 3 records" in line for line in workers.logged("LOST", "stream")] == [True]
+
+        # A fetch that was under way at the freeze may still bring the first of these, but none can bring the second.
+        workers.signal(signal.SIGSTOP, *workers.of("graph-sink"))
+        for minute in range(3):
+            publish(workers, done("lost", 10 + minute))
+            drain()
+        expire(workers, topics.FACTS)
+        workers.signal(signal.SIGSTOP, *workers.of("stream"))
+        for minute in range(3):
+            publish(workers, done("lost", 20 + minute))
+        expire(workers, topics.EVENTS)
+        workers.signal(signal.SIGCONT, *workers.of("stream", "graph-sink"))
+        publish(workers, done("c", 0))
+        workers.run("wait")
+        assert len(workers.logged("LOST", "stream")) == 2
+        assert len(workers.logged("LOST", "graph-sink")) == 1
+        assert {"a", "b", "c"} <= set(jobs(workers))
+
+
+def test_a_restored_graph_catches_up_from_kafka_and_pages_nobody_again(servers, tmp_path):
+    kafka, neo4j = servers
+    data = neo4j.program.folder / "data"
+    with Receiver() as receiver:
+        env = {"WAKELINE_ALERTS__WEBHOOK_URL": receiver.url + "/hook"}
+        with running_workers(tmp_path, kafka.bootstrap_servers, neo4j.settings, env=env) as workers:
+            workers.send(done("load", 0, (), [table("t", "id int, fax text")]))
+            neo4j.stop()
+            backup = shutil.copytree(data, tmp_path / "backup")
+            neo4j.restart()
+            workers.send(done("report", 1, "t", "out"), done("load", 2, (), [table("t", "id int")]))
+            graph, alerts = workers.run("export").stdout, workers.json("alerts")
+
+            workers.remove(*workers.of("graph-sink", "alert-sink"))
+            neo4j.stop(patience=0)
+            shutil.rmtree(data)
+            shutil.copytree(backup, data)
+            neo4j.restart()
+            workers.add("graph-sink", "alert-sink")
+            wait_until(lambda: workers.run("export").stdout == graph, "the graph to catch up", 120)
+            wait_until(lambda: workers.json("alerts") == alerts, "the alerts to be stored again", 120)
+            workers.run("wait")
+            assert len(receiver.taken("/hook")) == len(alerts) == 1

@@ -1,0 +1,118 @@
+"""A seeded run of faults. WAKELINE_TEST_FAULT_ROUNDS makes it longer, and WAKELINE_TEST_FAULT_SEED another."""
+
+import json
+import os
+import random
+import signal
+import subprocess
+import sys
+from functools import partial
+
+import pytest
+
+from tests.receiver import Receiver
+from tests.support import ROOT, wait_until
+from tests.workers import ROLES, running_workers
+from wakeline.common import barrier, topics
+from wakeline.producers.publish import Publisher
+
+ROUNDS = int(os.environ.get("WAKELINE_TEST_FAULT_ROUNDS", "1"))
+SEED = int(os.environ.get("WAKELINE_TEST_FAULT_SEED", "1"))
+INPUT_OF = {"stream": topics.EVENTS, "graph-sink": topics.FACTS, "alert-sink": topics.SCHEMAS}
+
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(900 * ROUNDS)]
+
+
+class Faults:
+    """Each fault strikes just as a fresh part of the load reaches its victim."""
+
+    def __init__(self, workers, kafka, neo4j, events):
+        self.workers, self.random = workers, random.Random(SEED)
+        self.plan = []
+        for number in range(ROUNDS):
+            frozen = self.random.sample(ROLES, self.random.randint(1, 2)) if number else ROLES
+            faults = [partial(self.kill_role, role) for role in ROLES]
+            faults += [partial(self.kill_server, kafka), partial(self.kill_server, neo4j), partial(self.freeze, frozen)]
+            self.plan += self.random.sample(faults, len(faults))
+        self.events, self.part = events, len(events) // (len(self.plan) + 2 * ROUNDS + 1)
+
+    def run(self):
+        for fault in self.plan:
+            print(fault.func.__name__, *(getattr(victim, "log", victim) for victim in fault.args), flush=True)
+            fault()
+            self.workers.until_ready()
+        self.send(len(self.events))
+
+    def send(self, count):
+        publisher = Publisher(self.workers.kafka)
+        for event in self.events[:count]:
+            publisher.add(event)
+        publisher.flush()
+        del self.events[:count]
+
+    def load(self, role):
+        ends = partial(self.workers.admin.ends, [INPUT_OF[role]])
+        before = ends()
+        self.send(self.part)
+        wait_until(lambda: ends() != before, f"input for {role}", 240)
+
+    def kill_role(self, role):
+        self.load(role)
+        victims = self.workers.of(role)  # of a sink's workers only one is at work, so all must go
+        self.workers.signal(signal.SIGKILL, *([self.random.choice(victims)] if role == "stream" else victims))
+
+    def kill_server(self, server):
+        self.load("graph-sink")
+        server.stop(patience=0)
+        server.restart()
+
+    def freeze(self, roles):
+        """New workers take over from frozen ones, which wake in the middle of what they did. Then some leave."""
+        self.load(self.random.choice(roles))
+        frozen = self.workers.of(*roles)
+        self.workers.signal(signal.SIGSTOP, *frozen)
+        self.workers.add(*roles)
+        self.send(self.part)
+        barrier.drain(self.workers.admin, [barrier.NORMALISE, barrier.GRAPH, barrier.DRIFT, barrier.ALERT], 300)
+        self.workers.signal(signal.SIGCONT, *frozen)
+        self.load("stream")
+        self.workers.remove(*(self.random.choice(self.workers.of(role)) for role in roles))
+
+
+def told(alerts):
+    return sorted(
+        (
+            alert["dataset"]["name"],
+            [(change["kind"], change["column"]) for change in alert["changes"]],
+            sorted([column["name"], column["column"]] for column in alert["impact"]["columns"]),
+        )
+        for alert in alerts
+    )
+
+
+def test_faults_change_neither_the_graph_nor_the_alerts(servers, tmp_path):
+    kafka, neo4j = servers
+    events, truth = tmp_path / "events.jsonl", tmp_path / "truth.json"
+    size = f"--dags 20 --tasks 5 --rounds {12 * ROUNDS} --changes 50 --seed {SEED} --start 2026-01-01T00:00:00+00:00"
+    subprocess.run(
+        [sys.executable, ROOT / "benchmarks/workload.py", events, "--truth", truth, *size.split()], check=True
+    )
+    changes = json.loads(truth.read_text())["changes"]
+    planted = sorted((c["dataset"], [(c["kind"], c["column"])], c["downstream_columns"]) for c in changes)
+
+    with running_workers(tmp_path / "calm", kafka.bootstrap_servers, neo4j.settings) as calm:
+        calm.send(events)
+        undisturbed, calm_alerts = calm.run("export").stdout, calm.json("alerts")
+
+    with Receiver() as receiver:
+        env = {"WAKELINE_ALERTS__WEBHOOK_URL": receiver.url + "/hook"}
+        with running_workers(tmp_path / "storm", kafka.bootstrap_servers, neo4j.settings, ROLES * 2, env) as storm:
+            Faults(storm, kafka, neo4j, events.read_bytes().splitlines()).run()
+            storm.run("wait", "--timeout", 280)
+            disturbed, alerts, status = storm.run("export").stdout, storm.json("alerts"), storm.json("status")
+
+    assert disturbed.splitlines() == undisturbed.splitlines()
+    assert status["dead_letters"] == 0
+    assert {alert["id"] for alert in receiver.taken("/hook")} == {alert["id"] for alert in alerts}
+    assert told(calm_alerts) == planted
+    assert told(alerts) == planted
