@@ -6,12 +6,13 @@ import sys
 from pathlib import Path
 
 import click
+from msgspec.structs import asdict
 
+from wakeline.api.client import Proposal, check_at
 from wakeline.cli.options import home_option, installation, namespace_option
 from wakeline.cli.output import print_rows
 from wakeline.cli.verdicts import describe, markdown
 from wakeline.common.errors import UsageError
-from wakeline.connection import open_graph
 from wakeline.schema_files import read_delta_schema, read_schema_file
 
 
@@ -24,6 +25,7 @@ from wakeline.schema_files import read_delta_schema, read_schema_file
 @click.option("--drop-table", is_flag=True, help="Drop the whole table.")
 @click.option("--schema", "file", type=click.Path(path_type=Path), help="The whole proposed schema, as JSON or CSV.")
 @click.option("--delta", metavar="LOCATION", help="A Delta table that has the proposed schema.")
+@click.option("--url", help="Ask the wakeline at this address, with the token in WAKELINE_HTTP__TOKEN.")
 @click.option("--format", "format_", type=click.Choice(["table", "json", "csv", "markdown"]), default="table")
 @home_option
 def check(
@@ -35,6 +37,7 @@ def check(
     drop_table: bool,
     file: Path | None,
     delta: str | None,
+    url: str | None,
     format_: str,
 ) -> None:
     """Say what a change to a table would break, and whose that is. Exits 1 if it is breaking and not muted."""
@@ -43,10 +46,14 @@ def check(
     here = installation()
     schema = read_schema_file(file) if file else read_delta_schema(delta, here.settings.delta) if delta else None
     renames, retypes = _pairs("--rename", "C=D", rename), _pairs("--retype", "C=TYPE", retype)
-    with open_graph(here) as graph:
-        verdict = graph.check(
-            name, namespace=namespace, drop=drop, rename=renames, retype=retypes, drop_table=drop_table, schema=schema
-        )
+    proposal = Proposal(name, namespace, drop, renames, retypes, drop_table, schema)
+    if url is not None:
+        verdict = check_at(url, here.settings.http.token, proposal)
+    else:
+        from wakeline.connection import open_graph  # needs the server extra, which --url doesn't
+
+        with open_graph(here) as graph:
+            verdict = graph.check(**asdict(proposal))
     if format_ in ("table", "markdown"):
         click.echo(describe(verdict) if format_ == "table" else markdown(verdict))
     else:

@@ -1,0 +1,4 @@
+// How many datasets or jobs has this namespace, and which are on this page of them?
+MATCH (n:<label>) WHERE n.namespace IN $namespaces
+WITH n ORDER BY n.name
+RETURN [count(n), collect(n.id)[$offset..$offset + $limit]]

@@ -1,0 +1,3 @@
+// Have the alerts changed?
+OPTIONAL MATCH (w:Wakeline {id: 'alerts'})
+RETURN [w.stored, COUNT { (:Alert) }]

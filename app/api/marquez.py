@@ -1,0 +1,194 @@
+"""Marquez's read routes."""
+
+from collections.abc import Callable
+from typing import Annotated
+from urllib.parse import unquote
+
+from fastapi import APIRouter, Query, Response
+from pydantic import AfterValidator
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from wakeline.api import marquez_shapes as shapes
+from wakeline.api.inputs import Count, TheDatabase
+from wakeline.api.marquez_graphs import ask, column_lineage, identify, table_lineage
+from wakeline.api.marquez_shapes import Json
+from wakeline.api.replies import ERRORS, reply
+from wakeline.queries.database import Database, Transaction, cypher
+from wakeline.queries.names import UnknownNameError
+from wakeline.queries.states import States
+from wakeline.schemas import ids
+from wakeline.schemas.names import canonical_namespace
+
+router = APIRouter(prefix="/api/v1", tags=["Marquez"], responses=ERRORS)
+
+Segment = Annotated[str, AfterValidator(unquote)]
+NodeId = Annotated[str, Query(alias="nodeId", max_length=12_100)]
+
+_ALL = 2**31
+_LATEST_RUNS = 10
+
+
+def keeping_slashes(app: ASGIApp) -> ASGIApp:
+    """Route on the path as it was sent: decoded first, `s3%3A%2F%2Fbucket` would be three segments."""
+
+    async def route(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["path"].startswith(("/api/v1/namespaces/", "/api/v1/jobs/runs/")):
+            scope["path"] = scope["raw_path"].decode(errors="replace")
+        await app(scope, receive, send)
+
+    return route
+
+
+@router.get("/lineage")
+def get_lineage(database: TheDatabase, node: NodeId, depth: Count = 20) -> Response:
+    return _answer(database, lambda tx: table_lineage(tx, node, depth))
+
+
+@router.get("/column-lineage")
+def get_column_lineage(
+    database: TheDatabase,
+    node: NodeId,
+    depth: Count = 20,
+    downstream: Annotated[bool, Query(alias="withDownstream")] = False,
+) -> Response:
+    return _answer(database, lambda tx: column_lineage(tx, node, depth, downstream))
+
+
+@router.get("/search")
+def search_names(
+    database: TheDatabase,
+    q: str,
+    filter: Annotated[str, Query(pattern="(?i)^(dataset|job|)$")] = "",
+    sort: Annotated[str, Query(pattern="(?i)^(name|updated?_at)$")] = "name",
+    namespace: str | None = None,
+    limit: Count = 10,
+) -> Response:
+    by_name = sort.lower() == "name"
+    statement = cypher("find_names", "wakeline.api", labels=filter.capitalize() or "Dataset|Job")
+    asked = {"text": q.lower(), "namespaces": _spellings(namespace) if namespace else None}
+    rows = database.read(lambda tx: tx.value(statement, limit=limit if by_name else _ALL - 2, **asked))
+    results = []
+    for node, space, name, last in rows if by_name else sorted(rows, key=lambda row: -(row[3] or 0))[:limit]:
+        kind = ids.LABELS[node[0]]
+        result = {"type": kind.upper(), "name": name, "namespace": space, "nodeId": f"{kind.lower()}:{space}:{name}"}
+        results.append(result | ({"updatedAt": shapes.time(last)} if last else {}))
+    return reply({"totalCount": len(results), "results": results})
+
+
+@router.get("/namespaces")
+def list_namespaces(database: TheDatabase, limit: Count = 100, offset: Count = 0) -> Response:
+    names = database.read(lambda tx: ask(tx, "namespaces", names=None))
+    return reply({"namespaces": [shapes.namespace(name) for name in names[offset : offset + limit]]})
+
+
+@router.get("/namespaces/{namespace}")
+def get_namespace(database: TheDatabase, namespace: Segment) -> Response:
+    return _answer(database, lambda tx: shapes.namespace(_namespace(tx, namespace)))
+
+
+@router.get("/namespaces/{namespace}/datasets")
+def list_datasets(database: TheDatabase, namespace: Segment, limit: Count = 100, offset: Count = 0) -> Response:
+    def read(tx: Transaction) -> Json:
+        total, page = _members(tx, "Dataset", namespace, limit, offset)
+        rows = ask(tx, "describe_datasets", ids=page, dated=True)
+        return {"datasets": list(map(shapes.dataset, rows)), "totalCount": total}
+
+    return _answer(database, read)
+
+
+@router.get("/namespaces/{namespace}/datasets/{dataset}")
+def get_dataset(database: TheDatabase, namespace: Segment, dataset: Segment) -> Response:
+    return _answer(database, lambda tx: shapes.dataset(_dataset(tx, namespace, dataset)))
+
+
+@router.get("/namespaces/{namespace}/datasets/{dataset}/versions")
+def list_versions(
+    database: TheDatabase, namespace: Segment, dataset: Segment, limit: Count = 100, offset: Count = 0
+) -> Response:
+    return _answer(database, lambda tx: _versions(tx, _dataset(tx, namespace, dataset), limit, offset))
+
+
+@router.get("/namespaces/{namespace}/datasets/{dataset}/versions/{version}")
+def get_version(database: TheDatabase, namespace: Segment, dataset: Segment, version: Segment) -> Response:
+    for found in database.read(lambda tx: _versions(tx, _dataset(tx, namespace, dataset), _ALL, 0))["versions"]:
+        if found["version"] == version:
+            return reply(found)
+    raise UnknownNameError(f"{dataset} has no version {version!r}")
+
+
+@router.get("/namespaces/{namespace}/jobs")
+def list_jobs(database: TheDatabase, namespace: Segment, limit: Count = 100, offset: Count = 0) -> Response:
+    def read(tx: Transaction) -> Json:
+        total, page = _members(tx, "Job", namespace, limit, offset)
+        rows = ask(tx, "describe_jobs", ids=page, runs=_LATEST_RUNS)
+        return {"jobs": list(map(shapes.job, rows)), "totalCount": total}
+
+    return _answer(database, read)
+
+
+@router.get("/namespaces/{namespace}/jobs/{job}")
+def get_job(database: TheDatabase, namespace: Segment, job: Segment) -> Response:
+    def read(tx: Transaction) -> Json:
+        return shapes.job(ask(tx, "describe_jobs", ids=[_job(tx, namespace, job)], runs=_LATEST_RUNS)[0])
+
+    return _answer(database, read)
+
+
+@router.get("/namespaces/{namespace}/jobs/{job}/runs")
+def list_runs(
+    database: TheDatabase, namespace: Segment, job: Segment, limit: Count = 100, offset: Count = 0
+) -> Response:
+    total, rows = database.read(lambda tx: ask(tx, "job_runs", id=_job(tx, namespace, job), limit=limit, offset=offset))
+    return reply({"runs": list(map(shapes.run, rows)), "totalCount": total})
+
+
+@router.get("/jobs/runs/{id}")
+def get_run(database: TheDatabase, id: Segment) -> Response:
+    if row := database.read(lambda tx: ask(tx, "run", id=id)):
+        return reply(shapes.run(row))
+    raise UnknownNameError(f"there is no run {id!r}")
+
+
+def _answer(database: Database, read: Callable[[Transaction], Json]) -> Response:
+    return reply(database.read(read))
+
+
+def _spellings(namespace: str) -> list[str]:
+    return [namespace, canonical_namespace(namespace)]
+
+
+def _namespace(tx: Transaction, namespace: str) -> str:
+    if found := ask(tx, "namespaces", names=_spellings(namespace)):
+        return namespace if namespace in found else str(found[0])
+    raise UnknownNameError(f"there is no namespace {namespace!r}")
+
+
+def _members(tx: Transaction, label: str, namespace: str, limit: int, offset: int) -> tuple[int, list[str]]:
+    statement = cypher("members", "wakeline.api", label=label)
+    total, page = tx.value(statement, namespaces=_spellings(namespace), limit=limit, offset=offset)
+    if not total:
+        _namespace(tx, namespace)  # raises if it is unknown, not just empty
+    return total, page
+
+
+def _job(tx: Transaction, namespace: str, name: str) -> str:
+    return identify(tx, "job", [(namespace, name)], f"{namespace}:{name}")
+
+
+def _dataset(tx: Transaction, namespace: str, name: str) -> Json:
+    found = identify(tx, "dataset", [(namespace, name)], f"{namespace}:{name}")
+    row: Json = ask(tx, "describe_datasets", ids=[found], dated=True)[0]
+    return row
+
+
+def _versions(tx: Transaction, dataset: Json, limit: int, offset: int) -> Json:
+    total, writers = ask(tx, "writes", id=dataset["id"], limit=limit, offset=offset)
+    if not total:
+        return {"versions": [shapes.version(dataset, None, dataset["columns"])][offset:][:limit], "totalCount": 1}
+    states = States(tx)
+    columns = {
+        schema: [(column.name, column.type, None) for column in states.definition(schema).columns] if schema else []
+        for schema in {writer["schema"] for writer in writers}
+    }
+    versions = [shapes.version(dataset, writer, columns[writer["schema"]]) for writer in writers]
+    return {"versions": versions, "totalCount": total}

@@ -1,0 +1,117 @@
+"""The graph's rows in Marquez's shapes. A value that is not known is left out, since its schemas allow no null."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from hashlib import blake2b
+from typing import Any
+from uuid import UUID
+
+from wakeline.schemas.names import platform_of
+from wakeline.schemas.times import to_datetime
+
+Json = dict[str, Any]
+
+_STATES = {"RUNNING": "RUNNING", "COMPLETE": "COMPLETED", "FAIL": "FAILED", "ABORT": "ABORTED", "SKIPPED": "ABORTED"}
+_JOB_TYPES = {"STREAMING": "STREAM", "SERVICE": "SERVICE"}
+_STREAMS = ("kafka", "kinesis", "pubsub", "pulsar")
+
+
+def namespace(name: str) -> Json:
+    return {"name": name, "ownerName": "anonymous", "isHidden": False}
+
+
+def dataset(row: Json) -> Json:
+    times = row["times"] or {}
+    written_at, writer = times.get("written") or (None, "")
+    return _known(
+        _identity(row),
+        createdAt=time(times.get("first")),
+        updatedAt=time(times.get("last")),
+        lastModifiedAt=time(written_at),
+        lastLifecycleState="DROP" if row["dropped"] else None,
+        fields=fields(row["columns"]),
+        tags=row["tags"] or [],
+        description=row["description"],
+        currentVersion=_version_id(row["id"], writer) if times else None,
+        deleted=bool(row["dropped"]),
+    )
+
+
+def version(row: Json, writer: Json | None, columns: Iterable[Sequence[Any]]) -> Json:
+    """What a successful run wrote. A dataset that no run has written has one version, with no `writer`."""
+    number = _version_id(row["id"], writer["id"] if writer else "")
+    return _known(
+        _identity(row) | {"id": {"namespace": row["namespace"], "name": row["name"], "version": number}},
+        version=number,
+        createdAt=time(writer["_last"] if writer else (row["times"] or {}).get("first") or 0),
+        fields=fields(columns),
+        description=row["description"] or "",
+        createdByRun=writer and run(writer),
+    )
+
+
+def fields(columns: Iterable[Sequence[Any]]) -> list[Json]:
+    return [{"name": name, "type": kind or "UNKNOWN", "tags": tags or []} for name, kind, tags in columns]
+
+
+def job(row: Json) -> Json:
+    name = {"namespace": row["namespace"], "name": row["name"]}
+    runs = [run(each) for each in row["runs"]]
+    return _known(
+        name,
+        id=name,
+        type=_JOB_TYPES.get(row["processing"], "BATCH"),
+        simpleName=row["name"].removeprefix(f"{row['parent']}.") if row["parent"] else row["name"],
+        parentJobName=row["parent"],
+        createdAt=time(row["first"]),
+        updatedAt=runs[0]["updatedAt"] if runs else None,
+        inputs=[{"namespace": space, "name": table} for space, table, _ in sorted(row["inputs"])],
+        outputs=[{"namespace": space, "name": table} for space, table, _ in sorted(row["outputs"])],
+        location=row["source_url"],
+        description=row["description"],
+        tags=row["tags"] or [],
+        latestRun=runs[0] if runs else None,
+        latestRuns=runs,
+        facets=_facet("sql", "1-1-0/SQLJobFacet", query=row["sql"]) if row["sql"] else {},
+    )
+
+
+def run(row: Json) -> Json:
+    first, ended, error = row["_first"], row["_ended"], row["error"]
+    failure = _facet("errorMessage", "1-0-1/ErrorMessageRunFacet", message=error, programmingLanguage="")
+    return _known(
+        {"id": row["run_id"], "state": _STATES.get(row["state"], "NEW"), "args": {}},
+        createdAt=time(first),
+        updatedAt=time(row["_last"]),
+        nominalStartTime=row["nominal_time"],
+        startedAt=time(first),
+        endedAt=time(ended),
+        durationMs=max(0, ended - first) // 1000 if first and ended else None,
+        facets=failure if error else {},
+    )
+
+
+def time(micros: int | None) -> datetime | None:
+    return None if micros is None else to_datetime(micros)
+
+
+def _identity(row: Json) -> Json:
+    name = {"namespace": row["namespace"], "name": row["name"]}
+    kind = "STREAM" if platform_of(row["namespace"]) in _STREAMS else "DB_TABLE"
+    return name | {"id": name, "type": kind, "physicalName": row["name"], "sourceName": row["namespace"], "facets": {}}
+
+
+def _version_id(dataset: str, run: str) -> str:
+    return str(UUID(bytes=blake2b((dataset + run).encode(), digest_size=16).digest(), version=4))
+
+
+def _facet(name: str, schema: str, **values: Any) -> Json:
+    return {
+        name: {"_producer": "urn:wakeline", "_schemaURL": f"https://openlineage.io/spec/facets/{schema}.json"} | values
+    }
+
+
+def _known(base: Json, **values: Any) -> Json:
+    return base | {key: value for key, value in values.items() if value is not None}

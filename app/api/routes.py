@@ -1,0 +1,151 @@
+"""wakeline's own routes: the named queries, each answering with the JSON that its command prints."""
+
+from typing import Annotated, Any
+
+import msgspec
+from fastapi import APIRouter, Depends, HTTPException, Query, Response
+
+from wakeline.api.client import PREFIX, Proposal
+from wakeline.api.inputs import Body, Limit, Moment, TheGraph, decoded
+from wakeline.api.replies import ERRORS, described, reply
+from wakeline.common.errors import UsageError
+from wakeline.queries.results import Cause, History, Job, Lineage, LineageChanges, Match, Run
+from wakeline.queries.walk import MAX_NODES
+from wakeline.schema_files import parse_schema
+from wakeline.schemas.alerts import Alert, Impact, Verdict
+from wakeline.schemas.columns import Column
+from wakeline.schemas.diff import Severity
+
+router = APIRouter(prefix=PREFIX, tags=["wakeline"], responses=ERRORS)
+
+Name = Annotated[str, Query(description="A dataset's name, or any unambiguous ending of it")]
+Text = str | None
+
+
+async def _walk(
+    name: Name,
+    namespace: Text = None,
+    column: Text = None,
+    depth: Annotated[int | None, Query(ge=0, le=1_000_000)] = None,
+    at: Moment = None,
+    since: Moment = None,
+    all: bool = False,
+    limit: Limit = MAX_NODES,
+) -> dict[str, Any]:
+    return locals()
+
+
+Walk = Annotated[dict[str, Any], Depends(_walk)]
+
+
+@router.get("/upstream", responses={200: described(Lineage)})
+def upstream(graph: TheGraph, walk: Walk) -> Response:
+    """Where a table or column comes from: today, `at` a time, at any time `since` one, or in `all` of history."""
+    return reply(graph.upstream(**walk))
+
+
+@router.get("/downstream", responses={200: described(Lineage)})
+def downstream(graph: TheGraph, walk: Walk) -> Response:
+    """Where a table or column goes."""
+    return reply(graph.downstream(**walk))
+
+
+@router.get("/changes", responses={200: described(LineageChanges)})
+def changes(graph: TheGraph, since: Moment, until: Moment = None, columns: bool = False) -> Response:
+    """The edges that came and went between two times."""
+    if since is None:
+        raise UsageError("since must be a time")
+    return reply(graph.changes(since, until, columns=columns))
+
+
+@router.get("/history", responses={200: described(History)})
+def history(
+    graph: TheGraph, name: Name, namespace: Text = None, readers: bool = False, limit: Limit = 1000
+) -> Response:
+    """A table's schema changes and Delta versions."""
+    return reply(graph.history(name, namespace=namespace, readers=readers, limit=limit))
+
+
+@router.get("/why", responses={200: described(list[Cause])})
+def why(graph: TheGraph, name: Name, namespace: Text = None, at: Moment = None, since: Moment = None) -> Response:
+    """What could explain a bad or late table, nearest first."""
+    return reply(graph.why(name, namespace=namespace, at=at, since=since))
+
+
+@router.get("/impact", responses={200: described(Impact)})
+def impact(
+    graph: TheGraph,
+    name: Name,
+    namespace: Text = None,
+    column: Annotated[list[str] | None, Query()] = None,
+    at: Moment = None,
+) -> Response:
+    """What a change to some columns, or else to the whole table, would reach."""
+    return reply(graph.impact(name, namespace=namespace, columns=column, at=at))
+
+
+@router.post("/check", responses={200: described(Verdict)}, openapi_extra={"requestBody": described(Proposal)})
+def check(graph: TheGraph, body: Body) -> Response:
+    """What a change would break. Refuse the change if `severity` is `breaking` and it is not `muted`."""
+    proposal = decoded(body, Proposal)
+    proposal.schema = None if proposal.schema is None else _columns(proposal.schema)
+    return reply(graph.check(**msgspec.structs.asdict(proposal)))
+
+
+def _columns(schema: Any) -> list[Column]:
+    try:
+        if isinstance(schema, list) and schema and all(isinstance(c, dict) and c.get("path") for c in schema):
+            return msgspec.convert(schema, list[Column])  # as `wakeline check --url` sends it
+        return parse_schema(schema)
+    except (ValueError, RecursionError, msgspec.ValidationError) as error:
+        raise UsageError(f"schema is not a schema: {error}") from None
+
+
+@router.get("/search", responses={200: described(list[Match])})
+def search(graph: TheGraph, q: str, limit: Limit = 50) -> Response:
+    """Datasets, jobs and columns whose names hold every word; the closest first."""
+    return reply(graph.search(q, limit=limit))
+
+
+@router.get("/jobs", responses={200: described(list[Job])})
+def jobs(graph: TheGraph, namespace: Text = None, owner: Text = None, limit: Limit = 1000) -> Response:
+    """Jobs, each with its last run."""
+    return reply(graph.jobs(namespace=namespace, owner=owner, limit=limit))
+
+
+@router.get("/runs", responses={200: described(list[Run])})
+def runs(
+    graph: TheGraph,
+    job: Text = None,
+    namespace: Text = None,
+    state: Text = None,
+    since: Moment = None,
+    limit: Limit = 100,
+) -> Response:
+    """The runs of one job, or of all; the latest first."""
+    return reply(graph.runs(job, namespace=namespace, state=state, since=since, limit=limit))
+
+
+@router.get("/alerts", responses={200: described(list[Alert])})
+def alerts(
+    graph: TheGraph,
+    dataset: Text = None,
+    namespace: Text = None,
+    kind: Text = None,
+    severity: Severity = "info",
+    owner: Text = None,
+    since: Moment = None,
+    limit: Limit = 1000,
+) -> Response:
+    """The latest alerts of at least this severity, oldest first."""
+    return reply(
+        graph.alerts(dataset, namespace=namespace, kind=kind, severity=severity, owner=owner, since=since, limit=limit)
+    )
+
+
+@router.get("/alerts/{id}", responses={200: described(Alert)})
+def alert(graph: TheGraph, id: str) -> Response:
+    """One alert."""
+    for found in graph.alerts(id=id):
+        return reply(found)
+    raise HTTPException(404, f"there is no alert {id!r}: it is not stored yet, or has been pruned")
