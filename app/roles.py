@@ -14,8 +14,11 @@ def _stream(installation: Installation) -> None:
 
 
 def _graph_sink(installation: Installation) -> None:
+    from wakeline.queries.database import Database
+    from wakeline.sinks.graph.prune import prune_daily
     from wakeline.sinks.graph.sink import run
 
+    prune_daily(Database(installation.neo4j, patience=20), installation.settings.graph)
     run(installation.kafka, installation.neo4j, installation.settings.graph)
 
 

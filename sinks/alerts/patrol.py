@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from wakeline.common.config import seconds_of
-from wakeline.queries.database import Transaction
+from wakeline.queries.database import Transaction, cypher
 from wakeline.queries.history import is_known_until
 from wakeline.queries.names import names_of
 from wakeline.queries.states import States
@@ -31,6 +31,8 @@ class Suspicion(NamedTuple):
 
 
 def suspicions(tx: Transaction, settings: AlertSettings) -> list[Suspicion]:
+    if (tx.value(cypher("bookkeeping")) or {}).get("rebuilding"):  # half a graph shows much that isn't so
+        return []
     found = [Suspicion(notice, seconds_of(settings.drop_grace)) for notice in _dropped(tx)]
     for row in tx.rows(statement("failed_commits"), since=now() - 7 * DAY):
         found += _torn(tx, row, seconds_of(settings.commit_grace))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from wakeline.common.config import Section
+from wakeline.common.config import Section, seconds_of
 
 
 class AliasName(Section, frozen=True):
@@ -14,8 +14,10 @@ class AliasName(Section, frozen=True):
 
 class GraphSettings(Section, frozen=True):
     aliases: tuple[tuple[AliasName, ...], ...] = ()
+    retention: float | str = 0  # 0 keeps everything
 
     def __post_init__(self) -> None:
+        seconds_of(self.retention)
         for group in self.aliases:
             if len(group) < 2 or len({member.name.endswith("*") for member in group}) > 1:
                 raise ValueError("an alias needs two or more names, which all end in * or none does")

@@ -62,7 +62,8 @@ def _relatives(draft: Draft) -> list[str]:
 
 def _close(draft: Draft, run: StoredRun) -> None:
     facts, closed = run.facts, None
-    tasks = draft[facts.parent.value].facts.tasks if facts.parent and not facts.end else None
+    parent = draft[facts.parent.value] if facts.parent and not facts.end else None
+    tasks = parent and parent.facts.tasks
     # A task that was cleared starts again after its DAG run has ended.
     if tasks and facts.job in tasks.jobs and facts.span and facts.span.first <= time_of(tasks.at):
         closed = Text(tasks.at, tasks.states[tasks.jobs.index(facts.job)])

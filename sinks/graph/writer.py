@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
 import json
+import logging
 import secrets
+import time
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from msgspec.structs import replace
 from neo4j import WRITE_ACCESS
@@ -19,10 +22,14 @@ from wakeline.sinks.graph import commits
 from wakeline.sinks.graph.aliases import Aliases
 from wakeline.sinks.graph.draft import Draft
 from wakeline.sinks.graph.edits import Edits, statement
+from wakeline.sinks.graph.forgotten import without_forgotten
 from wakeline.sinks.graph.settings import GraphSettings
 from wakeline.sinks.graph.settle import settle
 from wakeline.sinks.graph.show import show
 
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
 Bookkeeping = dict[str, Any]
 Origin = tuple[str, int, int]
 
@@ -38,7 +45,8 @@ def create_constraints(database: Database) -> None:
 
 
 class GraphWriter:
-    def __init__(self, database: Database, settings: GraphSettings) -> None:
+    def __init__(self, database: Database, settings: GraphSettings, rebuilds: bool = False) -> None:
+        self._rebuilds = rebuilds
         self._database = database
         self._aliases = Aliases(settings)
         self._cache = StateCache()
@@ -53,7 +61,9 @@ class GraphWriter:
             if realiased := self._aliases.join_all(draft):
                 commits.tie(draft, realiased)
 
-        self.transact(apply_aliases)
+        books = self._database.read(lambda tx: tx.value(cypher("bookkeeping"))) or {}
+        if not books.get("rebuilding"):  # a rebuild applies them itself, and a role must be able to start meanwhile
+            self.transact(apply_aliases)
 
     def offsets(self) -> dict[tuple[str, int], int]:
         """How far the graph has come in each partition. A restored or emptied graph is filled again from there."""
@@ -68,7 +78,10 @@ class GraphWriter:
             offsets = _offsets(books)
             if any(offsets.get(partition, 0) < offset for partition, offset in self._reached.items()):
                 raise UnreachableError("the graph has gone back in time, as after a restore: starting again from there")
-            _merge(draft, batch)
+            covered, tombstones = _offsets(books, "covered"), json.loads(books.get("forgotten", "{}"))
+            stale = {n for n, (topic, partition, at) in enumerate(origins) if at < covered.get((topic, partition), 0)}
+            fresh = [facts for n, facts in enumerate(batch) if n not in stale]  # a rebuild has read their events
+            _merge(draft, [without_forgotten(f, tombstones, draft.__getitem__) for f in fresh] if tombstones else fresh)
             settle(draft)
             for facts, (topic, partition, offset) in zip(batch, origins, strict=False):
                 if offset >= offsets.get((topic, partition), 0):  # not a repeat
@@ -82,33 +95,62 @@ class GraphWriter:
 
     def transact(self, change: Callable[[Draft, Bookkeeping], None]) -> None:
         """Under the writer's lock, let `change` alter a draft and the bookkeeping, and write what follows from it."""
-        token = secrets.token_hex(8)
 
-        def work(tx: Transaction) -> dict[str, bytes]:
-            # 1. Lock. If anyone else has written since, what is cached may be out of date.
-            books = tx.value(statement("lock"), format=FORMAT)
-            check_format(books["format"])
-            if books.get("token") != self._token:
-                self._cache, self._token = StateCache(), ""
-            # 2. Merge, and work out what follows.
-            draft, edits = Draft(States(tx, self._cache)), Edits()
+        def work(states: States, books: Bookkeeping) -> dict[str, bytes]:
+            # 1. Merge, and work out what follows.
+            draft, edits = Draft(states), Edits()
             change(draft, books)
             packed = show(draft, edits)
-            # 3. Write the difference, then what rests on the graph as written.
-            edits.write(tx)
+            # 2. Write the difference.
+            edits.write(states.tx)
+            # 3. Write what rests on the graph as it now is.
             realiased = self._aliases.join_changed(draft)
             if books.get("has_commits"):
                 commits.tie(draft, realiased)
-            tx.value(statement("unlock"), bookkeeping=books | {"token": token})
             return packed
 
-        for node_id, state in self._database.write(work).items():
+        for node_id, state in self._locked(work, timeout=60).items():
             self._cache.put(node_id, state)
+
+    def bypass(self, work: Callable[[States], T], timeout: float = 60) -> T:
+        """Under the lock, let `work` write the graph directly."""
+        result = self._locked(lambda states, _: work(states), timeout)
+        self._token = ""
+        return result
+
+    def _locked(self, work: Callable[[States, Bookkeeping], T], timeout: float) -> T:
+        token = secrets.token_hex(8)
+
+        def attempt(tx: Transaction) -> T:
+            books = tx.value(statement("lock"), format=FORMAT)
+            check_format(books["format"])
+            if books.get("rebuilding") and not self._rebuilds:
+                raise _RebuildingError
+            if books.get("token") != self._token:  # someone else has written, so what is cached may be out of date
+                self._cache, self._token = StateCache(), ""
+            result = work(States(tx, self._cache), books)
+            tx.value(statement("unlock"), bookkeeping=books | {"token": token})
+            return result
+
+        for waited in itertools.count():
+            try:
+                result = self._database.write(attempt, timeout)
+            except _RebuildingError:
+                if waited % 60 == 0:
+                    log.warning("waiting for a rebuild to end; if it was interrupted, run `wakeline rebuild` again")
+                time.sleep(1)
+            else:
+                break
         self._token = token
+        return result
 
 
-def _offsets(books: Mapping[str, Any]) -> dict[tuple[str, int], int]:
-    return {(topic, partition): offset for topic, partition, offset in json.loads(books.get("offsets", "[]"))}
+class _RebuildingError(Exception):
+    pass
+
+
+def _offsets(books: Mapping[str, Any], key: str = "offsets") -> dict[tuple[str, int], int]:
+    return {(topic, partition): offset for topic, partition, offset in json.loads(books.get(key, "[]"))}
 
 
 def _merge(draft: Draft, batch: Sequence[Facts]) -> None:

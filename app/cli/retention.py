@@ -1,0 +1,114 @@
+"""`prune`, `forget` and `rebuild`. Each says what it would do before it does it."""
+
+from __future__ import annotations
+
+import logging
+import sys
+from contextlib import closing
+from datetime import datetime
+
+import click
+
+from wakeline import pipeline
+from wakeline import rebuild as rebuilding
+from wakeline.cli.options import TIME, home_option, installation
+from wakeline.cli.output import note, plural
+from wakeline.common.config import seconds_of
+from wakeline.common.errors import UsageError
+from wakeline.queries.database import Database
+from wakeline.queries.names import find, names_of
+from wakeline.schemas.names import canonical_namespace
+from wakeline.schemas.times import SECOND, now, to_datetime, to_micros
+from wakeline.sinks.graph import forget as forgetting
+from wakeline.sinks.graph import prune as pruning
+from wakeline.sinks.graph.writer import GraphWriter
+
+yes_option = click.option("-y", "--yes", is_flag=True, help="Go ahead without asking.")
+
+
+def _agreed(yes: bool) -> bool:
+    if yes or (sys.stdin.isatty() and click.confirm("Go ahead?", err=True)):
+        return True
+    note("Nothing was changed. --yes goes ahead.")
+    return False
+
+
+@click.command()
+@click.option("--before", type=TIME, help="A time, or an age such as 90d. [default: graph.retention]")
+@yes_option
+@home_option
+def prune(before: datetime | None, yes: bool) -> None:
+    """Delete old runs and commits. Current lineage and schema history don't change."""
+    here = installation()
+    retention = seconds_of(here.settings.graph.retention)
+    if not (before or retention):
+        raise UsageError("say how old is old: give --before, or set graph.retention")
+    cutoff = to_micros(before) if before else now() - int(retention * SECOND)
+    with closing(Database(here.neo4j, patience=20)) as database:
+        plan = pruning.plan(database, cutoff)
+        counts = f"{plural(len(plan.runs), 'run')} and {plural(len(plan.commits), 'commit')}"
+        note(f"{counts} from before {to_datetime(cutoff):%Y-%m-%d %H:%M} UTC can be deleted.")
+        if (plan.runs or plan.commits) and _agreed(yes):
+            with click.progressbar(length=len(plan.runs) + len(plan.commits), file=sys.stderr) as bar:
+                for count in pruning.carry_out(GraphWriter(database, here.settings.graph), plan):
+                    bar.update(count)
+            note("Deleted." + " There may be more: run it again." * plan.more)
+
+
+@click.command()
+@click.option("--job", metavar="NAME", help="A job, with its children and their runs.")
+@click.option("--dataset", metavar="NAME", help="A dataset, with its columns, commits and alerts.")
+@click.option("--namespace", metavar="NS", help="Alone: every job and dataset in it. Otherwise it settles NAME.")
+@yes_option
+@home_option
+def forget(job: str | None, dataset: str | None, namespace: str | None, yes: bool) -> None:
+    """Remove a job, a dataset or a namespace. Replaying old events doesn't bring it back; a new event does."""
+    if (job and dataset) or not (job or dataset or namespace):
+        raise UsageError("give one of --job and --dataset, or --namespace alone")
+    here = installation()
+    with closing(Database(here.neo4j, patience=20)) as database:
+        if name := job or dataset:
+            node = database.read(lambda tx: find(tx, "Job" if job else "Dataset", name, namespace))[0]
+            what = database.read(lambda tx: forgetting.doomed(tx, node, None))
+        else:
+            spellings = dict.fromkeys([str(namespace), canonical_namespace(str(namespace))])
+            found = database.read(lambda tx: [forgetting.doomed(tx, None, spelling) for spelling in spellings])
+            what = max(found, key=lambda doomed: len(doomed.jobs + doomed.datasets))
+        names = sorted(database.read(lambda tx: names_of(tx, what.jobs + what.datasets)).values())
+        if not names:
+            raise UsageError(f"no job or dataset is in the namespace {namespace!r}")
+        counts = {"job": len(what.jobs), "run": what.runs, "dataset": len(what.datasets), "commit": what.commits}
+        note("This removes " + ", ".join(plural(count, noun) for noun, count in counts.items() if count) + ":")
+        for listed in names[:20]:
+            note(f"  {listed.name}  ({listed.namespace})")
+        if len(names) > 20:
+            note(f"  and {len(names) - 20:,} more")
+        if _agreed(yes):
+            forgetting.forget(GraphWriter(database, here.settings.graph), what)
+            note("Forgotten.")
+
+
+@click.command()
+@click.option(
+    "--lose-history", is_flag=True, help="Go ahead even if the topics no longer hold all that the graph does."
+)
+@yes_option
+@home_option
+def rebuild(lose_history: bool, yes: bool) -> None:
+    """Empty the graph and make it again from the input topics, as after a change of naming rules.
+
+    Alerts are kept, and nobody is paged. Restart the roles first, so that they have the same settings.
+    """
+    here = installation()
+    admin = pipeline.ready_for_input(here)
+    logging.getLogger("wakeline").setLevel(logging.ERROR)  # dead letters were reported when they were new
+    with closing(Database(here.neo4j, patience=20)) as database:
+        if (lost := rebuilding.what_would_be_lost(here.kafka, admin, database)) and not lose_history:
+            note(f"Refused: {lost}, so a rebuild would lose history. --lose-history goes ahead anyway.")
+            sys.exit(1)
+        total = sum(admin.ends(rebuilding.INPUTS).values()) - sum(admin.starts(rebuilding.INPUTS).values())
+        note(f"The graph will be emptied and made again from {plural(total, 'record')}.")
+        if _agreed(yes):
+            with click.progressbar(length=total, show_pos=True, file=sys.stderr) as bar:
+                refused = rebuilding.rebuild(here, admin, database, bar.update)
+            note("Rebuilt." + f" {plural(refused, 'record')} could not be used." * bool(refused))

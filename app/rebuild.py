@@ -1,0 +1,112 @@
+"""Makes the graph again from the input topics. The drift stage is not involved, so nobody is paged."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from functools import partial
+from typing import Any, NamedTuple
+
+from confluent_kafka import Consumer, KafkaError, TopicPartition
+
+from wakeline.common import topics
+from wakeline.common.admin import Admin, Offsets
+from wakeline.common.errors import UnreachableError
+from wakeline.common.kafka import KafkaSettings
+from wakeline.installation import Installation
+from wakeline.queries.database import Database, cypher
+from wakeline.queries.states import States
+from wakeline.schemas import ids
+from wakeline.schemas.facts import FACTS
+from wakeline.sinks.graph.draft import Draft
+from wakeline.sinks.graph.edits import statement
+from wakeline.sinks.graph.writer import Bookkeeping, GraphWriter
+from wakeline.stream_app.normalise import Normaliser
+
+INPUTS = (topics.EVENTS, topics.COMMITS)
+_BATCH, _PATIENCE = 2000, 60
+
+
+class _Record(NamedTuple):
+    topic: str
+    partition: int
+    offset: int
+    timestamp: int
+    key: bytes | None
+    value: bytes | None
+
+
+def what_would_be_lost(kafka: KafkaSettings, admin: Admin, database: Database) -> str:
+    """Empty if the input topics hold all that the graph was made from."""
+    if expired := sum(admin.starts(INPUTS).values()):
+        return f"{expired:,} records have expired from the input topics"
+    books = database.read(lambda tx: tx.value(cypher("bookkeeping"))) or {}
+    ends = admin.ends([topics.FACTS])
+    for topic, partition, offset in json.loads(books.get("offsets", "[]")):
+        if offset > ends.get((topic, partition), 0):
+            return f"part of the graph came from {topic}, " + (
+                "since made anew" if topic == kafka.named(topics.FACTS) else "of another prefix"
+            )
+    return ""
+
+
+def rebuild(installation: Installation, admin: Admin, database: Database, progress: Callable[[int], None]) -> int:
+    """The sink waits meanwhile. If this is interrupted it goes on waiting, until a rebuild ends. Gives the number of
+    records that were refused.
+    """
+    kafka, settings = installation.kafka, installation.settings
+    writer = GraphWriter(database, settings.graph, rebuilds=True)
+    writer.prepare()
+    writer.transact(partial(_mark, rebuilding=True))
+    for label in (label for kind, label in ids.LABELS.items() if kind != ids.ALERT):
+        while writer.bypass(partial(_delete_some, label=label)):
+            pass
+    # Facts that are on their way were made by the old rules, from events that are about to be read again.
+    facts_ends, input_ends = admin.ends([topics.FACTS]), admin.ends(INPUTS)
+    normaliser, refused = Normaliser(settings.rules, kafka.max_message_bytes, 1), 0
+    for batch in _read(kafka, admin.starts(INPUTS), input_ends):
+        outputs = normaliser.events([r for r in batch if r.topic == kafka.named(topics.EVENTS)]).outputs
+        outputs += normaliser.commits([r for r in batch if r.topic == kafka.named(topics.COMMITS)])
+        writer.write([FACTS.decode(output.value) for output in outputs if output.topic == topics.FACTS])
+        refused += sum(output.topic == topics.DEAD_LETTERS for output in outputs)
+        progress(len(batch))
+    writer.transact(partial(_mark, rebuilding=False, covered=facts_ends))
+    return refused
+
+
+def _mark(_draft: Draft, books: Bookkeeping, rebuilding: bool, covered: Offsets | None = None) -> None:
+    books["rebuilding"] = rebuilding or None
+    if covered:
+        books["offsets"] = books["covered"] = json.dumps([[*partition, end] for partition, end in covered.items()])
+
+
+def _delete_some(states: States, label: str) -> Any:
+    return states.tx.value(statement("delete_some", label=label))
+
+
+def _read(kafka: KafkaSettings, starts: Offsets, ends: Offsets) -> Iterator[list[_Record]]:
+    """Without a group, so that nothing is committed."""
+    unread = {partition for partition, end in ends.items() if end > starts[partition]}
+    config = {"group.id": kafka.named(topics.REPLAY_GROUP), "enable.auto.commit": False, "enable.partition.eof": True}
+    with closing(Consumer(kafka.client_config() | config | {"queued.max.messages.kbytes": 16_384})) as consumer:
+        consumer.assign([TopicPartition(*partition, starts[partition]) for partition in unread])
+        silent = 0
+        while unread:
+            messages: list[Any] = consumer.consume(_BATCH, 1)
+            if (silent := 0 if messages else silent + 1) > _PATIENCE:
+                raise UnreachableError(
+                    f"Kafka at {kafka.bootstrap_servers} stopped answering: run `wakeline rebuild` again"
+                )
+            batch = []
+            for message in messages:
+                place, error = (message.topic(), message.partition()), message.error()
+                if error and error.code() != KafkaError._PARTITION_EOF:
+                    raise UnreachableError(f"{place[0]} can't be read ({error.str()}): run `wakeline rebuild` again")
+                if not error:
+                    batch.append(
+                        _Record(*place, message.offset(), message.timestamp()[1], message.key(), message.value())
+                    )
+                if error or message.offset() + 1 >= ends[place]:
+                    unread.discard(place)
+            yield batch

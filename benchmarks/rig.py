@@ -1,0 +1,86 @@
+"""What the pipeline's benchmarks share: a workload, servers as `wakeline up` sets them, and roles whose CPU is read."""
+
+import json
+import secrets
+import subprocess
+import sys
+import tempfile
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import psutil
+
+from tests.servers import LocalKafka, LocalNeo4j
+from tests.support import CLI, cli_environ, kafka_environ, neo4j_environ, wait_until
+from wakeline.common import barrier
+from wakeline.common.admin import Admin
+from wakeline.common.kafka import KafkaSettings
+from wakeline.common.ready import READY_FILE
+from wakeline.local.settings import LocalSettings
+from wakeline.producers.publish import Publisher
+
+STAGES = (barrier.NORMALISE, barrier.GRAPH, barrier.DRIFT, barrier.ALERT)
+
+
+def workload(folder, name, **options):
+    """The file of events, and the truth about them."""
+    events, truth = folder / f"{name}.jsonl", folder / f"{name}.truth"
+    flags = [f"--{option}={value}" for option, value in options.items()]
+    script = Path(__file__).with_name("workload.py")
+    subprocess.run(
+        [sys.executable, script, events, "--truth", truth, "--name", name, *flags], check=True, capture_output=True
+    )
+    return events, json.loads(truth.read_text())
+
+
+def cpu_of(processes):
+    return {name: sum(sum(p.cpu_times()[:4]) for p in [it, *it.children(True)]) for name, it in processes.items()}
+
+
+class Rig:
+    def __init__(self, folder, kafka, neo4j):
+        self.folder, self.bootstrap_servers, self.neo4j = folder, kafka.bootstrap_servers, neo4j.settings
+        self.servers = {
+            name: psutil.Process(int((folder / f"run/{name}.pid").read_text())) for name in ("kafka", "neo4j")
+        }
+        self.new_topics()
+
+    def new_topics(self):
+        self.kafka = KafkaSettings(bootstrap_servers=self.bootstrap_servers, prefix=secrets.token_hex(3) + ".")
+        self.admin = Admin(self.kafka)
+        self.admin.ensure_topics()
+
+    def load(self, lines):
+        publisher = Publisher(self.kafka)
+        for line in lines:
+            publisher.add(line.rstrip())
+        publisher.flush()
+
+    def drain(self):
+        barrier.drain(self.admin, STAGES, timeout=3600, patience=120)
+
+    @contextmanager
+    def roles(self, **variables):
+        """Gives each role's process as soon as the stream app, which starts last, is about to read."""
+        env = kafka_environ(self.kafka) | neo4j_environ(self.neo4j) | {"WAKELINE_HOME": self.folder} | variables
+        running = {}
+        with ExitStack() as stack:
+            for role in ("graph-sink", "alert-sink", "stream"):
+                ready = self.folder / f"{role}.ready"
+                ready.unlink(missing_ok=True)
+                own = {READY_FILE: ready, "WAKELINE_LOG__LEVEL": "WARNING"}
+                running[role] = psutil.Popen([*CLI, "run", role], env=cli_environ(env | own))
+                stack.callback(running[role].wait)
+                stack.callback(running[role].terminate)
+                wait_until(ready.exists, f"{role} to be ready", 120)
+            yield running
+
+
+@contextmanager
+def rig():
+    with tempfile.TemporaryDirectory() as name, ExitStack() as stack:
+        folder = Path(name)
+        servers = [stack.enter_context(kind(folder, settings=LocalSettings())) for kind in (LocalKafka, LocalNeo4j)]
+        for server in servers:
+            stack.callback(server.stop, patience=0)
+        yield Rig(folder, *servers)

@@ -1,0 +1,2 @@
+// Which datasets are there?
+MATCH (d:Dataset) RETURN collect(d.id)

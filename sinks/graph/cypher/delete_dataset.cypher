@@ -1,0 +1,9 @@
+// Delete a dataset with its columns, commits and alerts, and the lineage definitions that name it.
+CALL () {
+  MATCH (:Dataset {id: $dataset})<-[:COLUMN_OF|COMMIT_OF*0..1]-(n) RETURN n
+UNION ALL
+  MATCH (n:Alert {_dataset: $dataset}) RETURN n
+UNION ALL
+  MATCH (n:Definition) WHERE n.id IN $definitions RETURN n
+}
+DETACH DELETE n

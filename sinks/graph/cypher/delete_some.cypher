@@ -1,0 +1,12 @@
+// Delete some of the edges of one kind of node or, once there are none, some of the nodes.
+CALL () {
+  MATCH (:<label>)-[e]->() WITH e LIMIT 20000
+  DELETE e
+  RETURN count(*) AS edges
+}
+CALL (edges) {
+  MATCH (n:<label>) WHERE edges = 0 WITH n LIMIT 5000
+  DETACH DELETE n
+  RETURN count(*) AS nodes
+}
+RETURN edges + nodes
