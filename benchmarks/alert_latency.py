@@ -59,9 +59,7 @@ def main():
     seen = [(datetime.fromisoformat(alert["at"].replace("Z", "+00:00")), at) for alert, at in alerts]
     delays = [(at - sent[first]) * 1000 for first, at in seen if first in sent]
     p99 = quantiles(delays, n=100, method="inclusive")[98]
-    print(
-        f"{len(delays)} alerts at {options.rate:g} events/s: median {median(delays):.0f} ms, 99th percentile {p99:.0f} ms"
-    )
+    print(f"{len(delays)} alerts at {options.rate:g} events/s: median {median(delays):.0f} ms, p99 {p99:.0f} ms")
 
 
 if __name__ == "__main__":

@@ -48,9 +48,7 @@ def measure(bench, lines):
 
 def report(side, phase, count, seconds, cpu, memory=None):
     each = ", ".join(f"{name} {used / count * 1e6:.0f}" for name, used in cpu.items())
-    print(
-        f"{side}, {phase}: {count / seconds:,.0f} events/s; CPU µs/event {sum(cpu.values()) / count * 1e6:,.0f} ({each})"
-    )
+    print(f"{side}, {phase}: {count / seconds:,.0f} events/s\n  CPU µs/event: {each}")
     if memory:
         print("  peak MB: " + ", ".join(f"{name} {size}" for name, size in memory.items()), flush=True)
     return count / seconds
@@ -59,7 +57,8 @@ def report(side, phase, count, seconds, cpu, memory=None):
 def check(bench, truth):
     with closing(Database(bench.neo4j)) as database:
         graph = Graph(database)
-        flows = "MATCH (a:Dataset)-[e:FEEDS {current: true}]->(b), (j:Job {id: e.job}) RETURN [a.name, j.name, b.name] AS flow"
+        flows = "MATCH (a:Dataset)-[e:FEEDS {current: true}]->(b), (j:Job {id: e.job})"
+        flows += " RETURN [a.name, j.name, b.name] AS flow"
         assert sorted(row["flow"] for row in graph.query(flows, limit=10**7).rows) == sorted(truth["flows"])
         assert graph.query("MATCH (r:Run {state: 'COMPLETE'}) RETURN count(r) AS n").rows == [{"n": truth["runs"]}]
         told = [

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from wakeline.queries.names import names_of
 from wakeline.queries.period import InForce, Period
-from wakeline.queries.results import Edge, LineageChanges
+from wakeline.queries.results import Edge, LineageChanges, Node
 from wakeline.queries.states import States
 from wakeline.schemas import ids
-from wakeline.schemas.alerts import ColumnName
 
 _End = tuple[str, str]
 
@@ -25,9 +22,8 @@ def lineage_changes(states: States, since: int, until: int, columns: bool) -> Li
     named = {part for job, source, target in differing for part in (job, source[0], target[0])}
     names = names_of(states.tx, (node for node in named if node[0] != ids.DERIVATION))
 
-    def name(end: _End) -> Any:
-        table = names[end[0]]
-        return ColumnName(table.namespace, table.name, end[1]) if end[1] else table
+    def name(end: _End) -> Node:
+        return Node.of(names[end[0]], end[1])
 
     def listed(edges: set[tuple[str, _End, _End]], current: bool) -> list[Edge]:
         in_order = sorted(

@@ -6,7 +6,7 @@ from typing import Any
 
 from wakeline.queries.names import find_column, names_of
 from wakeline.queries.period import Period
-from wakeline.queries.results import Edge, Lineage
+from wakeline.queries.results import Edge, Lineage, Node
 from wakeline.queries.walk import Walker
 from wakeline.schemas.alerts import ColumnName, Name
 
@@ -16,26 +16,25 @@ def lineage(
 ) -> Lineage:
     tx, walker = period.states.tx, Walker(period, downstream)
     start: Any
+    columns = []
     if column is None:
         start, walk = dataset, walker.tables([dataset], depth, limit)
         datasets = set(walk.depths) - {dataset}
     else:
         start = dataset, find_column(tx, dataset, table, column)[0]
         walk = walker.columns([start], depth, limit)
+        columns = [node for node in walk.depths if node != start and node[1]]
         datasets = {holder for holder, _ in walk.depths} - {dataset}
     jobs = {hop.job for hop in walk.hops if hop.job}
     names = names_of(tx, datasets | jobs) | {dataset: table}
 
-    def named(node: Any) -> Any:
-        if node is None or column is None:
-            return names.get(node)
-        holder = names[node[0]]
-        return ColumnName(holder.namespace, holder.name, node[1]) if node[1] else holder
+    def named(node: Any) -> Node:
+        return Node.of(names[node]) if column is None else Node.of(names[node[0]], node[1])
 
     edges, joined = [], set()
     for near, far, job, current, alias in dict.fromkeys(walk.hops):
         if not (alias and (far, near) in joined):
-            ends = (named(near), named(far)) if downstream else (named(far), named(near))
+            ends = (named(near), far and named(far)) if downstream else (far and named(far), named(near))
             edges.append(Edge(*ends, names.get(job), current, alias))
         if alias:
             joined.add((near, far))
@@ -43,7 +42,7 @@ def lineage(
         named(start),
         sorted(names[found] for found in datasets),
         sorted(names[job] for job in jobs),
-        [] if column is None else sorted(named(node) for node in walk.depths if node != start and node[1]),
+        sorted(ColumnName(names[d].namespace, names[d].name, name) for d, name in columns),
         walk.truncated,
         edges,
     )

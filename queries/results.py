@@ -16,13 +16,28 @@ class Table(Struct, frozen=True):
     truncated: bool
 
 
+class Node(Struct, frozen=True, omit_defaults=True):
+    """A dataset or one of its columns."""
+
+    namespace: str
+    name: str
+    column: str | None = None
+
+    @classmethod
+    def of(cls, dataset: Name, column: str = "") -> Node:
+        return cls(dataset.namespace, dataset.name, column or None)
+
+    def __str__(self) -> str:
+        return f"{self.name}.{self.column}" if self.column else self.name
+
+
 class Edge(Struct, frozen=True):
     """Data flows from `source` to `target`. An alias edge joins two names of one table; a job that only reads has no
     target, and one that only writes has no source.
     """
 
-    source: Name | ColumnName | None
-    target: Name | ColumnName | None
+    source: Node | None
+    target: Node | None
     job: Name | None
     current: bool
     alias: bool = False
@@ -31,7 +46,7 @@ class Edge(Struct, frozen=True):
 class Lineage(Struct, frozen=True):
     """What a walk reached, without its start."""
 
-    start: Name | ColumnName
+    start: Node
     datasets: list[Name]
     jobs: list[Name]
     columns: list[ColumnName]

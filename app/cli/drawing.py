@@ -9,15 +9,9 @@ from collections.abc import Iterator
 import click
 
 from wakeline.common.logs import printable
-from wakeline.queries.results import Edge, Lineage
-from wakeline.schemas.alerts import ColumnName, Name
+from wakeline.queries.results import Edge, Lineage, Node
 
-Node = Name | ColumnName
 _DEEPEST_INDENT = 30
-
-
-def label(node: Node) -> str:
-    return f"{node.name}.{node.column}" if isinstance(node, ColumnName) else node.name
 
 
 def tree(lineage: Lineage, downstream: bool) -> Iterator[str]:
@@ -27,9 +21,9 @@ def tree(lineage: Lineage, downstream: bool) -> Iterator[str]:
         near, far = (edge.source, edge.target) if downstream else (edge.target, edge.source)
         onward[near].append((far, edge))
     for children in onward.values():
-        children.sort(key=lambda child: (child[0] is None, label(child[0] or child[1].job or lineage.start)))
+        children.sort(key=lambda child: (child[0] is None, str(child[0] or child[1].job)))
     start = lineage.start
-    yield click.style(printable(label(start)), bold=True) + _dim(f"  {start.namespace}")
+    yield click.style(printable(str(start)), bold=True) + _dim(f"  {start.namespace}")
     expanded: set[Node | None] = {start, None}
     stack = [("", start.namespace, list(reversed(onward[start])))]
     while stack:
@@ -42,7 +36,7 @@ def tree(lineage: Lineage, downstream: bool) -> Iterator[str]:
         notes += ["the same table"] if edge.alias else [f"by {edge.job.name}"] if edge.job and node else []
         notes += [] if edge.current else ["no longer current"]
         notes += ["see above"] if node and node in expanded and (onward[node] or node == start) else []
-        title = label(node) if node else f"({'read' if downstream else 'written'} by {label(edge.job or start)})"
+        title = str(node) if node else f"({'read' if downstream else 'written'} by {edge.job and edge.job.name})"
         yield (
             _dim(indent + ("├── " if rest else "└── "))
             + printable(title)
@@ -86,12 +80,12 @@ def _numbered(lineage: Lineage) -> tuple[list[tuple[tuple[str, bool], int]], lis
     numbers: dict[tuple[Node, bool], int] = {(lineage.start, False): 0}
     edges = []
     for edge in lineage.edges:
-        job = edge.job or lineage.start
+        job = Node.of(edge.job) if edge.job else lineage.start
         source, target = (
             numbers.setdefault((end or job, end is None), len(numbers)) for end in (edge.source, edge.target)
         )
         edges.append((source, target, edge.job.name if edge.job and edge.source and edge.target else "", edge))
-    return [((label(node), is_job), number) for (node, is_job), number in numbers.items()], edges
+    return [((str(node), is_job), number) for (node, is_job), number in numbers.items()], edges
 
 
 def _dim(text: str) -> str:

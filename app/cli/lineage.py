@@ -49,8 +49,8 @@ def changes(since: datetime, until: datetime | None, columns: bool, format_: str
     rows = [
         {
             "change": change,
-            "from": drawing.label(edge.source),
-            "to": drawing.label(edge.target),
+            "from": str(edge.source),
+            "to": str(edge.target),
             "job": edge.job and edge.job.name,
         }
         for change, edges in (("added", found.added), ("removed", found.removed))
