@@ -1,4 +1,4 @@
-"""Run in Great Expectations' own environment: checks a SQLite table, and reports through the OpenLineage action."""
+"""Run in Great Expectations' own environment: checks a SQLite table twice, through the OpenLineage action."""
 
 import sys
 
@@ -10,4 +10,5 @@ asset = context.data_sources.add_sqlite("db", connection_string=f"sqlite:///{sys
 validator = context.get_validator(batch_request=asset.build_batch_request())
 validator.expect_column_values_to_be_unique("code")
 validator.expect_column_values_to_not_be_null("code")
-OpenLineageValidationAction(name="lineage", job_name="check_airports")._run(validator.validate(), None, validator)
+for _ in range(2):
+    OpenLineageValidationAction(name="lineage", job_name="check_airports")._run(validator.validate(), None, validator)

@@ -22,8 +22,7 @@ def test_a_failing_expectation_is_in_the_graph_and_alerts_once(lab, tmp_path):  
     env = {f"OPENLINEAGE__TRANSPORT__{key}": value for key, value in transport.items()}
     command = [program("uv"), "run", "--no-project", "--isolated", *(f"--with={release}" for release in RELEASES)]
     command += ["python", Path(__file__).with_name("great_expectations_check.py"), tmp_path / "db"]
-    for _ in range(2):
-        subprocess.run(command, env=cli_environ(env | {"GX_ANALYTICS_ENABLED": "false"}), cwd=tmp_path, check=True)
+    subprocess.run(command, env=cli_environ(env | {"GX_ANALYTICS_ENABLED": "false"}), cwd=tmp_path, check=True)
 
     lab.feed_each(map(json.loads, (tmp_path / "events.jsonl").read_text().splitlines()))
 
