@@ -1,6 +1,5 @@
 """wakeline's own routes: the named queries, each answering with the JSON that its command prints."""
 
-from types import GenericAlias
 from typing import Annotated, Any
 
 import msgspec
@@ -10,7 +9,7 @@ from wakeline.api.client import PREFIX, Proposal
 from wakeline.api.inputs import Body, Limit, Moment, TheGraph, decoded
 from wakeline.api.replies import ERRORS, described, reply
 from wakeline.common.errors import UsageError
-from wakeline.queries.results import Cause, Edge, History, Job, Lineage, LineageChanges, Match, Run
+from wakeline.queries.results import Cause, History, Job, Lineage, LineageChanges, Match, Run
 from wakeline.queries.walk import MAX_NODES
 from wakeline.schema_files import parse_schema
 from wakeline.schemas.alerts import Alert, Impact, Verdict
@@ -21,25 +20,6 @@ router = APIRouter(prefix=PREFIX, tags=["wakeline"], responses=ERRORS)
 
 Name = Annotated[str, Query(description="A dataset's name, or any unambiguous ending of it")]
 Text = str | None
-
-
-class End(msgspec.Struct):
-    """A dataset, or one of its columns."""
-
-    namespace: str
-    name: str
-    column: str | msgspec.UnsetType = msgspec.UNSET
-
-
-def _restated(record: type[msgspec.Struct], **types: Any) -> Any:
-    """msgspec can't describe a union of untagged records, so in OpenAPI `End` stands for `Name | ColumnName`."""
-    fields = [(field.name, types.get(field.name, field.type)) for field in msgspec.structs.fields(record)]
-    return msgspec.defstruct(record.__name__, fields, namespace={"__doc__": record.__doc__})
-
-
-_EDGES: Any = GenericAlias(list, _restated(Edge, source=End | None, target=End | None))
-_LINEAGE = described(_restated(Lineage, start=End, edges=_EDGES))
-_CHANGES = described(_restated(LineageChanges, added=_EDGES, removed=_EDGES))
 
 
 async def _walk(
@@ -58,19 +38,19 @@ async def _walk(
 Walk = Annotated[dict[str, Any], Depends(_walk)]
 
 
-@router.get("/upstream", responses={200: _LINEAGE})
+@router.get("/upstream", responses={200: described(Lineage)})
 def upstream(graph: TheGraph, walk: Walk) -> Response:
     """Where a table or column comes from: today, `at` a time, at any time `since` one, or in `all` of history."""
     return reply(graph.upstream(**walk))
 
 
-@router.get("/downstream", responses={200: _LINEAGE})
+@router.get("/downstream", responses={200: described(Lineage)})
 def downstream(graph: TheGraph, walk: Walk) -> Response:
     """Where a table or column goes."""
     return reply(graph.downstream(**walk))
 
 
-@router.get("/changes", responses={200: _CHANGES})
+@router.get("/changes", responses={200: described(LineageChanges)})
 def changes(graph: TheGraph, since: Moment, until: Moment = None, columns: bool = False) -> Response:
     """The edges that came and went between two times."""
     if since is None:

@@ -59,7 +59,7 @@ function footer(writers) {
   const { job, state } = writers.find((writer) => writer.state === "FAIL") ?? writers[0];
   const title = `Written by ${writers.map((writer) => writer.job.name).join(", ")}`;
   const others = writers.length > 1 && h("span", `+${writers.length - 1}`);
-  return h("a.foot", { href: toJob(job), title }, dot(state ?? "UNKNOWN"), tail(job.name), others);
+  return h("a.foot", { href: toJob(job), title }, dot(state ?? "UNKNOWN"), tail(split(job.name)[1]), others);
 }
 
 function handle(node, side, { handle, open, all, hidden }) {

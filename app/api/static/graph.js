@@ -6,11 +6,13 @@ import { keyOf } from "./scene.js";
 import { Graph, layout } from "./vendor/dagre.js";
 import { viewport } from "./viewport.js";
 
+const ARROW = 8;
+
 /** `lookOf(node)` gives a card's tone and columns. `links` are column edges. Gives the element, and `shown`. */
 export function drawGraph(scene, { subject, lookOf, links = [], tone = "" }) {
   const graph = new Graph().setGraph({ rankdir: "LR", nodesep: 18, ranksep: 60, edgesep: 12 });
   for (const node of scene.nodes) graph.setNode(node.key, cardOf(node, lookOf(node)));
-  for (const { from, to, alias } of scene.edges) graph.setEdge(from, to, { alias });
+  for (const { from, to } of scene.edges.toReversed()) graph.setEdge(from, to, {}); // dagre stacks them bottom up
   const drawn = links.filter(({ source, target }) => graph.hasNode(keyOf(source)) && graph.hasNode(keyOf(target)));
   layout(graph);
 
@@ -46,10 +48,11 @@ function bends(graph, from, to) {
 }
 
 function curve([first, ...rest]) {
+  rest.at(-1).x -= ARROW;
   const steps = rest.map((point, at) => {
     const before = rest[at - 1] ?? first;
     const pull = Math.min(Math.abs(point.x - before.x) / 2, 90);
     return `C${before.x + pull},${before.y} ${point.x - pull},${point.y} ${point.x},${point.y}`;
   });
-  return `M${first.x},${first.y}${steps.join("")}m-6,-3.5l6,3.5l-6,3.5`;
+  return `M${first.x},${first.y}${steps.join("")}h${ARROW - 1}m-5,-3.5l5,3.5l-5,3.5`;
 }

@@ -26,15 +26,18 @@ async function show() {
   const { title, content, shown } = await viewOf(here())(here()).catch(failure);
   if (turn !== latest) return;
   const focused = document.activeElement?.dataset.focus;
+  const scrolled = main.dataset.title === title ? main.querySelector("aside")?.scrollTop : 0;
+  main.dataset.title = title;
   document.title = title ? `${title} · wakeline` : "wakeline";
   fill(main, content).ariaBusy = "false";
   shown?.();
+  main.querySelector("aside")?.scrollTo(0, scrolled);
   if (focused) main.querySelector(`[data-focus="${CSS.escape(focused)}"]`)?.focus({ preventScroll: true });
 }
 
 function failure({ status, message }) {
   if (status === 401) return signIn(message.includes("wrong"));
-  const title = { 404: "Not found", 400: "That can't be shown" }[status] ?? "The graph can't be reached";
+  const title = { 404: "Not found", 503: "The graph can't be reached", 0: "No connection" }[status] ?? "That can't be shown";
   const action = status === 404 || status === 400
     ? h("a.button", { href: "#/" }, "Go to the overview")
     : h("button.button", { onclick: show }, "Try again");

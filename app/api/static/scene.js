@@ -5,7 +5,7 @@ import { recall } from "./api.js";
 const SIDES = ["up", "down"];
 const FAN = 7; // neighbours shown on one side of a dataset, before the rest fold into "more"
 const PAGE = 20; // and how many each click on "more" adds
-const UNASKED = 12; // sides open by themselves while the picture holds no more than this
+const UNASKED = 13; // sides open by themselves while the picture holds no more than this
 const PINNED = 60;
 
 export const keyOf = ({ namespace, name }) => JSON.stringify([namespace, name]);
@@ -29,7 +29,7 @@ export function neighboursOf(node, side) {
 }
 
 /**
- * `pinned` datasets are always shown. If there is just one, its surroundings open by themselves.
+ * `pinned` datasets are always shown. While there is room, their `unasked` sides open by themselves.
  * The address's `flip` opens or closes a side against that default, and each `more` lengthens one.
  */
 export async function sceneOf(pinned, { at, flip, more }, unasked = SIDES) {
@@ -52,14 +52,15 @@ export async function sceneOf(pinned, { at, flip, more }, unasked = SIDES) {
   const roots = pinned.map((dataset) => ({ key: keyOf(dataset), dataset, unasked }));
   const total = new Set(roots.map(({ key }) => key)).size;
   let frontier = await add(roots.slice(0, PINNED));
-  let room = UNASKED;
+  let room = UNASKED - total;
   for (let level = 0; frontier.length; level++) {
     const next = [];
     for (const [node, side] of frontier.flatMap((node) => SIDES.map((side) => [node, side]))) {
       const handle = handleOf(node.key, side);
       const all = neighboursOf(node, side);
-      const cost = Math.min(all.length, FAN);
-      const byDefault = total === 1 && node.unasked.includes(side) && (level === 0 || (level < 3 && cost <= room));
+      const cost = Math.min(all.filter(({ key }) => !nodes.has(key)).length, FAN);
+      const fits = total === 1 ? level === 0 || (level < 3 && cost <= room) : level === 0 && cost <= room;
+      const byDefault = fits && node.unasked.includes(side);
       room -= byDefault ? cost : 0;
       const open = byDefault !== flip.includes(handle);
       node.sides[side] = { handle, open, all };
