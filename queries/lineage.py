@@ -34,8 +34,9 @@ def lineage(
     edges, joined = [], set()
     for near, far, job, current, alias in dict.fromkeys(walk.hops):
         if not (alias and (far, near) in joined):
-            ends = (named(near), far and named(far)) if downstream else (far and named(far), named(near))
-            edges.append(Edge(*ends, names.get(job), current, alias))
+            here, there = named(near), None if far is None else named(far)
+            source, target = (here, there) if downstream else (there, here)
+            edges.append(Edge(source, target, names.get(job), current, alias))
         if alias:
             joined.add((near, far))
     return Lineage(
