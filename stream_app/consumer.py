@@ -6,6 +6,7 @@ API is in this file, which is why its version is pinned.
 
 from __future__ import annotations
 
+import asyncio
 import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -53,7 +54,11 @@ class BatchConsumer(aiokafka.Consumer):
         ends = {tp: max(records[-1].offset + 1, self._handled_to.get(tp, 0)) for tp, records in mine.items()}
         self._handled_to.update(ends)
         if ends:
-            await self._commit(ends)
+            try:
+                await self._commit(ends)
+            except asyncio.CancelledError:
+                if not self.should_stop:  # else the partition's next worker repeats the batch
+                    raise
 
     async def _notice_expiry(self, fetched: dict[TP, list[Record]]) -> None:
         """aiokafka jumps over what has expired. A gap may also be a transaction's marker, so Kafka is asked."""
