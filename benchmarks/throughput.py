@@ -81,7 +81,7 @@ def main():
     parser.add_argument("--rounds", type=int, default=10)
     options = parser.parse_args()
     with rig() as bench:
-        warm_up, _ = workload(bench.folder, "warm", dags=100, rounds=16, changes=20)
+        warm_up, _ = workload(bench.folder, "warm", dags=min(100, options.dags), rounds=16, changes=10)
         file, truth = workload(
             bench.folder, "bench", dags=options.dags, rounds=2 * options.rounds, changes=min(100, options.dags)
         )

@@ -209,6 +209,11 @@ class Facts(Struct, frozen=True):
     duplicates: int = 0
     received_at: int = 0  # when Kafka took the oldest event, for the delay metric
 
+    @property
+    def pairs(self) -> int:
+        """How many table edges its runs may imply: the one cost that a record's size doesn't bound."""
+        return sum(len(run.inputs) * len(run.outputs) for run in self.runs if not run.explicit)
+
 
 class PackedFacts(Struct, frozen=True):
     """A folded batch of events. `states` is its runs, jobs and datasets, in the MessagePack that the graph stores."""

@@ -44,7 +44,9 @@ class Step(NamedTuple):
 
 def timelines(sightings: Iterable[Sighting]) -> list[list[Sighting]]:
     """Each source's sightings in order. Where there is a Delta log, it alone counts."""
-    lines = {source: list(line) for source, line in groupby(sorted(set(sightings)), attrgetter("source"))}
+    # Of two sightings in one instant, the one that may be stale was taken first.
+    in_order = sorted(set(sightings), key=lambda seen: (seen.source, seen.at, -seen.doubt, seen))
+    lines = {source: list(line) for source, line in groupby(in_order, attrgetter("source"))}
     if DELTA not in lines:
         return list(lines.values())
     born: dict[str, tuple[int, int]] = {}

@@ -55,6 +55,10 @@ def _schema(state: TableState | None) -> Definition | None:
     if state is None or not state.columns:
         return None
     limits.check(len(state.columns), limits.COLUMNS, "columns in a schema")
+    for column in state.columns:
+        limits.check(len(column.path), limits.COLUMN_DEPTH, "levels of nested columns")
+        if not limits.checked_name(column.name):
+            raise limits.RejectedError("a column has no name")
     constraints = tuple(sorted(f"{name}: {rule}" for name, rule in state.constraints.items()))
     return Definition.of(Schema(state.columns, state.table_id, state.partition_columns, constraints))
 

@@ -17,7 +17,7 @@ from wakeline.schemas.commits import COMMIT
 from wakeline.schemas.dead_letters import DEAD_LETTER, DeadLetter
 from wakeline.schemas.events import canonical_json, load, open_envelope
 from wakeline.schemas.facts import FACTS
-from wakeline.schemas.limits import RejectedError
+from wakeline.schemas.limits import DATASET_PAIRS, RejectedError
 from wakeline.schemas.observations import OBSERVATIONS, Observation, Observations
 from wakeline.schemas.times import SECOND, to_datetime
 from wakeline.stream_app.commits import extract_commit
@@ -114,11 +114,12 @@ class Normaliser:
         limit, start = self._max_bytes - 1024, 0
         while start < len(accepted) or duplicates:
             part = accepted[start : start + self._fitting]
-            outputs = self._fold(part, duplicates)
+            outputs, pairs = self._fold(part, duplicates)
             size = max(len(output.value) for output in outputs)
-            if size > limit or len(part) == self._fitting:
-                self._fitting = max(1, min(int(0.9 * len(part) * limit / size), 4 * len(part)))
-            if size <= limit:
+            fullness = max(size / limit, pairs / DATASET_PAIRS if len(part) > 1 else 0)
+            if fullness > 1 or len(part) == self._fitting:
+                self._fitting = max(1, min(int(0.9 * len(part) / fullness), 4 * len(part)))
+            if fullness <= 1:
                 yield from outputs
                 start, duplicates = start + len(part), 0
             elif len(part) == 1:
@@ -126,17 +127,18 @@ class Normaliser:
                 yield self.dead_letter(part[0][0], RejectedError(reason))
                 start += 1
 
-    def _fold(self, accepted: list[tuple[Record, Extract]], duplicates: int) -> list[Output]:
+    def _fold(self, accepted: list[tuple[Record, Extract]], duplicates: int) -> tuple[list[Output], int]:
         fold = Fold([extract for _, extract in accepted])
         received_at = min((record.timestamp for record, _ in accepted), default=0) * 1000
-        outputs = [Output(topics.FACTS, FACTS.encode(fold.facts(duplicates, received_at)))]
+        facts = fold.facts(duplicates, received_at)
+        outputs = [Output(topics.FACTS, FACTS.encode(facts))]
         by_partition: dict[int, list[Observation]] = defaultdict(list)
         for observation in fold.observations():
             key = f"{observation.namespace}\0{observation.name}".encode()
             by_partition[zlib.crc32(key) % self._schema_partitions].append(observation)
         for partition, observations in by_partition.items():
             outputs.append(Output(topics.SCHEMAS, OBSERVATIONS.encode(Observations(tuple(observations))), partition))
-        return outputs
+        return outputs, facts.pairs
 
     def dead_letter(self, record: Record, error: Exception) -> Output:
         expected = isinstance(error, RejectedError | MalformedRecordError)

@@ -72,7 +72,6 @@ def read_run(event: Envelope, job: JobMention, family: Family, witness: Witness,
     query_id = word(table(facets, "trino_metadata"), "query_id") or word(
         table(facets, "externalQuery"), "externalQueryId"
     )
-    shed = table(facets, "wakeline_shed").get("facets")
     return Run(
         ids.run_id(job.name.id, witness.run_id) if witness.run_id else "",
         job.name.id,
@@ -94,7 +93,7 @@ def read_run(event: Envelope, job: JobMention, family: Family, witness: Witness,
         nominal=said(word(table(facets, "nominalTime"), "nominalStartTime")[:64]),
         tags=texts(at, tags_of(facets) or None),
         tasks=_task_states(table(facets, "airflowState", "tasksState"), job.name, at, namer),
-        shed=tuple(sorted({str(name)[:200] for name in shed[:100]})) if isinstance(shed, list) else (),
+        shed=_shed(event),
     )
 
 
@@ -114,6 +113,15 @@ def derivation(
     job = Job(ids.derivation_id(dataset.id), "", "", last_at=at)
     run = Run("", job.id, "", span=Span(at, at), end=Text(stamp(at, "COMPLETE"), "COMPLETE"), source=source)
     return [job, completed(run, inputs, outputs, explicit=True)]
+
+
+def _shed(event: Envelope) -> tuple[str, ...]:
+    """The facets that the event left out to fit Kafka. Each part that lost one says so."""
+    names: set[str] = set()
+    for part in (event.run, event.job, *event.inputs, *event.outputs):
+        if isinstance(shed := table(part, "facets", "wakeline_shed").get("facets"), list):
+            names.update(str(name)[:200] for name in shed[:100])
+    return tuple(sorted(names))
 
 
 def _task_states(by_task: Json, dag: Name, at: int, namer: Namer) -> TaskStates | None:

@@ -19,10 +19,11 @@ class Source(NamedTuple):
     trust: Trust = "writes"
     needs_types: bool = False  # untyped columns are only those that someone documented
     needs_table: bool = False  # a path append shows the DataFrame's columns, not the table's
+    needs_boundary: bool = False  # what a task says midway is its author's own account, not the catalogue's
 
 
 _KNOWN = {
-    "airflow": Source("airflow", "all"),
+    "airflow": Source("airflow", "all", needs_boundary=True),
     "dbt": Source("dbt", needs_types=True),
     "spark": Source("spark", needs_table=True),
     "trino": Source("trino", "none"),  # the query's columns only
@@ -48,6 +49,8 @@ def source_of(producer: str, integration: str) -> Source:
 def doubt(source: Source, phase: str, *, is_output: bool, streaming: bool, typed: bool, is_table: bool) -> int | None:
     """How old a reported schema may be, in seconds; None if it may be partial, or was never written."""
     if source.trust == "none" or phase in ("FAIL", "ABORT"):
+        return None
+    if source.needs_boundary and phase not in ("START", "COMPLETE"):
         return None
     if (source.needs_types and not typed) or (source.needs_table and not is_table):
         return None

@@ -32,6 +32,11 @@ from wakeline.schemas.times import now
 from wakeline.settings import Settings
 
 _MARKER = ".wakeline-demo"
+_SETTINGS = """# The story is too short to need a durable broker or an optimising compiler.
+[local]
+kafka_fsync = false
+neo4j_java_options = ["-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
+"""
 _DOWNSTREAM = """MATCH (:Dataset {name: $name})-[:FEEDS|SAME_AS*1.. {current: true}]->(d)
 RETURN DISTINCT d.name AS downstream ORDER BY downstream"""
 _COMMITS = """MATCH (:Dataset {name: $name})<-[:COMMIT_OF]-(c)<-[:COMMITTED]-(:Run)-[:RUN_OF]->(job)
@@ -76,6 +81,7 @@ def _fresh(home: Path) -> Installation:
     try:
         home.mkdir(parents=True, exist_ok=True)
         (home / _MARKER).touch()
+        (home / "wakeline.toml").write_text(_SETTINGS)
     except OSError as error:
         raise UsageError(f"{home} can't be made: {error.strerror}") from None
     return Installation.open(home, isolated=True)

@@ -17,6 +17,7 @@ from wakeline.common.errors import UnreachableError
 from wakeline.queries.database import Database, Transaction, check_format, cypher
 from wakeline.queries.states import StateCache, States
 from wakeline.schemas.facts import Facts, merge
+from wakeline.schemas.limits import DATASET_PAIRS
 from wakeline.schemas.stored import FORMAT, StoredDataset, StoredJob, StoredRun
 from wakeline.sinks.graph import commits
 from wakeline.sinks.graph.aliases import Aliases
@@ -73,6 +74,10 @@ class GraphWriter:
 
     def write(self, batch: Sequence[Facts], origins: Sequence[Origin] = ()) -> None:
         """`origins` are the topic, partition and offset of each record, where they came from Kafka."""
+        if len(batch) > 1 and sum(facts.pairs for facts in batch) > DATASET_PAIRS:  # too much for Neo4j's memory
+            for half in (slice(len(batch) // 2), slice(len(batch) // 2, None)):
+                self.write(batch[half], origins[half])
+            return
 
         def merge_batch(draft: Draft, books: Bookkeeping) -> None:
             offsets = _offsets(books)

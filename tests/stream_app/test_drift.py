@@ -163,6 +163,11 @@ def test_tasks_that_straddle_a_change_do_not_make_it_flap():
         assert Stream().feed_each(story[n] for n in order).changes == [REMOVED]
 
 
+@pytest.mark.parametrize(("old", "new", "change"), [(A, B, REMOVED), (B, A, ADDED)])
+def test_a_task_that_alters_the_table_it_reads_went_from_its_input_to_its_output(old, new, change):
+    assert in_any_order(done("alter", 1, [table("t", old)], [table("t", new)], facets=AIRFLOW_TASK)) == [change]
+
+
 def test_two_sources_tell_one_change_once_even_when_one_lags():
     story = [
         wrote(1, A, "DBT"),
@@ -191,6 +196,7 @@ def test_a_second_source_sets_off_nothing_by_its_spelling_but_does_by_a_change()
         wrote(2, B, "TRINO"),
         wrote(2, B, "SPARK"),
         event("FAIL", "f", "w", 2, (), [table("t", B)], facets=AIRFLOW_TASK),
+        read("RUNNING", "manual", 2, B),
         event("START", "s", "w", 2, (), [table("t", B)]),
         done("w", 2, (), [lifecycle("t", "DROP", "")]),
         done("w", 2, (), [table("t", B, datasetType={"datasetType": "TABLE", "subType": "TEMPORARY"})]),

@@ -5,10 +5,13 @@ import random
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from tests.events import Record, captured, commit, done, event, table
 from tests.stages import Stream
 from wakeline.schemas import limits
+from wakeline.schemas.columns import Column
+from wakeline.schemas.commits import TableState
 from wakeline.schemas.events import parse_time
 from wakeline.schemas.facts import FACTS, merge
 from wakeline.stream_app.seen import Seen
@@ -57,6 +60,7 @@ def test_the_window_remembers_across_batches_and_restarts_and_then_forgets():
         (done("j", 1, [table("t", ", ".join(f"c{n}" for n in range(limits.COLUMNS + 1)))]), "20,000 columns"),
         (b'{"a":' * 300 + b"1" + b"}" * 300, "levels of nesting"),
         (b"[" * 100_000, "levels of nesting"),
+        (replace(commit("/t", 0, 1), state=TableState("t", (Column(()),))), "a column has no name"),
         (commit("/t", 0, 10**8), "max_future_seconds"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -210,3 +214,8 @@ def test_a_damaged_event_is_used_or_refused_for_a_stated_reason(seed, damage, ex
     stream = Stream()
     assert len(stream.feed(damaged)) + len(stream.dead) == 1
     assert not [letter.reason for letter in stream.dead if "wakeline failed" in letter.reason]
+
+
+def test_runs_that_each_imply_many_edges_are_not_gathered_into_one_transaction():
+    sides = [f"in{n}" for n in range(250)], [f"out{n}" for n in range(250)]
+    assert [facts.pairs for facts in Stream().feed(*(done(job, 1, *sides) for job in "abc"))] == [62_500] * 3
