@@ -24,7 +24,7 @@ router = APIRouter(prefix="/api/v1", tags=["Marquez"], responses=ERRORS)
 Segment = Annotated[str, AfterValidator(unquote)]
 NodeId = Annotated[str, Query(alias="nodeId", max_length=12_100)]
 
-_ALL = 2**31
+_ALL = 1_000_000_000  # Neo4j slices lists by 32-bit numbers
 _LATEST_RUNS = 10
 
 
@@ -66,7 +66,7 @@ def search_names(
     by_name = sort.lower() == "name"
     statement = cypher("find_names", "wakeline.api", labels=filter.capitalize() or "Dataset|Job")
     asked = {"text": q.lower(), "namespaces": _spellings(namespace) if namespace else None}
-    rows = database.read(lambda tx: tx.value(statement, limit=limit if by_name else _ALL - 2, **asked))
+    rows = database.read(lambda tx: tx.value(statement, limit=limit if by_name else _ALL, **asked))
     results = []
     for node, space, name, last in rows if by_name else sorted(rows, key=lambda row: -(row[3] or 0))[:limit]:
         kind = ids.LABELS[node[0]]
