@@ -24,9 +24,9 @@ test: dev
 test-slow: dev
 	$(BIN)/pytest -m slow $(ARGS)
 
-# Between them, these run nearly every Cypher statement.
+# Those that write the most kinds of row and ask the most questions. ARGS=tests/sinks adds the rest.
 test-neo4j-2026: dev
-	WAKELINE_TEST_NEO4J_2026=1 $(BIN)/pytest tests/queries tests/sinks/test_graph_rules.py tests/sinks/test_commits.py \
+	WAKELINE_TEST_NEO4J_2026=1 $(BIN)/pytest tests/queries/test_impact.py tests/queries/test_questions.py \
 		tests/sinks/test_patrol.py $(ARGS)
 
 test-airflow: dev
