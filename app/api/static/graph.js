@@ -22,8 +22,10 @@ export function drawGraph(scene, { subject, lookOf, links = [], tone = "" }) {
     for (const [property, pixels] of Object.entries(box)) element.style[property] = `${pixels}px`;
   }
   const line = (kind, from, to, fromColumn, toColumn) => {
-    const points = [port(cards.get(from), 1, fromColumn), ...bends(graph, from, to), port(cards.get(to), -1, toColumn)];
-    return h(`path.${kind}`, { d: curve(points) });
+    const [start, end] = [cards.get(from), cards.get(to)];
+    const way = end.x < start.x ? -1 : 1; // the edge that closes a cycle runs from right to left
+    const points = [port(start, way, fromColumn), ...bends(graph.edge(from, to), (way * start.width) / 2)];
+    return h(`path.${kind}.${way < 0 ? "back" : ""}`, { d: curve([...points, port(end, -way, toColumn)], way) });
   };
   const lines = h(
     "svg",
@@ -40,19 +42,17 @@ function port({ x, y, width, height, rows }, side, column) {
 }
 
 /** An edge that skips ranks runs level through the gap that the layout kept for it in each. */
-function bends(graph, from, to) {
-  const [start, end] = [graph.node(from), graph.node(to)];
-  const inRanks = (graph.edge(from, to)?.points ?? []).slice(1, -1).filter((_, at) => at % 2);
-  const half = (Math.sign(end.x - start.x) * start.width) / 2;
+function bends(edge, half) {
+  const inRanks = (edge?.points ?? []).slice(1, -1).filter((_, at) => at % 2);
   return inRanks.flatMap(({ x, y }) => [{ x: x - half, y }, { x: x + half, y }]);
 }
 
-function curve([first, ...rest]) {
-  rest.at(-1).x -= ARROW;
+function curve([first, ...rest], way) {
+  rest.at(-1).x -= way * ARROW;
   const steps = rest.map((point, at) => {
     const before = rest[at - 1] ?? first;
-    const pull = Math.min(Math.abs(point.x - before.x) / 2, 90);
+    const pull = way * Math.min(Math.abs(point.x - before.x) / 2, 90);
     return `C${before.x + pull},${before.y} ${point.x - pull},${point.y} ${point.x},${point.y}`;
   });
-  return `M${first.x},${first.y}${steps.join("")}h${ARROW - 1}m-5,-3.5l5,3.5l-5,3.5`;
+  return `M${first.x},${first.y}${steps.join("")}h${way * (ARROW - 1)}m${-5 * way},-3.5l${5 * way},3.5l${-5 * way},3.5`;
 }
