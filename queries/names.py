@@ -33,7 +33,7 @@ def find(
     found = tx.value(cypher("named", label=label, test="="), name=name, namespaces=namespaces)
     if not found and name:
         found = tx.value(cypher("named", label=label, test="ENDS WITH"), name=name, namespaces=namespaces)
-        found = [row for row in found if row[2][-len(name) - 1] in "./:"] or found
+        found = [row for row in found if row[2][: -len(name)][-1:] in "./:"] or found
     if not found:
         raise UnknownNameError(_unknown(tx, label, name, namespace))
     if len(found) > 1:
