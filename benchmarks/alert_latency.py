@@ -1,16 +1,18 @@
 """From Kafka's taking the event that shows a change to a webhook's receiving its alert, impact included.
 
-python -m benchmarks.alert_latency [--rate 200] [--rounds 3]
+python -m benchmarks.alert_latency [--rate 200] [--rounds 3] [--fsync]
 """
 
 import argparse
 import json
 import time
 from datetime import datetime
+from functools import partial
 from itertools import islice
 from statistics import median, quantiles
 
 from confluent_kafka import Producer
+from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource
 
 from benchmarks.rig import rig, workload
 from tests.receiver import Receiver
@@ -18,30 +20,42 @@ from tests.support import wait_until
 from wakeline.common import topics
 from wakeline.producers.keys import message_key
 
-EVENTS_A_ROUND, LOADED_ROUNDS, CHANGES_A_ROUND = 4400, 4, 35
+EVENTS_A_ROUND, LOADED_ROUNDS, WARM_ROUNDS, CHANGES_A_ROUND = 4400, 2, 3, 35
 
 
 def replay(bench, lines, rate):
-    """Gives when each event, by its eventTime, was handed to Kafka."""
-    producer, sent = Producer(bench.kafka.client_config() | {"linger.ms": 0}), {}
+    """Gives when the broker appended each event, by its eventTime."""
+    producer, appended = Producer(bench.kafka.client_config()), {}
+
+    def note(at, _error, message):
+        appended[datetime.fromisoformat(at)] = message.timestamp()[1] / 1000
+
     events = [(line.rstrip(), message_key(event := json.loads(line)), event["eventTime"]) for line in lines]
     start = time.monotonic()
     for number, (value, key, at) in enumerate(events):
         time.sleep(max(0, start + number / rate - time.monotonic()))
-        sent[datetime.fromisoformat(at)] = time.time()
-        producer.produce(bench.kafka.named(topics.EVENTS), value, key)
+        producer.produce(bench.kafka.named(topics.EVENTS), value, key, on_delivery=partial(note, at))
         producer.poll(0)
     producer.flush()
-    return sent
+    return appended
+
+
+def stamp_on_append(bench):
+    entry = ConfigEntry("message.timestamp.type", "LogAppendTime", incremental_operation=AlterConfigOpType.SET)
+    topic = ConfigResource("topic", bench.kafka.named(topics.EVENTS), incremental_configs=[entry])
+    admin = AdminClient(bench.kafka.client_config())
+    admin.incremental_alter_configs([topic])[topic].result()
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--rate", type=float, default=200)
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--fsync", action="store_true", help="have the broker flush each batch, as the local one does")
     options = parser.parse_args()
-    rounds = LOADED_ROUNDS + 1 + options.rounds
-    with rig() as bench, Receiver() as receiver:
+    rounds = LOADED_ROUNDS + WARM_ROUNDS + options.rounds
+    with rig(options.fsync) as bench, Receiver() as receiver:
+        stamp_on_append(bench)
         file, truth = workload(bench.folder, "bench", rounds=rounds, changes=CHANGES_A_ROUND * (rounds - 1))
         with (
             file.open("rb") as lines,
@@ -49,7 +63,9 @@ def main():
         ):
             bench.load(islice(lines, LOADED_ROUNDS * EVENTS_A_ROUND))
             bench.drain()
-            replay(bench, islice(lines, EVENTS_A_ROUND), options.rate)  # warms the servers on small batches
+            replay(
+                bench, islice(lines, WARM_ROUNDS * EVENTS_A_ROUND), options.rate
+            )  # warms the servers on small batches
             bench.drain()
             sent = replay(bench, lines, options.rate)
             wait_until(lambda: len(receiver.requests) >= len(truth["changes"]), "every alert")

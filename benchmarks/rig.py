@@ -77,10 +77,14 @@ class Rig:
 
 
 @contextmanager
-def rig():
+def rig(fsync=False):
+    """Without `fsync`, Kafka leaves flushing to the operating system, as a cluster does."""
     with tempfile.TemporaryDirectory() as name, ExitStack() as stack:
         folder = Path(name)
-        servers = [stack.enter_context(kind(folder, settings=LocalSettings())) for kind in (LocalKafka, LocalNeo4j)]
+        servers = [
+            stack.enter_context(kind(folder, settings=LocalSettings(kafka_fsync=fsync)))
+            for kind in (LocalKafka, LocalNeo4j)
+        ]
         for server in servers:
             stack.callback(server.stop, patience=0)
         yield Rig(folder, *servers)

@@ -87,12 +87,12 @@ class Admin:
         names = (group.group_id for group in listed if group.state.name not in ("EMPTY", "DEAD"))
         return [name.removeprefix(self.kafka.prefix) for name in names if name.startswith(self.kafka.named(start))]
 
-    def behind(self, group: str, ends: Offsets) -> int:
-        """How many records before `ends` the group has yet to commit. Expired records don't count."""
+    def behind(self, group: str, ends: Offsets, expiry: bool = True) -> int:
+        """How many records before `ends` the group has yet to commit. Leaving out the expired costs a request."""
         ends = {partition: end for partition, end in ends.items() if end > 0}
         committed = self.committed(group, ends)
         open_ = [partition for partition, end in ends.items() if committed.get(partition, 0) < end]
-        starts = self._list(open_, _EARLIEST)
+        starts = self._list(open_, _EARLIEST) if expiry else dict.fromkeys(open_, 0)
         return sum(max(0, ends[p] - max(committed.get(p, 0), starts[p])) for p in open_)
 
     def _offsets(self, names: Iterable[str], spec: OffsetSpec) -> Offsets:

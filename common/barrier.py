@@ -37,10 +37,12 @@ def drain(admin: Admin, stages: Sequence[Stage], timeout: float, patience: float
     started = moved = time.monotonic()
     for stage in stages:
         ends, before = _despite_elections(partial(admin.ends, stage.topics), started + timeout), math.inf
-        while behind := _despite_elections(partial(admin.behind, stage.group, ends), started + timeout):
+        is_slow = False
+        while behind := _despite_elections(partial(admin.behind, stage.group, ends, is_slow), started + timeout):
             now = time.monotonic()
+            was_slow, is_slow = is_slow, now - started > min(1, timeout, patience)
             before, moved = behind, now if behind < before else moved
-            if now - started > timeout or now - moved > patience:
+            if was_slow and (now - started > timeout or now - moved > patience):
                 raise UnreachableError(f"{stage.name} is still {behind:,} records behind after {now - started:.0f} s")
             time.sleep(min(0.1, 0.005 + (now - started) / 20))
 

@@ -10,13 +10,15 @@ import asyncio
 import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, cast
 
 from faust.transport.drivers import aiokafka
 from faust.types import TP
 
 from wakeline.common.watchdog import report_lost
 from wakeline.stream_app.normalise import Record
+
+_BUSY_WAIT_MS, _IDLE_WAIT_MS = 20, 1500
 
 
 @dataclass
@@ -75,6 +77,9 @@ class BatchConsumer(aiokafka.Consumer):
 
     async def _getmany(self, active_partitions: set[TP] | None, timeout: float) -> Any:
         fetched = await super()._getmany(active_partitions, timeout)
+        # aiokafka has one fetch in flight to a broker. One of only quiet partitions keeps the busy ones waiting.
+        fetcher = cast(Any, self._thread)._consumer._fetcher
+        fetcher._fetch_max_wait_ms = _BUSY_WAIT_MS if fetched else _IDLE_WAIT_MS
         messages: dict[TP, list[Any]] = {}
         batches: dict[str, Batch] = {}
         for tp, records in fetched.items():

@@ -50,7 +50,7 @@ class Stages:
         for partition, offset in {record.partition: record.offset for record in records}.items():
             window = self._seen.setdefault(partition, Seen(self._window))
             self._store(topics.SEEN_STATE, partition, window.add(_SEEN_KEY.pack(partition, offset), digests[partition]))
-        self._producer.flush()
+        # Not flushed: a lost row costs a repeat of harmless work, and waiting for it would delay every alert.
         metrics.RECORDS.labels("events").inc(len(records))
         metrics.DUPLICATES.inc(duplicates)
 

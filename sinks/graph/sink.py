@@ -37,7 +37,7 @@ def run(kafka: KafkaSettings, neo4j: Neo4jSettings, settings: GraphSettings) -> 
         topics.FACTS,
         sink.deliver,
         stop,
-        batch_bytes=4 << 20,
+        batch_bytes=2 << 20,
         positions=writer.offsets,
         assigned=announce_ready,
     )
