@@ -18,6 +18,7 @@ from wakeline.schemas.alerts import Name, Verdict
 from wakeline.schemas.columns import Column
 from wakeline.schemas.diff import Change, diff
 from wakeline.schemas.names import platform_of
+from wakeline.schemas.types import lacks_size
 
 
 class Proposal(Struct, frozen=True):
@@ -42,8 +43,8 @@ def check(states: States, dataset: str, table: Name, proposal: Proposal, mutes: 
         changes += [Change("renamed", "breaking", name, kind, kind, to)] if to != name else []
     for column, to in proposal.retype.items():
         name, kind = find_column(tx, dataset, table, column)
-        if kind is None:  # unknown is not safe
-            changes.append(Change("retyped", "breaking", name, None, to))
+        if kind is None or lacks_size(kind, to, platform):  # unknown is not safe
+            changes.append(Change("retyped", "breaking", name, kind, to))
         else:
             changes += diff([Column((name,), kind)], [Column((name,), to)], platform)
     if proposal.schema is not None:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from wakeline.schemas.definitions import Definition, Lineage, Schema
 from wakeline.schemas.facts import Dataset, Run, Text, time_of
 from wakeline.schemas.ids import column_id
+from wakeline.schemas.limits import DATASET_PAIRS
 from wakeline.schemas.stored import Shape, StoredRun
 from wakeline.schemas.times import NEVER
 
@@ -44,8 +45,13 @@ def is_drop(run: Run, dataset: str) -> bool:
     return lifecycle is not None and lifecycle.value == "DROP"
 
 
+def has_too_many_pairs(run: Run) -> bool:
+    """Each event is within the limit, but a run's events together may not be."""
+    return not run.explicit and len(run.inputs) * len(run.outputs) > DATASET_PAIRS
+
+
 def shapes_of(run: Run) -> Iterator[Shape]:
-    inputs = tuple(sorted(run.inputs))
+    inputs = () if has_too_many_pairs(run) else tuple(sorted(run.inputs))
     for target, access in run.outputs.items():
         if not is_drop(run, target):
             claim = access.lineage

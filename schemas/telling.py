@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 import msgspec
 
 from wakeline.schemas.diff import Change
-from wakeline.schemas.types import family_of
+from wakeline.schemas.types import normal_type, relate
 
 
 class Told(msgspec.Struct, frozen=True, order=True):
@@ -29,9 +29,11 @@ def marks(change: Change, since: int, at: int) -> Iterator[Told]:
     elif change.kind in ("added", "removed"):
         yield Told(at, since, f"has {column}", change.kind)
     elif change.kind == "retyped":
-        yield Told(at, since, f"type {column}", family_of(change.after or ""))
+        yield Told(at, since, f"type {column}", normal_type(change.after or ""))
     elif change.kind == "constraint":
         yield Told(at, since, f"constraint {change.before or change.after}", "added" if change.after else "removed")
+    elif change.kind == "dropped":  # no change marks a table's return, so each drop is its own
+        yield Told(at, since, "dropped", str(at))
     else:
         yield Told(at, since, f"{change.kind} {column}", change.after or "")
 
@@ -56,9 +58,28 @@ class Teller:
             self._by_subject[mark.subject].add(mark)
 
     def _was_told(self, mark: Told) -> bool:
-        known = sorted(self._by_subject[mark.subject])
+        kind, _, column = mark.subject.partition(" ")
+        same = [other for other in self._by_subject[mark.subject] if _is_same(other, mark)]
+        if any(other.at == mark.at or mark.since < other.at < mark.at for other in same):
+            return True
         # A column can't be removed twice with no addition between, so an equal neighbour in time is the same change.
-        before = [other for other in known if other.at <= mark.at]
-        neighbours = before[-1:] + known[len(before) :][:1]
-        overlapping = [other for other in known if other.at == mark.at or mark.since < other.at < mark.at]
-        return any(other.what == mark.what for other in neighbours + overlapping)
+        # One that was removed and added again starts afresh.
+        known = self._by_subject[mark.subject] | self._by_subject[f"has {column}"]
+        in_order = sorted(known, key=lambda other: (other.at, other.what != "removed", other.subject, other.what))
+        place = sum(other.at <= mark.at for other in in_order)
+        if any(other in same for other in in_order[max(0, place - 1) : place + 1]):
+            return True
+        # Another dialect's name for the new type will do, if both saw it change in the same period.
+        return kind == "type" and any(
+            other not in same
+            and other.since < mark.at
+            and mark.since < other.at
+            and relate(other.what, mark.what, "", same_dialect=False) == "same"
+            for other in self._by_subject[mark.subject]
+        )
+
+
+def _is_same(a: Told, b: Told) -> bool:
+    return (
+        relate(a.what, b.what, "", same_dialect=True) == "same" if a.subject.startswith("type ") else a.what == b.what
+    )

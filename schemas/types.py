@@ -35,6 +35,10 @@ _ON_PLATFORM = {
     "kafka": {"int8": "tinyint"},
 }
 _FAMILIES = {"varchar": "text", "char": "text", "timestamptz": "timestamp", "timestamp_ntz": "timestamp"}
+Relation = Literal["same", "widened", "incompatible"]
+
+_PARTS = re.compile(r"\w+(?:\([\d\s,]*\))?")
+_MAX = 999_999_999
 _ARGUMENTS = re.compile(r"\(\s*(\d{1,9})\s*(?:,\s*(\d{1,9})\s*)?\)")
 
 
@@ -45,7 +49,7 @@ class _Type(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def _parse(spelling: str, platform: str) -> _Type:
-    text, size = spelling.lower(), ()
+    text, size = spelling.lower().replace("(max)", f"({_MAX})"), ()
     if "<" not in text and (found := _ARGUMENTS.search(text)):
         text, size = text.replace(found[0], " ", 1), tuple(int(number) for number in found.groups() if number)  # type: ignore[assignment]
     text = " ".join(text.split())
@@ -57,20 +61,25 @@ def _parse(spelling: str, platform: str) -> _Type:
 
 def normal_type(spelling: str, platform: str = "") -> str:
     name, size = _parse(spelling, platform)
-    return f"{name}({','.join(map(str, size))})" if size else name
+    return f"{name}({','.join(map(str, size))})".replace(str(_MAX), "max") if size else name
 
 
-def family_of(spelling: str) -> str:
-    """A type as any dialect would give it, with its size."""
-    name, size = _parse(spelling, "")
-    return f"{_family(name)}{size or ''}"
+def lacks_size(known: str, proposed: str, platform: str) -> bool:
+    """Whether two spellings are of one type, and only the second says how large."""
+    return (
+        relate(known, proposed, platform, True) == "same"
+        and not _parse(known, platform).size
+        and bool(_parse(proposed, platform).size)
+    )
 
 
-def relate(before: str, after: str, platform: str, same_dialect: bool) -> Literal["same", "widened", "incompatible"]:
+def relate(before: str, after: str, platform: str, same_dialect: bool) -> Relation:
     """A missing type or size is unknown, and so no change. Across dialects, only families are compared."""
     old, new = _parse(before, platform), _parse(after, platform)
     if not old.name or not new.name or old == new:
         return "same"
+    if "<" in old.name and "<" in new.name:
+        return _relate_nested(old.name, new.name, platform, same_dialect)
     if old.name == new.name:
         if not old.size or not new.size or not same_dialect:
             return "same"
@@ -84,6 +93,17 @@ def relate(before: str, after: str, platform: str, same_dialect: bool) -> Litera
     elif old.name.partition("<")[0] == new.name or new.name.partition("<")[0] == old.name:
         return "same"
     return "widened" if _widens(old, new) else "incompatible"
+
+
+def _relate_nested(before: str, after: str, platform: str, same_dialect: bool) -> Relation:
+    """Types such as `struct<x:int>` whose fields are not listed. A new field or a wider one is a widening."""
+    old, new = (_PARTS.findall(text) for text in (before, after))
+    if len(old) == len(new):
+        relations = {relate(a, b, platform, same_dialect) for a, b in zip(old, new, strict=True)}
+        return "incompatible" if "incompatible" in relations else "widened" if "widened" in relations else "same"
+    rest = iter(new)
+    kept = all(any(relate(part, other, platform, True) != "incompatible" for other in rest) for part in old)
+    return "widened" if kept else "incompatible"
 
 
 def _family(name: str) -> str:

@@ -73,7 +73,9 @@ def _tell(
 
 def _forget_oldest(memory: Memory) -> Memory:
     oldest = min(memory.sightings, key=lambda seen: seen.at)
-    horizon = next(s for line in timelines(memory.sightings) for s in stretches(line) if oldest in s)[-1].at + 1
+    horizon = (
+        next((s for line in timelines(memory.sightings) for s in stretches(line) if oldest in s), [oldest])[-1].at + 1
+    )
     horizon = max(horizon, oldest.at + 1)
     sightings = tuple(seen for seen in memory.sightings if seen.at >= horizon)
     used = {seen.schema for seen in sightings}

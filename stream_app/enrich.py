@@ -20,7 +20,7 @@ from wakeline.stream_app.datasets import Mention, read_mention
 from wakeline.stream_app.facets import NOTHING, stated, table, tables, word
 from wakeline.stream_app.fold import Extract
 from wakeline.stream_app.jobs import JobMention, read_job
-from wakeline.stream_app.lineage import explicit_references, origin_of
+from wakeline.stream_app.lineage import Origin, explicit_references, origin_of, united
 from wakeline.stream_app.naming import Namer
 from wakeline.stream_app.settings import Rules
 from wakeline.stream_app.sources import Source, source_of
@@ -134,7 +134,7 @@ class Enricher:
             lasting = {"namespace": raw["namespace"], "name": raw["name"], "facets": facets}
             if mention := self._remembered(lasting, is_output, lambda it: read_mention(it, is_output, self.namer)):
                 found.append((mention, raw))
-        return found
+        return _with_one_origin_each(found) if is_output and len(found) > 1 else found
 
     def _remembered(self, raw: Json, role: int, read: Callable[[Json], T]) -> T:
         content = orjson.dumps(raw)
@@ -145,3 +145,15 @@ class Enricher:
             self._memo[key] = read(raw)
             self._memo_bytes += len(content) + 1000
         return self._memo[key]  # type: ignore[no-any-return]
+
+
+def _with_one_origin_each(outputs: list[Mentioned]) -> list[Mentioned]:
+    origins: dict[tuple[str, bool], Origin] = {}
+    for mention, _ in outputs:
+        if origin := mention.origin:
+            known = origins.get(key := (mention.name.id, origin.explicit), origin)
+            origins[key] = origin if known.definition == origin.definition else united(known, origin)
+    return [
+        (replace(mention, origin=origins[mention.name.id, mention.origin.explicit]) if mention.origin else mention, raw)
+        for mention, raw in outputs
+    ]

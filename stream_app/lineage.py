@@ -8,6 +8,7 @@ from typing import NamedTuple
 from wakeline.schemas import limits
 from wakeline.schemas.definitions import ColumnEdge, Definition, Lineage
 from wakeline.schemas.events import Json
+from wakeline.schemas.facts import merge
 from wakeline.stream_app.facets import table, tables, word
 from wakeline.stream_app.naming import Name, Namer
 
@@ -63,6 +64,13 @@ def origin_of(target: Name, references: list[Reference], namer: Namer, explicit:
             edges[key] = (direct or was_direct, masking or was_masking)
     lineage = Lineage(target.id, tuple(sorted(sources)), tuple(ColumnEdge(*k, *v) for k, v in sorted(edges.items())))
     return Origin(Definition.of(lineage), tuple(sources.values()), explicit)
+
+
+def united(a: Origin, b: Origin) -> Origin:
+    """Two partitions of one dataset, written by one run, may each have their own sources."""
+    one, other = a.definition.open(), b.definition.open()
+    lineage = Lineage(one.target, merge(one.sources, other.sources), merge(one.edges, other.edges))
+    return Origin(Definition.of(lineage), tuple(sorted({*a.sources, *b.sources})), a.explicit)
 
 
 def column_name(name: str, dataset: Name) -> str:

@@ -11,14 +11,16 @@ _TOKEN = re.compile(
     r"""|('[^']*(?:'|\Z)|"[^"\n]*"|`[^`\n]*`|\[[^\]\['"\n]*\]|\d+\.\d*(?!\w)|\w[\w$]*|\S)""",
     re.DOTALL,
 )
+_OTHER_COMMENTS = re.compile(r"(?<!\S)(?:#|//)[^\n]*")
 _WORD = re.compile(r"\b(?!\d+\b)\w[\w$]*")
 # A product's `*` is followed by an operand; these can't start one.
 _AFTER_STAR = frozenset({"", ",", ";", ")", "from", "into", "except", "exclude", "rename", "when", "ilike", "apply"})
 
 
 def read_sql(text: str) -> Sql:
-    # A backslash escapes a quote in some dialects only, so where there is one, both readings count.
-    readings = [text, text.replace("\\\\", "").replace("\\'", "")] if "\\'" in text else [text]
+    # Only some dialects escape a quote with a backslash, or start a comment with # or //, so every reading counts.
+    readings = {text, text.replace("\\\\", "").replace("\\'", "")}
+    readings |= {_OTHER_COMMENTS.sub("", reading) for reading in readings}
     identifiers: set[str] = set()
     star = False
     for reading in readings:

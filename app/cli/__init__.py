@@ -84,6 +84,10 @@ def main() -> None:
     try:
         try:
             cli(prog_name="wakeline")
+        except UnicodeError as error:
+            raise UsageError(f"the input is not valid UTF-8: {error}") from None
+        except OverflowError as error:
+            raise UsageError(f"a number is too large: {error}") from None
         except ModuleNotFoundError as error:
             if (error.name or "").startswith("wakeline"):
                 raise

@@ -26,7 +26,7 @@ from wakeline.schemas.diff import SEVERITIES
 @click.option("--severity", type=click.Choice(SEVERITIES), default="info", help="At least this severe.")
 @click.option("--owner", metavar="NAME", help="Of the dataset, or of a job that is affected.")
 @click.option("--since", type=TIME)
-@click.option("--limit", type=click.IntRange(min=1), help="Only the latest N.")
+@click.option("--limit", type=click.IntRange(1, 10**9), help="Only the latest N.")
 @click.option("-f", "--follow", is_flag=True, help="Go on printing new ones. As JSON, each is one line.")
 @format_option
 @home_option

@@ -19,7 +19,9 @@ from wakeline.connection import open_graph
 @click.option(
     "--param", "params", multiple=True, metavar="K=V", help="The value of $K: JSON if it reads as such, else text."
 )
-@click.option("--limit", type=click.IntRange(min=1), default=100_000, show_default=True, help="The most rows to print.")
+@click.option(
+    "--limit", type=click.IntRange(1, 10**9), default=100_000, show_default=True, help="The most rows to print."
+)
 @click.option("--timeout", type=click.FloatRange(min=0.001), default=60, show_default=True, metavar="S")
 @format_option
 @home_option

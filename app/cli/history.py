@@ -17,7 +17,9 @@ from wakeline.queries.results import Cause, Commit, History
 @click.argument("name")
 @namespace_option
 @click.option("--readers", is_flag=True, help="Also show the runs that read each version.")
-@click.option("--limit", type=click.IntRange(min=1), default=1000, show_default=True, help="The most versions to show.")
+@click.option(
+    "--limit", type=click.IntRange(1, 10**9), default=1000, show_default=True, help="The most versions to show."
+)
 @format_option
 @home_option
 def history(name: str, namespace: str | None, readers: bool, limit: int, format_: str) -> None:

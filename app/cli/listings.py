@@ -16,7 +16,7 @@ _STATES = ["RUNNING", "COMPLETE", "FAIL", "ABORT", "SKIPPED", "UNKNOWN"]
 
 
 def _limit_option(default: int) -> Callable[[F], F]:
-    return click.option("--limit", type=click.IntRange(min=1), default=default, show_default=True)
+    return click.option("--limit", type=click.IntRange(1, 10**9), default=default, show_default=True)
 
 
 def _print_some(format_: str, rows: list[dict[str, object]], found: Sequence[object], limit: int) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from wakeline.schemas import ids
-from wakeline.schemas.current import end_of, flows_of, last_time, schemas_of, state_of, succeeded_at
+from wakeline.schemas.current import end_of, flows_of, has_too_many_pairs, last_time, schemas_of, state_of, succeeded_at
 from wakeline.schemas.facts import Access, Dataset, Text, Texts, time_of
 from wakeline.schemas.names import platform_of
 from wakeline.schemas.stored import Shape, StoredCommit, StoredDataset, StoredJob, StoredRun
@@ -39,7 +39,7 @@ def run_node(run: StoredRun) -> Properties:
         "nominal_time": _text(facts.nominal),
         "tags": _texts(facts.tags) or None,
         "shed": list(facts.shed) or None,
-        "lineage_incomplete": facts.incomplete or None,
+        "lineage_incomplete": facts.incomplete or has_too_many_pairs(facts) or None,
         "_first": span and span.first,
         "_last": span and last_time(facts),
         "_ended": ended,

@@ -63,6 +63,10 @@ def test_a_home_that_was_never_started_says_what_to_do(tmp_path, command):
     assert "wakeline up" in done.stderr
 
 
+def test_text_that_is_not_utf8_is_a_wrong_use(tmp_path):
+    assert run_cli("query", "-", "--home", tmp_path, input=b"RETURN 'caf\xe9'").returncode == 2
+
+
 def test_times_as_people_type_them():
     assert parse_moment("2026-12-01") == parse_moment("2026-12-01 01:00+01:00") == parse_moment("2026-12-01t00:00:00z")
     assert round((parse_moment("now") - parse_moment("3d")).total_seconds() / 3600) == 72

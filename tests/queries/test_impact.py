@@ -99,6 +99,8 @@ def test_severity_follows_the_kind_of_change_and_who_uses_that_column(lab):
     }
     for severity, cases in proposals.items():
         assert [lab.check("t", **case).severity for case in cases] == [severity] * len(cases)
+    lab.feed(done("load", 2, (), [table("u", "code varchar")]))
+    assert lab.check("u", retype={"code": "varchar(2)"}).severity == "warning"  # its size is not known
     with pytest.raises(UsageError, match="no column 'fix'; it has fax, id"):
         lab.check("t", drop=["fix"])
 

@@ -20,7 +20,9 @@ from tests.events import (
 )
 from tests.stages import Stream
 from tests.support import SHARED, needs_shared
+from wakeline.schemas.diff import Change
 from wakeline.schemas.observations import MEMORY
+from wakeline.schemas.telling import Teller
 from wakeline.stream_app.drift import STRETCHES, encode_within
 from wakeline.stream_app.settings import Rules, StreamSettings
 
@@ -244,4 +246,39 @@ def test_a_check_is_told_each_time_that_it_starts_failing():
     assert [(n.run_id, n.rule, n.columns) for n in Stream().feed_each(story * 2).notices] == [
         ("test@2", "unique", ("id",)),
         ("test@6", "unique", ("id",)),
+    ]
+
+
+@pytest.mark.parametrize(
+    "schemas",
+    [
+        ["a date", "a timestamp", "a timestamptz", "a timestamp"],
+        ["a int4", "a text", "a bpchar"],
+        ["a int, b int", "a text, b int", "b int", "a int, b int", "a text, b int"],
+    ],
+)
+def test_an_earlier_change_to_a_column_hides_no_later_one(schemas):
+    stream = Stream().feed_each([wrote(minute, columns) for minute, columns in enumerate(schemas)] * 2)
+    assert len(stream.notices) == len(schemas) - 1
+
+
+@pytest.mark.parametrize("spelling", ["character varying(20)", "string"])
+def test_a_retype_that_two_sources_spell_differently_is_told_once(spelling):
+    story = [wrote(0, "a integer", "DBT"), read("START", "r1", 1, "a int4"), read("START", "r2", 3, "a bpchar")]
+    assert in_any_order(*story, wrote(4, f"a {spelling}", "DBT")) == [("t", "retyped", "a")]
+
+
+def test_a_column_made_anew_can_be_removed_and_a_table_dropped_again():
+    teller, removed, added = Teller(), Change("removed", "breaking", "b"), Change("added", "info", "b")
+    assert teller.untold([removed, added], 0, 1) == [removed, added]
+    assert teller.untold([removed], 2, 3) == [removed]
+    dropped = [Change("dropped", "breaking")]
+    assert [teller.untold(dropped, at, at) for at in (5, 9, 9)] == [dropped, dropped, []]
+
+
+def test_a_memory_that_is_too_large_forgets_what_the_delta_log_has_overruled():
+    stream = Stream().feed_each([done("w", 1, (), [table("t", A, "file")]), commit("t", 0, 2, B)])
+    (memory,) = map(MEMORY.decode, stream.memories.values())
+    assert [seen.source for seen in MEMORY.decode(encode_within(memory, len(MEMORY.encode(memory)) - 1)).sightings] == [
+        "delta"
     ]

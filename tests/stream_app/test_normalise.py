@@ -12,6 +12,7 @@ from tests.stages import Stream
 from wakeline.schemas import limits
 from wakeline.schemas.columns import Column
 from wakeline.schemas.commits import TableState
+from wakeline.schemas.current import shapes_of
 from wakeline.schemas.events import parse_time
 from wakeline.schemas.facts import FACTS, merge
 from wakeline.stream_app.seen import Seen
@@ -219,3 +220,16 @@ def test_a_damaged_event_is_used_or_refused_for_a_stated_reason(seed, damage, ex
 def test_runs_that_each_imply_many_edges_are_not_gathered_into_one_transaction():
     sides = [f"in{n}" for n in range(250)], [f"out{n}" for n in range(250)]
     assert [facts.pairs for facts in Stream().feed(*(done(job, 1, *sides) for job in "abc"))] == [62_500] * 3
+
+
+def test_a_run_that_passes_the_limit_on_pairs_over_several_events_is_left_unpaired():
+    many = [f"t{n}" for n in range(400)]
+    start, end = Stream().feed(event("START", "r", "j", 1, many), event("COMPLETE", "r", "j", 2, (), many))
+    assert {shape.sources for shape in shapes_of(merge(*start.runs, *end.runs))} == {()}
+
+
+def test_two_partitions_in_one_event_both_give_their_column_lineage():
+    outputs = [table(f"o/dt=2026-06-0{n}", namespace="s3://b", lineage={"x": f"source{n}.x"}) for n in (1, 2)]
+    (facts,) = Stream().feed(done("j", 1, (), outputs))
+    ((access,),) = (run.outputs.values() for run in facts.runs)
+    assert len({d.id: d for d in facts.definitions}[access.lineage.lineage].open().edges) == 2

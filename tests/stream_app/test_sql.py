@@ -48,3 +48,8 @@ def test_identifiers_are_whole_words_outside_strings_and_comments():
 def test_a_backslash_in_a_string_hides_no_identifier_in_either_dialect():
     assert "fax" in read_sql(r"SELECT 'it\'s', fax FROM t").identifiers
     assert "fax" in read_sql(r"SELECT 'C:\', fax FROM t").identifiers
+
+
+@pytest.mark.parametrize("marker", ["#", "//", "--"])
+def test_an_apostrophe_in_a_comment_hides_nothing(marker):
+    assert "fax" in read_sql(f"select id {marker} don't use email\n, fax from t").identifiers
