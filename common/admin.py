@@ -31,9 +31,12 @@ class Admin:
         self._timeout = timeout
         self._last_error = ""
         self._partitions: dict[str, int] = {}
+        self._client = self._connect()
+
+    def _connect(self) -> AdminClient:
         config: dict[str, Any] = {"error_cb": self._remember, "log_level": 2}
         try:
-            self._client = AdminClient(kafka.client_config() | config)
+            return AdminClient(self.kafka.client_config() | config)
         except KafkaException as error:
             raise UsageError(f"the Kafka settings were refused: {error.args[0].str()}") from None
 
@@ -158,6 +161,8 @@ class Admin:
             self._last_error = ""
             self._client.poll(0)
             cause = self._last_error or error.args[0].str()
+            # A client that lost its broker in the middle of a request can go on timing out after the broker is back.
+            self._client = self._connect()
             raise UnreachableError(f"Kafka at {self.kafka.bootstrap_servers} can't be reached: {cause}") from None
 
 
