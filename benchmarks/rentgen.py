@@ -59,7 +59,7 @@ class Peer:
         return int(done.stdout or 0)
 
     def measure(self, lines, kafka):
-        """Seconds from its first row to its last, since it commits offsets before it writes; and each process's CPU."""
+        """Seconds until its last row, since it commits offsets before it writes; and each process's CPU."""
         producer, runs = Producer(self._kafka | {"compression.type": "lz4"}), 0
         for line in lines:
             event = json.loads(line)
@@ -67,7 +67,7 @@ class Peer:
             producer.produce(TOPIC, line.rstrip(), message_key(event))
         producer.flush()
         ended = "run where ended_at is not null"
-        before, started = self.count(ended), self.count("run")
+        before = self.count(ended)
         with ExitStack() as stack:
             processes = {"kafka": kafka, "postgres": self._postgres}
             for number in range(CONSUMERS):
@@ -84,7 +84,8 @@ class Peer:
                 processes[f"consumer {number + 1}"] = consumer
                 stack.callback(consumer.wait)
                 stack.callback(consumer.terminate)
-            wait_until(lambda: self.count("run") > started, "Data.Rentgen's first row", 300)
+            # Not from its first row: one fetch can hold the whole topic. A consumer listens once it has started.
+            wait_until(lambda: any(c.status == "LISTEN" for c in consumer.net_connections()), "Data.Rentgen", 300)
             start, cpu = time.monotonic(), cpu_of(processes)
             while self.count(ended) < before + runs:
                 assert time.monotonic() - start < 3600, "Data.Rentgen did not store every run"
