@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from wakeline.queries.database import cypher
 from wakeline.queries.names import names_of
 from wakeline.queries.period import InForce, Period
 from wakeline.queries.results import Edge, LineageChanges, Node
@@ -13,7 +14,7 @@ _End = tuple[str, str]
 
 def lineage_changes(states: States, since: int, until: int, columns: bool) -> LineageChanges:
     earlier = Period(states, since)
-    jobs = earlier.unsettled
+    jobs = states.tx.value(cypher("unsettled"), since=since)
     before, after = (
         {(job, *edge) for job, found in period.in_force(jobs).items() for edge in _edges(states, found, columns)}
         for period in (earlier, Period(states, until))

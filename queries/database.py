@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager
 from functools import cache
 from importlib.resources import files
@@ -19,6 +19,7 @@ from wakeline.schemas.stored import FORMAT
 
 T = TypeVar("T")
 
+_VERSION = "CYPHER 5"
 _OURS_TO_FIX = ("Neo.ClientError.Statement.", "Neo.ClientError.Schema.", "Neo.DatabaseError.Statement.")
 
 
@@ -26,26 +27,50 @@ _OURS_TO_FIX = ("Neo.ClientError.Statement.", "Neo.ClientError.Schema.", "Neo.Da
 def cypher(name: str, package: str = "wakeline.queries", **words: object) -> str:
     """A statement by its file's name. Cypher can't take a label or a depth as a parameter, so `<word>` marks those."""
     text = (files(package) / "cypher" / f"{name}.cypher").read_text("utf-8")
-    return "CYPHER 5\n" + re.sub(r"<([a-z_]+)>", lambda found: str(words[found[1]]), text)
+    return f"{_VERSION}\n" + re.sub(r"<([a-z_]+)>", lambda found: str(words[found[1]]), text)
+
+
+class _Unprinted(dict[str, Any]):
+    def __repr__(self) -> str:
+        """The driver formats every parameter for its debug log, even when that is off."""
+        return "{…}"
 
 
 class Transaction:
-    def __init__(self, inner: neo4j.ManagedTransaction) -> None:
+    """Parameters travel as one map. Neo4j plans a statement anew, for up to half a second, for each type of a parameter
+    and each order of magnitude of a list's length, but doesn't look inside a map.
+    """
+
+    def __init__(self, inner: neo4j.ManagedTransaction, kept_plans: Container[str] = ()) -> None:
         self._inner = inner
+        self._kept_plans = kept_plans
 
     def rows(self, statement: str, **parameters: Any) -> list[dict[str, Any]]:
-        return [dict(record) for record in self._inner.run(statement, parameters)]
+        return [dict(record) for record in self._run(statement, parameters)]
 
     def value(self, statement: str, **parameters: Any) -> Any:
         """The first value of the first row. Many rows cost the driver far less when collected into one."""
-        return next((record[0] for record in self._inner.run(statement, parameters)), None)
+        return next((record[0] for record in self._run(statement, parameters)), None)
+
+    def plan(self, statement: str) -> None:
+        """Have Neo4j plan a statement now, unless its plan is still good."""
+        self._run(f"EXPLAIN {statement}", {}).consume()
+
+    def _run(self, statement: str, parameters: dict[str, Any]) -> neo4j.Result:
+        if statement in self._kept_plans:
+            statement = statement.replace(_VERSION, f"{_VERSION} replan=skip", 1)
+        return self._inner.run(statement.replace("$", "$p."), {"p": _Unprinted(parameters)})
 
 
 class Database:
-    """Safe to share between threads. Raises UnreachableError when Neo4j is away for longer than `patience` seconds."""
+    """Safe to share between threads. Raises UnreachableError when Neo4j is away for longer than `patience` seconds.
 
-    def __init__(self, settings: Neo4jSettings, patience: float = 0) -> None:
+    The statements in `kept_plans` run on the plans that they have, however old: the caller renews those.
+    """
+
+    def __init__(self, settings: Neo4jSettings, patience: float = 0, kept_plans: Container[str] = ()) -> None:
         self.settings = settings
+        self._kept_plans = kept_plans
         self._format_checked = False
         logging.getLogger("neo4j").setLevel(logging.WARNING if patience else logging.CRITICAL)
         try:
@@ -65,12 +90,15 @@ class Database:
 
     def read(self, work: Callable[[Transaction], T], timeout: float = 60) -> T:
         with self.session(neo4j.READ_ACCESS) as session:
-            return session.execute_read(neo4j.unit_of_work(timeout=timeout)(lambda tx: work(Transaction(tx))))
+            return session.execute_read(self._unit(work, timeout))
 
     def write(self, work: Callable[[Transaction], T], timeout: float = 60) -> T:
         """`work` may be run again. The timeout frees the locks of a worker that has frozen."""
         with self.session(neo4j.WRITE_ACCESS) as session:
-            return session.execute_write(neo4j.unit_of_work(timeout=timeout)(lambda tx: work(Transaction(tx))))
+            return session.execute_write(self._unit(work, timeout))
+
+    def _unit(self, work: Callable[[Transaction], T], timeout: float) -> Callable[[neo4j.ManagedTransaction], T]:
+        return neo4j.unit_of_work(timeout=timeout)(lambda tx: work(Transaction(tx, self._kept_plans)))
 
     @contextmanager
     def session(self, mode: str) -> Iterator[neo4j.Session]:

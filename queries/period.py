@@ -7,10 +7,19 @@ from typing import NamedTuple
 
 from wakeline.queries.database import cypher
 from wakeline.queries.states import States
+from wakeline.schemas import ids
 from wakeline.schemas.current import Standing, flows_of, last_time, shapes_of, standing, succeeded_at
 from wakeline.schemas.facts import Run
 from wakeline.schemas.stored import Shape, StoredJob
 from wakeline.schemas.times import NEVER
+
+
+class Flow(NamedTuple):
+    """An edge and its job. The target is empty for a job's mere use of a dataset."""
+
+    job: str
+    source: str
+    target: str
 
 
 class InForce(NamedTuple):
@@ -35,22 +44,32 @@ class Period:
         self.is_now = before == NEVER and not everything
         self._before = before
         self._since = before if onwards else NEVER
-        self.unsettled = set(states.tx.value(cypher("unsettled"), since=before) if before != NEVER else ())
+        self._settled_at: dict[str, int] = {}
+        self._steady: set[Flow] = set()
         self._standings: dict[str, Standing] = {}
         self._contenders: dict[str, Collection[str]] = {}
         self._in_force: dict[str, InForce] = {}
 
-    def prepare(self, jobs: Iterable[str]) -> None:
-        """Load together what `has_flow` and `has_use` would load a job at a time."""
-        self.in_force(self.unsettled.intersection(jobs))
+    def prepare(self, flows: Iterable[Flow], settled_at: Iterable[tuple[str, int]] = ()) -> None:
+        """Load together what `has_flow` and `has_use` would load a job at a time. Call it after reading the edges, so
+        that a job that runs meanwhile counts as changed.
+        """
+        if self._before == NEVER:
+            return
+        self._settled_at.update(settled_at)
+        flows = [flow for flow in flows if flow.job not in self._in_force]
+        self.states.load(flow.job for flow in flows if flow.job not in self._settled_at)
+        flows = [flow for flow in flows if self._has_changed(flow.job)]
+        self._steady.update(self._steady_among(flows))
+        self.in_force({flow.job for flow in flows if flow not in self._steady})
 
     def has_flow(self, job: str, source: str, target: str, current: bool) -> bool:
-        if job not in self.unsettled:
+        if not self._has_changed(job):
             return current or self.everything
-        return (source, target) in self._of(job).flows
+        return (job, source, target) in self._steady or (source, target) in self._of(job).flows
 
     def has_use(self, job: str, dataset: str, current: bool, reading: bool) -> bool:
-        if job not in self.unsettled:
+        if not self._has_changed(job):
             return current or self.everything
         return dataset in (self._of(job).reads if reading else self._of(job).writes)
 
@@ -66,12 +85,36 @@ class Period:
             self._in_force[job] = InForce(runs, shapes, flows, reads, {shape.target for shape in shapes})
         return {job: self._in_force[job] for job in jobs if job in self._in_force}
 
+    def _has_changed(self, job: str) -> bool:
+        if self._before == NEVER:
+            return False
+        if job not in self._settled_at:
+            self._settled_at[job] = _settled_at(self.states[job])
+        return self._settled_at[job] >= self._before
+
+    def _steady_among(self, flows: Collection[Flow]) -> list[Flow]:
+        """Most jobs always make a table from the same inputs. Then any earlier success proves the edge, unranked."""
+        flows = [flow for flow in flows if flow.job[0] == ids.JOB and flow.target[:1] == ids.DATASET]
+        self.states.load(node for flow in flows for node in (flow.job, flow.target))
+        constant = [flow for flow in flows if self._is_constant(flow)]
+        pairs = list({(flow.job, flow.target) for flow in constant})
+        found = self.states.tx.value(cypher("wrote_before"), pairs=pairs, before=self._before) if pairs else []
+        proven = set(map(tuple, found))
+        return [flow for flow in constant if (flow.job, flow.target) in proven]
+
+    def _is_constant(self, flow: Flow) -> bool:
+        job: StoredJob = self.states[flow.job]
+        if job.retired_at is not None or self.states[flow.target].dropped_at is not None:
+            return False
+        return all(flow.source in shape.sources for shape, _ in job.shapes if shape.target == flow.target)
+
     def _of(self, job: str) -> InForce:
         return self._in_force.get(job) or self.in_force([job])[job]
 
     def _rank(self, jobs: Collection[str]) -> None:
         new = [job for job in jobs if job not in self._standings]
-        past = self.states.contenders(self.unsettled.intersection(new), self._before, self._since)
+        changed = [job.facts.id for job in self.states.all(new) if _settled_at(job) >= self._before]
+        past = self.states.contenders(changed, self._before, self._since)
         self._contenders |= {job: past[job] if job in past else self.states[job].kept for job in new}
         self.states.load(run for job in new for run in self._contenders[job])
         self._standings |= {job: standing(self.states.all(self._contenders[job]), self._before) for job in new}
@@ -94,3 +137,7 @@ class Period:
         drops = [last_time(run) for job in stored.drops if (run := self._standings[job].drops.get(dataset))]
         declared = stored.facts.dropped_at
         return max([*drops, declared] if declared is not None and declared < self._before else drops, default=None)
+
+
+def _settled_at(job: StoredJob | None) -> int:
+    return -NEVER if job is None or job.settled_at is None else job.settled_at

@@ -8,13 +8,14 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from wakeline.queries.database import cypher
-from wakeline.queries.period import Period
+from wakeline.queries.period import Flow, Period
 from wakeline.schemas import ids
 
 MAX_NODES = 20_000
 
 _FEW = 50  # a frontier this small is worth fetching several levels ahead of
-_AHEAD = 4
+AHEAD = 4
+_ARROWS = {True: {"left": "-", "right": "->"}, False: {"left": "<-", "right": "-"}}
 
 ColumnKey = tuple[str, str]
 """A dataset's id and a column's name; the name is empty where the whole dataset is meant."""
@@ -41,7 +42,6 @@ class Walker:
     def __init__(self, period: Period, downstream: bool) -> None:
         self._period = period
         self._downstream = downstream
-        self._words = {"left": "-", "right": "->"} if downstream else {"left": "<-", "right": "-"}
         self._tables: dict[str, tuple[list[Any], list[Any]]] = {}
 
     def tables(self, starts: Iterable[str], depth: int | None = None, limit: int = MAX_NODES) -> Walk:
@@ -54,7 +54,7 @@ class Walker:
         walk = Walk(dict.fromkeys(starts, 0))
         frontier, level, waiting = list(walk.depths), 0, list[Hop]()
         while frontier:
-            left = _AHEAD if depth is None else min(_AHEAD, depth - level)
+            left = AHEAD if depth is None else min(AHEAD, depth - level)
             hops: list[Hop] = hops_of(frontier, left)
             waiting += [hop for hop in hops if not hop.alias]
             # Another name of a table is no step further, so all names are found before any step is taken.
@@ -84,25 +84,20 @@ class Walker:
         """The edges in force from these datasets, in a fixed order."""
         period = self._period
         if missing := [dataset for dataset in datasets if dataset not in self._tables]:
-            statement = cypher(
-                "table_hops",
-                ahead=ahead if len(missing) <= _FEW else 0,
-                only="{current: true}" if period.is_now else "",
-                use="READS" if self._downstream else "WRITES",
-                **self._words,
-            )
+            statement = table_statement(self._downstream, period.is_now, ahead if len(missing) <= _FEW else 0)
             rows = period.states.tx.value(statement, ids=missing)
             self._tables |= {dataset: (sorted(edges), sorted(uses)) for dataset, edges, uses in rows}
-            period.prepare(job for _, _, uses in rows for job, _ in uses)
+            settled_at = ((job, at) for _, _, uses in rows for job, _, at in uses if at is not None)
+            period.prepare((flow for row in rows for flow in self._flows(*row)), settled_at)
         hops = []
         for near in datasets:
             edges, uses = self._tables.get(near, ((), ()))
             busy = set()
             for far, alias, job, current in edges:
-                if (current or period.everything) if alias else self._in_force(job, near, far, current):
+                if (current or period.everything) if alias else period.has_flow(*self._flow(job, near, far), current):
                     hops.append(Hop(near, far, job, current, alias))
                     busy.add(job)
-            for job, current in uses:
+            for job, current, _ in uses:
                 if job not in busy and period.has_use(job, near, current, self._downstream):
                     hops.append(Hop(near, None, job, current))
         return hops
@@ -113,9 +108,9 @@ class Walker:
             if name:
                 wanted[dataset][_top(name)].append(name)
         rows = [{"dataset": dataset, "tops": list(tops)} for dataset, tops in wanted.items()]
-        only = "" if self._period.everything else "{current: true}"
-        found = self._period.states.tx.value(cypher("column_hops", only=only, **self._words), rows=rows) if rows else []
-        self._period.prepare(edge[3] for *_, edges in found for edge in edges)
+        period = self._period
+        found = period.states.tx.value(column_statement(self._downstream, period.everything), rows=rows) if rows else []
+        period.prepare(Flow(edge[3], "", "") for *_, edges in found for edge in edges if edge[3])
         hops = []
         for dataset, holder, name, column, edges in sorted(found):
             for asked in wanted[dataset].get(_top(name), ()):
@@ -124,13 +119,27 @@ class Walker:
                 elif _overlap(name, asked):
                     for far, far_dataset, far_name, job, current in sorted(edges):
                         target = far_dataset if self._downstream else holder
-                        if self._in_force(job, column, far, current, target):
+                        if period.has_flow(*self._flow(job, column, far, target), current):
                             hops.append(Hop((dataset, asked), (far_dataset, far_name), job, current))
         return hops
 
-    def _in_force(self, job: str, near: str, far: str, current: bool, dataset: str = "") -> bool:
+    def _flows(self, near: str, edges: list[Any], uses: list[Any]) -> list[Flow]:
+        flows = [self._flow(job, near, far) for far, alias, job, _ in edges if not alias]
+        busy = {flow.job for flow in flows}
+        return flows + [Flow(job, near, "") for job, *_ in uses if job not in busy]
+
+    def _flow(self, job: str, near: str, far: str, dataset: str = "") -> Flow:
         source, target = (near, far) if self._downstream else (far, near)
-        return self._period.has_flow(job or ids.derivation_id(dataset or target), source, target, current)
+        return Flow(job or ids.derivation_id(dataset or target), source, target)
+
+
+def table_statement(downstream: bool, is_now: bool, ahead: int) -> str:
+    only, use = "{current: true}" if is_now else "", "READS" if downstream else "WRITES"
+    return cypher("table_hops", ahead=ahead, only=only, use=use, **_ARROWS[downstream])
+
+
+def column_statement(downstream: bool, everything: bool) -> str:
+    return cypher("column_hops", only="" if everything else "{current: true}", **_ARROWS[downstream])
 
 
 def _top(column: str) -> str:

@@ -6,5 +6,5 @@ WITH DISTINCT d
 RETURN collect([
   d.id,
   [(d)<left>[e:FEEDS|SAME_AS <only>]<right>(far) | [far.id, e:SAME_AS, coalesce(e.job, ''), e.current]],
-  [(d)<-[e:<use> <only>]-(j) | [j.id, e.current]]
+  [(d)<-[e:<use> <only>]-(j) | [j.id, e.current, j._settled]]
 ])

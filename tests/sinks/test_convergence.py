@@ -21,6 +21,7 @@ from tests.events import (
 )
 from wakeline.schemas.events import retirement
 from wakeline.schemas.times import to_micros
+from wakeline.sinks.graph import split
 from wakeline.sinks.graph.settings import AliasName
 
 SEEDS = range(int(os.environ.get("WAKELINE_TEST_SEEDS", "4")))
@@ -127,6 +128,19 @@ def test_order_batching_and_repetition_never_change_the_export(lab, seed):
         assert list(lab.export()) == expected
 
 
+@pytest.mark.parametrize("seed", SEEDS[:2])
+def test_facts_taken_apart_give_the_same_graph(lab, seed):
+    rng = random.Random(seed)
+    batch = lab.stream.feed(*story(rng))
+    lab.writer.write(batch)
+    expected = list(lab.export())
+    lab.reset()
+    parts = [split.only(facts, [piece]) for facts in batch for piece in split.pieces_of(facts)]
+    for part in rng.sample(parts, len(parts)):
+        lab.writer.write([part])
+    assert list(lab.export()) == expected
+
+
 def expected_feeds(runs, before):
     """The design's rule for `current`, written out plainly."""
     edges = set()
@@ -144,8 +158,10 @@ def expected_feeds(runs, before):
     return edges
 
 
-@pytest.mark.parametrize("seed", SEEDS[:3])
-def test_current_and_past_edges_follow_the_rule(lab, seed):
+@pytest.mark.parametrize("steady", [False, True])
+@pytest.mark.parametrize("seed", SEEDS[:-1])
+def test_current_and_past_edges_follow_the_rule(lab, seed, steady):
+    """A steady job's past is found by a shorter way."""
     rng = random.Random(seed)
     runs, items = [], []
     for number in range(20):
@@ -155,7 +171,8 @@ def test_current_and_past_edges_follow_the_rule(lab, seed):
             "state": rng.choice(["COMPLETE", "COMPLETE", "FAIL", None]),
             "parent": rng.choice([None, ("dag", "d0"), ("dag", "d1")]),
         }
-        runs.append(run | {"inputs": some(rng, TABLES, 2), "outputs": some(rng, TABLES, 2)})
+        inputs = [{"j": "a", "k": "b"}[run["job"]]] if steady else some(rng, TABLES, 2)
+        runs.append(run | {"inputs": inputs, "outputs": some(rng, TABLES, 2)})
         items.append(
             event("START", run["id"], run["job"], start, runs[-1]["inputs"], runs[-1]["outputs"], run["parent"])
         )

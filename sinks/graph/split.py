@@ -1,0 +1,54 @@
+"""Takes a batch of facts apart, so that what Neo4j refuses of it can be set aside alone. Pure."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import msgspec
+
+from wakeline.schemas.definitions import Definition
+from wakeline.schemas.facts import CommitFact, Dataset, Facts, Job, Run
+from wakeline.sinks.graph.commits import dataset_of
+
+Piece = Run | Job | Dataset | Definition | CommitFact
+
+
+def pieces_of(facts: Facts) -> list[Piece]:
+    return [*facts.datasets, *facts.definitions, *facts.jobs, *facts.runs, *facts.commits]
+
+
+def only(facts: Facts, pieces: Sequence[Piece]) -> Facts:
+    """These pieces as facts that stand alone: with their definitions, and the bare names that they refer to."""
+    known: dict[str, Any] = {
+        r.id: r for part in (facts.runs, facts.jobs, facts.datasets, facts.definitions) for r in part
+    }
+    found: list[Any] = list(pieces)
+    for piece in pieces:
+        known.pop("" if isinstance(piece, CommitFact) else piece.id, None)
+    for record in found:  # grows
+        found += [_bare(known.pop(word)) for word in _references(record) if word in known]
+    kinds = Run, Job, Dataset, Definition, CommitFact
+    by_kind: list[Any] = [tuple(record for record in found if type(record) is kind) for kind in kinds]
+    return Facts(*by_kind)
+
+
+def _bare(record: Run | Job | Dataset | Definition) -> object:
+    if isinstance(record, Run):
+        return Run(record.id, record.job, record.run_id)
+    return record if isinstance(record, Definition) else type(record)(record.id, record.namespace, record.name)
+
+
+def _references(record: Piece) -> list[str]:
+    if isinstance(record, CommitFact):
+        return [dataset_of(record), record.schema]
+    return list(_words(msgspec.to_builtins(record.open() if isinstance(record, Definition) else record)))
+
+
+def _words(value: object) -> Iterator[str]:
+    """Every id among them is one of these, or what precedes its colon."""
+    if isinstance(value, str):
+        yield value.partition(":")[0]
+    elif isinstance(value, dict | list | tuple):
+        for item in value.items() if isinstance(value, dict) else value:
+            yield from _words(item)
