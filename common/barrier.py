@@ -36,15 +36,21 @@ def drain(admin: Admin, stages: Sequence[Stage], timeout: float, patience: float
     """
     started = moved = time.monotonic()
     for stage in stages:
-        ends, before = _despite_elections(partial(admin.ends, stage.topics), started + timeout), math.inf
-        is_slow = False
-        while behind := _despite_elections(partial(admin.behind, stage.group, ends, is_slow), started + timeout):
+        ends, least = _despite_elections(partial(admin.ends, stage.topics), started + timeout), math.inf
+        in_doubt = False  # whether what is left may have expired, which takes one more request to learn
+        while behind := _despite_elections(partial(admin.behind, stage.group, ends, in_doubt), started + timeout):
             now = time.monotonic()
-            was_slow, is_slow = is_slow, now - started > min(1, timeout, patience)
-            before, moved = behind, now if behind < before else moved
-            if was_slow and (now - started > timeout or now - moved > patience):
+            least, moved = min(least, behind), now if behind < least else moved
+            overdue = now - started > timeout or now - moved > patience
+            if overdue and in_doubt:
                 raise UnreachableError(f"{stage.name} is still {behind:,} records behind after {now - started:.0f} s")
-            time.sleep(min(0.1, 0.005 + (now - started) / 20))
+            in_doubt = overdue or now - moved > 1
+            time.sleep(pause_after(now - started))
+
+
+def pause_after(waited: float) -> float:
+    """Asking costs the broker and the asker a millisecond each, which a long wait would take from the work."""
+    return min(0.25, 0.005 + waited / 30)
 
 
 def moves(admin: Admin, stage: Stage, ends: Offsets, patience: float) -> bool:

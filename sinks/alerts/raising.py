@@ -119,8 +119,9 @@ class Recorder(_Reader):
 
     def deliver(self, records: list[Record]) -> None:
         ends = {(record.topic, record.partition): record.offset + 1 for record in records}
+        since = time.monotonic()
         while self._admin.behind(topics.ALERT_GROUP, ends):
-            self._pause(0.05)
+            self._pause(0.1 + barrier.pause_after(time.monotonic() - since))
         self._reached |= ends
         self._insist(partial(self._complete, self._notices(records, report=False)))
         if not all(record.value for record in records):  # `wait` asks, and takes the commit for the answer

@@ -1,4 +1,4 @@
-"""The `alert-sink` role: a thread that raises alerts, one that completes them, and one for each route."""
+"""The `alert-sink` role: threads that raise alerts, complete them, renew their plans, and serve each route."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from wakeline.common.kafka import KafkaSettings
 from wakeline.common.ready import announce_ready
 from wakeline.queries.database import Database
 from wakeline.queries.settings import Neo4jSettings
+from wakeline.sinks.alerts import plans
 from wakeline.sinks.alerts.delivery import Delivery
 from wakeline.sinks.alerts.raising import Announcer, Recorder
 from wakeline.sinks.alerts.settings import AlertSettings
@@ -17,7 +18,7 @@ from wakeline.sinks.loop import consume, run_together, start_at_end, stop_on_sig
 
 
 def run(kafka: KafkaSettings, neo4j: Neo4jSettings, settings: AlertSettings, page_url: str) -> None:
-    stop, admin, database = stop_on_signals(), Admin(kafka), Database(neo4j)
+    stop, admin, database = stop_on_signals(), Admin(kafka), Database(neo4j, kept_plans=plans.STATEMENTS)
     admin.ensure_topics()
     announcer, recorder = Announcer(kafka, database, settings), Recorder(kafka, database, settings, stop)
     # Small batches: no alert of a batch goes out until all have their impact.
@@ -42,6 +43,7 @@ def run(kafka: KafkaSettings, neo4j: Neo4jSettings, settings: AlertSettings, pag
             positions=recorder.positions,
             idle=recorder.patrol,
         ),
+        partial(plans.keep_fresh, database, stop),
     ]
     for route in settings.all_routes:
         group, delivery = topics.route_group(route.name), Delivery(kafka, settings, route, page_url, stop)

@@ -1,5 +1,6 @@
 """What a change will break: in alerts, and in `check`."""
 
+from contextlib import closing
 from datetime import date
 
 import msgspec
@@ -8,9 +9,11 @@ import pytest
 from tests.events import NS, captured, dataset_event, done, lifecycle, table
 from tests.graphs import names
 from wakeline.common.errors import UsageError
+from wakeline.queries.database import Database, Transaction
 from wakeline.queries.graph import Graph
 from wakeline.queries.mutes import Mute
 from wakeline.schemas.columns import Column
+from wakeline.sinks.alerts import plans
 from wakeline.sinks.alerts.assess import encode_within
 
 BASE = done("load", 0, (), [table("t", "id int, fax text")])
@@ -53,6 +56,16 @@ def test_the_fax_alert_names_what_will_break_although_later_events_remove_that_e
         len(lab.alerts(**f))
         for f in ({}, {"severity": "breaking"}, {"dataset": "raw_orders"}, {"limit": 1}, {"owner": "x"})
     ] == [6, 2, 1, 1, 0]
+
+
+def test_the_alert_sink_keeps_a_plan_for_all_that_an_alert_runs(lab, monkeypatch):
+    lab.feed(*captured("shop/airflow3.jsonl"))
+    with closing(Database(lab.database.settings, kept_plans=plans.STATEMENTS)) as lab.database:
+        lab.database.write(lambda tx: list(map(tx.plan, plans.STATEMENTS)))
+        ran, run = set(), Transaction._run
+        monkeypatch.setattr(Transaction, "_run", lambda tx, text, values: ran.add(text) or run(tx, text, values))
+        assert any(alert.severity == "breaking" for alert in lab.raise_alerts())
+    assert ran <= plans.STATEMENTS
 
 
 def test_check_finds_a_join_key_and_a_select_star(lab):

@@ -1,0 +1,38 @@
+"""Keeps Neo4j's plans ready for the next alert. It discards them as the graph grows, and making them takes seconds."""
+
+from __future__ import annotations
+
+import logging
+import threading
+
+from neo4j.exceptions import Neo4jError
+
+from wakeline.common.errors import UnreachableError
+from wakeline.queries import walk
+from wakeline.queries.database import Database, cypher
+from wakeline.sinks.alerts.assess import statement
+
+log = logging.getLogger(__name__)
+
+_EVERY_SECONDS = 15
+
+STATEMENTS = frozenset(
+    [
+        *map(statement, ("told", "witnesses_between", "committer", "store")),
+        *map(cypher, ("aliases", "contenders", "wrote_before", "affected_jobs")),
+        *(cypher("states", label=label) for label in ("Dataset", "Job", "Run", "Definition")),
+        *(cypher("names", label=label) for label in ("Dataset", "Job")),
+        *(walk.table_statement(downstream=True, is_now=False, ahead=ahead) for ahead in (0, walk.AHEAD)),
+        walk.column_statement(downstream=True, everything=False),
+    ]
+)
+"""What an alert about a column runs."""
+
+
+def keep_fresh(database: Database, stop: threading.Event) -> None:
+    while not stop.is_set():
+        try:
+            database.write(lambda tx: list(map(tx.plan, STATEMENTS)))
+        except (UnreachableError, Neo4jError) as error:  # whoever raises the next alert will say so
+            log.debug("no plans were made: %s", error)
+        stop.wait(_EVERY_SECONDS)
