@@ -20,7 +20,7 @@ DELTA = "delta"
 STALE_SOURCES = frozenset({"dbt"})  # dbt reports its last catalogue, however old
 
 
-class Sighting(msgspec.Struct, frozen=True, order=True, gc=False):
+class Sighting(msgspec.Struct, frozen=True, order=True, omit_defaults=True, gc=False):
     """A trusted view of a dataset's whole schema. It may have been taken up to `doubt` seconds before `at`."""
 
     source: str

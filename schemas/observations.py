@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from msgspec import Struct
+from msgspec import Struct, msgpack
 from msgspec.structs import replace
 
 from wakeline.schemas import ids
-from wakeline.schemas.codec import Codec
+from wakeline.schemas.codec import MARKER, Codec, UnknownSchemaError
 from wakeline.schemas.definitions import Definition
 from wakeline.schemas.diff import Change, Severity
 from wakeline.schemas.facts import Check
@@ -41,7 +41,7 @@ class Observations(Struct, frozen=True):
     datasets: tuple[Observation, ...]
 
 
-class Memory(Struct, frozen=True, gc=False):
+class Memory(Struct, frozen=True, omit_defaults=True, gc=False):
     """The drift stage's state for one dataset. Sightings before `horizon` are forgotten, and ignored if they return."""
 
     sightings: tuple[Sighting, ...] = ()
@@ -79,6 +79,24 @@ class Notice(Struct, frozen=True):
         return [replace(self, id=ids.make_id(ids.ALERT, self.id, part), changes=part) for part in parts]
 
 
+class _MemoryCodec:
+    """A version byte and MessagePack, since a memory is read and written for nearly every event. Version 1 is Avro."""
+
+    avro = Codec("memory", Memory)
+    _VERSION = b"\x02"
+    _decoder = msgpack.Decoder(Memory)
+
+    def encode(self, memory: Memory) -> bytes:
+        return self._VERSION + msgpack.encode(memory)
+
+    def decode(self, data: bytes) -> Memory:
+        if data.startswith(MARKER):
+            return self.avro.decode(data)
+        if not data.startswith(self._VERSION):
+            raise UnknownSchemaError(f"the drift state has the unknown version {data[:1].hex()}: upgrade wakeline")
+        return self._decoder.decode(memoryview(data)[1:])
+
+
 OBSERVATIONS = Codec("observations", Observations)
-MEMORY = Codec("memory", Memory)
+MEMORY = _MemoryCodec()
 NOTICE = Codec("notice", Notice)

@@ -3,49 +3,39 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, TypeVar
-
-import orjson
-from xxhash import xxh3_128_intdigest
 
 from wakeline.common.config import matches
 from wakeline.schemas import limits
 from wakeline.schemas.events import Envelope, Json
 from wakeline.schemas.facts import Access, Dataset, Run, stamp
 from wakeline.stream_app import runs
-from wakeline.stream_app.accesses import PER_RUN_FACETS, Mentioned, Witness
-from wakeline.stream_app.datasets import Mention, read_mention
+from wakeline.stream_app.accesses import Mentioned, Witness
+from wakeline.stream_app.datasets import Mention
 from wakeline.stream_app.facets import NOTHING, stated, table, tables, word
 from wakeline.stream_app.fold import Extract
-from wakeline.stream_app.jobs import JobMention, read_job
+from wakeline.stream_app.jobs import JobMention
 from wakeline.stream_app.lineage import Origin, explicit_references, origin_of, united
 from wakeline.stream_app.naming import Namer
+from wakeline.stream_app.parts import Parts
 from wakeline.stream_app.settings import Rules
 from wakeline.stream_app.sources import Source, source_of
 
-T = TypeVar("T")
-
-_MEMO_BYTES = 100 << 20  # of the JSON that was read, which is about what the results take
 _HOOK_QUERY = re.compile(r"\.query\.\d+")
 
 
 class Enricher:
-    """Nearly every event repeats its job's and datasets' facets, so each distinct one is read once."""
-
     def __init__(self, rules: Rules) -> None:
         self.namer = Namer(rules)
+        self.parts = Parts(self.namer)
         self._trust = rules.stream.trust
-        self._memo: dict[int, Any] = {}
-        self._memo_bytes = 0
 
     def extract(self, event: Envelope) -> Extract:
         """Raises RejectedError."""
         out = Extract(stamp(event.at, event.phase))
         if event.job is None:
             self._dataset_event(event, out)
-        elif job := self._remembered(event.job, 2, lambda raw: read_job(raw, self.namer)):
+        elif job := self.parts.job(event.job):
             self._job_event(event, job, out)
         return out
 
@@ -126,25 +116,8 @@ class Enricher:
         return source
 
     def _mentions(self, datasets: list[Json], is_output: bool) -> list[Mentioned]:
-        found = []
-        for raw in datasets:
-            facets = table(raw, "facets")
-            if not PER_RUN_FACETS.isdisjoint(facets):
-                facets = {name: facet for name, facet in facets.items() if name not in PER_RUN_FACETS}
-            lasting = {"namespace": raw["namespace"], "name": raw["name"], "facets": facets}
-            if mention := self._remembered(lasting, is_output, lambda it: read_mention(it, is_output, self.namer)):
-                found.append((mention, raw))
+        found = [(mention, raw) for raw in datasets if (mention := self.parts.dataset(raw, is_output))]
         return _with_one_origin_each(found) if is_output and len(found) > 1 else found
-
-    def _remembered(self, raw: Json, role: int, read: Callable[[Json], T]) -> T:
-        content = orjson.dumps(raw)
-        key = xxh3_128_intdigest(content, role)
-        if key not in self._memo:
-            if self._memo_bytes > _MEMO_BYTES:
-                self._memo, self._memo_bytes = {}, 0
-            self._memo[key] = read(raw)
-            self._memo_bytes += len(content) + 1000
-        return self._memo[key]  # type: ignore[no-any-return]
 
 
 def _with_one_origin_each(outputs: list[Mentioned]) -> list[Mentioned]:

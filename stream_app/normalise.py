@@ -15,7 +15,7 @@ from wakeline.common import topics
 from wakeline.schemas.codec import MalformedRecordError, UnknownSchemaError
 from wakeline.schemas.commits import COMMIT
 from wakeline.schemas.dead_letters import DEAD_LETTER, DeadLetter
-from wakeline.schemas.events import canonical_json, load, open_envelope
+from wakeline.schemas.events import open_envelope
 from wakeline.schemas.facts import FACTS
 from wakeline.schemas.limits import DATASET_PAIRS, RejectedError
 from wakeline.schemas.observations import OBSERVATIONS, Observation, Observations
@@ -72,8 +72,8 @@ class Normaliser:
         refused, duplicates = [], 0
         for record in records:
             try:
-                event = load(record.value or b"")
-                digest = xxh3_128_digest(canonical_json(event), self._seed)
+                event, content = self._enricher.parts.parse(record.value or b"")
+                digest = xxh3_128_digest(content, self._seed)
                 if seen(digest) or digest in accepted:
                     duplicates += 1
                     continue

@@ -23,7 +23,7 @@ from wakeline.schemas.definitions import CODECS, Sql
 from wakeline.schemas.facts import FACTS
 from wakeline.schemas.observations import MEMORY, NOTICE, OBSERVATIONS
 
-ALL = [COMMIT, DEAD_LETTER, FACTS.avro, MEMORY, NOTICE, OBSERVATIONS, *CODECS.values()]
+ALL = [COMMIT, DEAD_LETTER, FACTS.avro, MEMORY.avro, NOTICE, OBSERVATIONS, *CODECS.values()]
 RELEASED = json.loads(Path(__file__).with_name("released.json").read_text())
 
 
@@ -106,6 +106,14 @@ def test_a_record_of_an_older_schema_gets_the_new_fields_defaults(monkeypatch):
     assert Codec("newer_sql", NewerSql).decode(written) == NewerSql(("a",), True, "ansi")
     with pytest.raises(UnknownSchemaError, match="upgrade wakeline"):
         CODECS["sql"].decode(Codec("newer_sql", NewerSql).encode(NewerSql((), False)))
+
+
+def test_drift_memories_open_in_both_versions_and_a_later_one_stops_the_worker(samples):
+    assert any(memory.told for memory in samples["memory"])
+    for memory in samples["memory"]:
+        assert MEMORY.decode(MEMORY.avro.encode(memory)) == MEMORY.decode(MEMORY.encode(memory)) == memory
+    with pytest.raises(UnknownSchemaError, match="upgrade wakeline"):
+        MEMORY.decode(b"\x03")
 
 
 def test_damaged_bytes_are_named_as_such(samples):

@@ -15,6 +15,7 @@ from wakeline.schemas.commits import TableState
 from wakeline.schemas.current import shapes_of
 from wakeline.schemas.events import parse_time
 from wakeline.schemas.facts import FACTS, merge
+from wakeline.stream_app import parts
 from wakeline.stream_app.seen import Seen
 from wakeline.stream_app.settings import ExcludeSettings, NamingSettings, Rules
 
@@ -32,6 +33,34 @@ def test_a_reserialised_copy_is_a_duplicate_and_a_repeated_running_is_not():
     other_facet = event("RUNNING", "r", "jöb", 1, run_facets={"progress": {"rows": 1}})
     (facts,) = Stream().feed(original, copy_, event("RUNNING", "r", "jöb", 2), other_facet)
     assert facts.duplicates == 1
+
+
+def test_events_that_differ_only_within_a_job_or_a_dataset_are_no_copies():
+    base = done("j", 1, [table("a", "x int")], [table("b", "y int")])
+    others = [
+        base | {"job": base["job"] | {"facets": {"unread": {}}}},
+        base | {"inputs": [table("a", "x int", unread={})]},
+        base | {"inputs": base["outputs"], "outputs": base["inputs"]},
+        base | {"outputs": [base["outputs"][0] | {"outputFacets": {"outputStatistics": {"rowCount": 2**70}}}]},
+        base | {"run": base["run"] | {"facets": {"huge": {"number": 2**70}}}},
+    ]
+    stream = Stream()
+    (facts,) = stream.feed(base, *others, base, *others)
+    assert (facts.duplicates, stream.dead) == (1 + len(others), [])
+
+
+@pytest.mark.parametrize("path", ["shop/airflow3.jsonl", "shop/dbt.jsonl", "fleet/spark.jsonl"])
+def test_remembering_jobs_and_datasets_never_changes_the_facts(path, monkeypatch):
+    def facts():
+        stream = Stream()
+        found = [stream.feed(item)[0] for item in captured(path)]
+        return [({r.id: r for r in (*f.runs, *f.jobs, *f.datasets)}, set(f.definitions)) for f in found]
+
+    remembered = facts()
+    monkeypatch.setattr(parts, "_MEMO_BYTES", 5000)
+    assert facts() == remembered
+    monkeypatch.setattr(parts, "_is_shareable", lambda *_: False)
+    assert facts() == remembered
 
 
 def test_the_window_remembers_across_batches_and_restarts_and_then_forgets():
