@@ -18,7 +18,9 @@ from faust.types import TP
 from wakeline.common.watchdog import report_lost
 from wakeline.stream_app.normalise import Record
 
-_BUSY_WAIT_MS, _IDLE_WAIT_MS = 20, 1500
+# How long the broker may hold a fetch, in milliseconds, until it has how many bytes. A batch costs every stage as much
+# as fifty events do, so under a steady flow the broker gathers a few. After a lull, the first comes at once.
+_BUSY, _IDLE = (25, 1 << 16), (1500, 1)
 
 
 @dataclass
@@ -77,9 +79,8 @@ class BatchConsumer(aiokafka.Consumer):
 
     async def _getmany(self, active_partitions: set[TP] | None, timeout: float) -> Any:
         fetched = await super()._getmany(active_partitions, timeout)
-        # aiokafka has one fetch in flight to a broker. One of only quiet partitions keeps the busy ones waiting.
         fetcher = cast(Any, self._thread)._consumer._fetcher
-        fetcher._fetch_max_wait_ms = _BUSY_WAIT_MS if fetched else _IDLE_WAIT_MS
+        fetcher._fetch_max_wait_ms, fetcher._fetch_min_bytes = _BUSY if fetched else _IDLE
         messages: dict[TP, list[Any]] = {}
         batches: dict[str, Batch] = {}
         for tp, records in fetched.items():
@@ -99,6 +100,9 @@ class BatchConsumer(aiokafka.Consumer):
         if isinstance(record.value, Batch):  # the value goes through a serialiser; the headers don't
             message.value, message.headers = None, {"batch": record.value}  # type: ignore[dict-item]
         return message
+
+    def on_buffer_full(self, tp: TP) -> None:
+        """A full queue holds the fetching back by itself. Pausing the partition too makes aiokafka nap for 100 ms."""
 
     async def _add_gap(self, tp: TP, offset_from: int, offset_to: int) -> None:
         pass
