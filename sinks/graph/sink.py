@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+from collections.abc import Sequence
 
 from neo4j.exceptions import Neo4jError
 
@@ -16,8 +17,9 @@ from wakeline.queries.settings import Neo4jSettings
 from wakeline.schemas.codec import MalformedRecordError, UnknownSchemaError
 from wakeline.schemas.facts import FACTS, Facts
 from wakeline.schemas.times import SECOND, now
+from wakeline.sinks.graph import split
 from wakeline.sinks.graph.settings import GraphSettings
-from wakeline.sinks.graph.writer import GraphWriter
+from wakeline.sinks.graph.writer import GraphWriter, Origin
 from wakeline.sinks.loop import Record, consume, set_aside, stop_on_signals
 
 _BAD_DATA = ("TypeError", "ArgumentError", "ArithmeticError", "SemanticError", "ConstraintValidationFailed")
@@ -37,7 +39,7 @@ def run(kafka: KafkaSettings, neo4j: Neo4jSettings, settings: GraphSettings) -> 
         topics.FACTS,
         sink.deliver,
         stop,
-        batch_bytes=2 << 20,
+        batch_bytes=6 << 20,
         positions=writer.offsets,
         assigned=announce_ready,
     )
@@ -49,32 +51,53 @@ class GraphSink:
         self._writer = writer
 
     def deliver(self, records: list[Record]) -> None:
-        """A batch that is refused is taken a record at a time, so that only the guilty one is set aside."""
+        """A batch that is refused is taken a record at a time, and that a piece at a time, to find what is guilty."""
         try:
             batch = [FACTS.decode(record.value) for record in records]
-            self._writer.write(batch, [record.origin for record in records])
+            refusal = self._write(batch, [record.origin for record in records])
         except UnknownSchemaError as error:
             raise UsageError(str(error)) from None
-        except (MalformedRecordError, Neo4jError) as error:
-            if isinstance(error, Neo4jError) and not _blames_the_data(error):
-                raise UnreachableError(f"Neo4j failed a write: {error.message}") from error
-            if len(records) > 1:
-                for record in records:
-                    self.deliver([record])
-            else:
-                set_aside(
-                    self._kafka,
-                    records[0],
-                    f"Neo4j refused it: {error.message}" if isinstance(error, Neo4jError) else str(error),
-                )
-                self._writer.write([Facts()], [records[0].origin])
+        except MalformedRecordError as error:
+            batch, refusal = [], str(error)
+        if not refusal:
+            _measure(batch)
+        elif len(records) > 1:
+            for record in records:
+                self.deliver([record])
+        elif not batch:
+            set_aside(self._kafka, records[0], refusal)
+            self._writer.write([Facts()], [records[0].origin])
         else:
-            for facts in batch:
-                if facts.received_at > 0:
-                    metrics.DELAY.observe((now() - facts.received_at) / SECOND)
-                    for namespace in {job.namespace for job in facts.jobs if job.last_at} - {""}:
-                        metrics.LAST_SENT.labels(namespace).set(facts.received_at / SECOND)
+            self._salvage(records[0], batch[0])
+
+    def _salvage(self, record: Record, facts: Facts) -> None:
+        if refused := self._refused(facts, split.pieces_of(facts)):
+            guilty = FACTS.encode(split.only(facts, [piece for piece, _ in refused]))
+            set_aside(self._kafka, record._replace(value=guilty), refused[0][1])
+        self._writer.write([Facts(duplicates=facts.duplicates)], [record.origin])
+
+    def _refused(self, facts: Facts, pieces: list[split.Piece]) -> list[tuple[split.Piece, str]]:
+        """Write all that can be written. Gives the rest, each with the reason."""
+        refusal = self._write([split.only(facts, pieces)])
+        if not refusal or len(pieces) < 2:
+            return [(piece, refusal) for piece in pieces if refusal]
+        middle = len(pieces) // 2
+        return self._refused(facts, pieces[:middle]) + self._refused(facts, pieces[middle:])
+
+    def _write(self, batch: Sequence[Facts], origins: Sequence[Origin] = ()) -> str:
+        """Gives the reason, if Neo4j refuses the data."""
+        try:
+            self._writer.write(batch, origins)
+        except Neo4jError as error:
+            if not ((error.code or "").endswith(_BAD_DATA) or "too large to index" in (error.message or "")):
+                raise UnreachableError(f"Neo4j failed a write: {error.message}") from error
+            return f"Neo4j refused it: {error.message}"
+        return ""
 
 
-def _blames_the_data(error: Neo4jError) -> bool:
-    return (error.code or "").endswith(_BAD_DATA) or "too large to index" in (error.message or "")
+def _measure(batch: Sequence[Facts]) -> None:
+    for facts in batch:
+        if facts.received_at > 0:
+            metrics.DELAY.observe((now() - facts.received_at) / SECOND)
+            for namespace in {job.namespace for job in facts.jobs if job.last_at} - {""}:
+                metrics.LAST_SENT.labels(namespace).set(facts.received_at / SECOND)

@@ -16,6 +16,7 @@ from neo4j import WRITE_ACCESS
 from wakeline.common.errors import UnreachableError
 from wakeline.queries.database import Database, Transaction, check_format, cypher
 from wakeline.queries.states import StateCache, States
+from wakeline.schemas.definitions import Definition
 from wakeline.schemas.facts import Facts, merge
 from wakeline.schemas.limits import DATASET_PAIRS
 from wakeline.schemas.stored import FORMAT, StoredDataset, StoredJob, StoredRun
@@ -34,6 +35,9 @@ T = TypeVar("T")
 Bookkeeping = dict[str, Any]
 Origin = tuple[str, int, int]
 
+_NEW_DEFINITION_BYTES = 300 << 10
+_CACHE_BYTES, _KNOWN_DEFINITIONS = 96 << 20, 200_000
+
 
 def create_constraints(database: Database) -> None:
     """A user without the right to create them can work once someone else has."""
@@ -50,7 +54,8 @@ class GraphWriter:
         self._rebuilds = rebuilds
         self._database = database
         self._aliases = Aliases(settings)
-        self._cache = StateCache()
+        self._cache = StateCache(_CACHE_BYTES)
+        self._defined: set[str] = set()  # every batch repeats its definitions, and only their existence matters
         self._token = ""
         self._reached: dict[tuple[str, int], int] = {}
 
@@ -74,10 +79,12 @@ class GraphWriter:
 
     def write(self, batch: Sequence[Facts], origins: Sequence[Origin] = ()) -> None:
         """`origins` are the topic, partition and offset of each record, where they came from Kafka."""
-        if len(batch) > 1 and sum(facts.pairs for facts in batch) > DATASET_PAIRS:  # too much for Neo4j's memory
+        if len(batch) > 1 and self._is_heavy(batch):
             for half in (slice(len(batch) // 2), slice(len(batch) // 2, None)):
                 self.write(batch[half], origins[half])
             return
+
+        definitions: dict[str, Definition] = {}
 
         def merge_batch(draft: Draft, books: Bookkeeping) -> None:
             offsets = _offsets(books)
@@ -86,7 +93,10 @@ class GraphWriter:
             covered, tombstones = _offsets(books, "covered"), json.loads(books.get("forgotten", "{}"))
             stale = {n for n, (topic, partition, at) in enumerate(origins) if at < covered.get((topic, partition), 0)}
             fresh = [facts for n, facts in enumerate(batch) if n not in stale]  # a rebuild has read their events
-            _merge(draft, [without_forgotten(f, tombstones, draft.__getitem__) for f in fresh] if tombstones else fresh)
+            fresh = [without_forgotten(f, tombstones, draft.__getitem__) for f in fresh] if tombstones else fresh
+            definitions.clear()
+            definitions.update((d.id, d) for facts in fresh for d in facts.definitions if d.id not in self._defined)
+            _merge(draft, fresh, definitions)
             settle(draft)
             for facts, (topic, partition, offset) in zip(batch, origins, strict=False):
                 if offset >= offsets.get((topic, partition), 0):  # not a repeat
@@ -96,7 +106,15 @@ class GraphWriter:
             books["has_commits"] = books.get("has_commits") or any(facts.commits for facts in batch)
 
         self.transact(merge_batch)
+        if len(self._defined) > _KNOWN_DEFINITIONS:
+            self._defined.clear()
+        self._defined.update(definitions)
         self._reached |= {(topic, partition): offset + 1 for topic, partition, offset in origins}
+
+    def _is_heavy(self, batch: Sequence[Facts]) -> bool:
+        """Whether it may make more edges and columns than Neo4j holds cheaply in memory. Repeated runs make none."""
+        new = {d.id: len(d.body) for facts in batch for d in facts.definitions if d.id not in self._defined}
+        return sum(new.values()) > _NEW_DEFINITION_BYTES or sum(facts.pairs for facts in batch) > DATASET_PAIRS
 
     def transact(self, change: Callable[[Draft, Bookkeeping], None]) -> None:
         """Under the writer's lock, let `change` alter a draft and the bookkeeping, and write what follows from it."""
@@ -132,7 +150,7 @@ class GraphWriter:
             if books.get("rebuilding") and not self._rebuilds:
                 raise _RebuildingError
             if books.get("token") != self._token:  # someone else has written, so what is cached may be out of date
-                self._cache, self._token = StateCache(), ""
+                self._cache, self._defined, self._token = StateCache(_CACHE_BYTES), set(), ""
             result = work(States(tx, self._cache), books)
             tx.value(statement("unlock"), bookkeeping=books | {"token": token})
             return result
@@ -158,16 +176,14 @@ def _offsets(books: Mapping[str, Any], key: str = "offsets") -> dict[tuple[str, 
     return {(topic, partition): offset for topic, partition, offset in json.loads(books.get(key, "[]"))}
 
 
-def _merge(draft: Draft, batch: Sequence[Facts]) -> None:
+def _merge(draft: Draft, batch: Sequence[Facts], definitions: Mapping[str, Definition]) -> None:
     commit_facts = [(commits.id_of(fact), fact) for facts in batch for fact in facts.commits]
-    records = [
-        r for facts in batch for part in (facts.runs, facts.jobs, facts.datasets, facts.definitions) for r in part
-    ]
-    draft.load([*(record.id for record in records), *(commit for commit, _ in commit_facts)])
+    records = [record.id for facts in batch for part in (facts.runs, facts.jobs, facts.datasets) for record in part]
+    draft.load([*records, *definitions, *(commit for commit, _ in commit_facts)])
+    for definition in definitions.values():
+        if draft[definition.id] is None:
+            draft[definition.id] = definition
     for facts in batch:
-        for definition in facts.definitions:
-            if draft[definition.id] is None:
-                draft[definition.id] = definition
         parts: Any = (StoredRun, facts.runs), (StoredJob, facts.jobs), (StoredDataset, facts.datasets)
         for stored_type, part in parts:
             for record in part:

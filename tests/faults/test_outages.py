@@ -82,20 +82,23 @@ def test_a_record_that_neo4j_refuses_is_set_aside_alone_and_can_be_replayed(serv
         running_workers(tmp_path, kafka.bootstrap_servers, neo4j.settings, ["stream"]) as workers,
         closing(Database(neo4j.settings)) as database,
     ):
-        for number, (job, text) in enumerate([("first", "same"), ("guilty", "same"), ("last", "other")]):
-            publish(workers, done(job, number, (), job, facets={"documentation": {"description": text}}))
+        for batch in ({"first": "same"}, {"guilty": "same", "neighbour": "other"}, {"last": "third"}):
+            facets = {job: {"documentation": {"description": text}} for job, text in batch.items()}
+            publish(workers, *(done(job, 0, "source", job, facets=facets[job]) for job in batch))
             barrier.drain(workers.admin, [barrier.NORMALISE], 60)
+        described = "MATCH (j:Job) WHERE j.description IS NOT NULL RETURN j.name AS name ORDER BY name"
         database.write(lambda tx: tx.value("CREATE CONSTRAINT theirs FOR (j:Job) REQUIRE j.description IS UNIQUE"))
         try:
             workers.add("graph-sink")
             workers.run("wait")
         finally:
             database.write(lambda tx: tx.value("DROP CONSTRAINT theirs"))
-        assert jobs(workers) == ["first", "last"]
+        assert [row["name"] for row in workers.query(described)] == ["first", "last", "neighbour"]
+        assert len(workers.json("downstream", "source")["datasets"]) == 4
         (letter,) = workers.json("dlq", "list")
         assert letter["reason"].startswith("Neo4j refused it")
         workers.run("dlq", "replay", "--wait")
-        assert jobs(workers) == ["first", "guilty", "last"]
+        assert [row["name"] for row in workers.query(described)] == ["first", "guilty", "last", "neighbour"]
 
 
 def expire(workers, topic):
