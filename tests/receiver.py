@@ -35,6 +35,8 @@ class Receiver(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"]))
+        if len(body) < int(self.headers["Content-Length"]):  # the sender died
+            return
         status, headers = self.server.answers.get(self.path, lambda: (200, {}))()
         self.server.requests.append(Request(self.path, dict(self.headers), body, status, time.time()))
         self.send_response(status)

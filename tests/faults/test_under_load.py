@@ -6,19 +6,31 @@ import random
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from http.client import HTTPException
+from itertools import islice
+from urllib.request import Request, urlopen
 
 import pytest
 
+from tests.producers.delta import logs
 from tests.receiver import Receiver
 from tests.support import ROOT, wait_until
 from tests.workers import ROLES, running_workers
 from wakeline.common import barrier, topics
+from wakeline.local.state import free_port
 from wakeline.producers.publish import Publisher
 
 ROUNDS = int(os.environ.get("WAKELINE_TEST_FAULT_ROUNDS", "1"))
 SEED = int(os.environ.get("WAKELINE_TEST_FAULT_SEED", "1"))
-INPUT_OF = {"stream": topics.EVENTS, "graph-sink": topics.FACTS, "alert-sink": topics.SCHEMAS}
+INPUT_OF = {
+    "stream": topics.EVENTS,
+    "graph-sink": topics.FACTS,
+    "alert-sink": topics.SCHEMAS,
+    "forward": topics.EVENTS,
+}
+COMMITS_A_ROUND = 200
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900 * ROUNDS)]
 
@@ -26,12 +38,18 @@ pytestmark = [pytest.mark.slow, pytest.mark.timeout(900 * ROUNDS)]
 class Faults:
     """Each fault strikes just as a fresh part of the load reaches its victim."""
 
-    def __init__(self, workers, kafka, neo4j, events):
+    def __init__(self, workers, kafka, neo4j, events, table):
         self.workers, self.random = workers, random.Random(SEED)
+        self.table, self.versions = table, iter(range(1, 1 + COMMITS_A_ROUND * ROUNDS))
+        self.ports = [port := free_port(), free_port([port])]
+        for port in self.ports:
+            workers.add("api", env={"WAKELINE_HTTP__PORT": port})
+        workers.until_ready()
         self.plan = []
         for number in range(ROUNDS):
             frozen = self.random.sample(ROLES, self.random.randint(1, 2)) if number else ROLES
-            faults = [partial(self.kill_role, role) for role in ROLES]
+            faults = [partial(self.kill_role, role) for role in INPUT_OF]
+            faults += [partial(self.kill_intake), partial(self.kill_watchers)]
             faults += [partial(self.kill_server, kafka), partial(self.kill_server, neo4j), partial(self.freeze, frozen)]
             self.plan += self.random.sample(faults, len(faults))
         self.events, self.part = events, len(events) // (len(self.plan) + 2 * ROUNDS + 1)
@@ -61,6 +79,32 @@ class Faults:
         victims = self.workers.of(role)  # of a sink's workers only one is at work, so all must go
         self.workers.signal(signal.SIGKILL, *([self.random.choice(victims)] if role == "stream" else victims))
 
+    def kill_intake(self):
+        """The client sends again, to either server, what was not acknowledged."""
+
+        def post(event):
+            url = f"http://127.0.0.1:{self.random.choice(self.ports)}/api/v1/lineage"
+            try:
+                with urlopen(Request(url, event, {"Content-Type": "application/json"}), timeout=60):
+                    return True
+            except (OSError, HTTPException):
+                return False
+
+        before, part = self.workers.admin.ends([topics.EVENTS]), self.events[: self.part]
+        del self.events[: self.part]
+        with ThreadPoolExecutor(1) as client:
+            sending = client.map(lambda event: wait_until(partial(post, event), "the intake", 240), part)
+            wait_until(lambda: self.workers.admin.ends([topics.EVENTS]) != before, "input over HTTP", 240)
+            self.workers.signal(signal.SIGKILL, *self.workers.of("api"))
+            list(sending)
+
+    def kill_watchers(self):
+        before = self.workers.admin.ends([topics.COMMITS])
+        commit(self.table, islice(self.versions, COMMITS_A_ROUND // 2))
+        wait_until(lambda: self.workers.admin.ends([topics.COMMITS]) != before, "commits", 240)
+        self.workers.signal(signal.SIGKILL, *self.workers.of("delta-watch"))
+        commit(self.table, islice(self.versions, COMMITS_A_ROUND // 2))
+
     def kill_server(self, server):
         self.load("graph-sink")
         server.stop(patience=0)
@@ -77,6 +121,11 @@ class Faults:
         self.workers.signal(signal.SIGCONT, *frozen)
         self.load("stream")
         self.workers.remove(*(self.random.choice(self.workers.of(role)) for role in roles))
+
+
+def commit(table, versions):
+    for version in versions:
+        logs.write(table, version, logs.info(timestamp=1_700_000_000_000 + version))
 
 
 def told(alerts):
@@ -100,19 +149,35 @@ def test_faults_change_neither_the_graph_nor_the_alerts(servers, tmp_path):
     changes = json.loads(truth.read_text())["changes"]
     planted = sorted((c["dataset"], [(c["kind"], c["column"])], c["downstream_columns"]) for c in changes)
 
-    with running_workers(tmp_path / "calm", kafka.bootstrap_servers, neo4j.settings) as calm:
-        calm.send(events)
-        undisturbed, calm_alerts = calm.run("export").stdout, calm.json("alerts")
+    table, lines = tmp_path / "table", events.read_bytes().splitlines()
+    logs.create(table, 1)
 
     with Receiver() as receiver:
-        env = {"WAKELINE_ALERTS__WEBHOOK_URL": receiver.url + "/hook"}
-        with running_workers(tmp_path / "storm", kafka.bootstrap_servers, neo4j.settings, ROLES * 2, env) as storm:
-            Faults(storm, kafka, neo4j, events.read_bytes().splitlines()).run()
+        target = {"name": "other", "transport": {"type": "http", "url": receiver.url, "endpoint": "forwarded"}}
+        env = {
+            "WAKELINE_ALERTS__WEBHOOK_URL": receiver.url + "/hook",
+            "WAKELINE_FORWARD__TARGETS": json.dumps([target]),
+            "WAKELINE_DELTA__WATCH": json.dumps([str(table)]),
+            "WAKELINE_DELTA__POLL_SECONDS": 0.5,
+        }
+        roles = [*INPUT_OF, "delta-watch"] * 2
+        with running_workers(tmp_path / "storm", kafka.bootstrap_servers, neo4j.settings, roles, env) as storm:
+            Faults(storm, kafka, neo4j, list(lines), table).run()
+            newest = "MATCH (c:Commit) RETURN max(c.version) AS version"
+            wait_until(lambda: storm.query(newest) == [{"version": COMMITS_A_ROUND * ROUNDS}], "the last commit", 240)
             storm.run("wait", "--timeout", 280)
+            forwarded = barrier.Stage("forward", f"{topics.FORWARD_GROUP}.other", (topics.EVENTS,))
+            barrier.drain(storm.admin, [forwarded], 240)
             disturbed, alerts, status = storm.run("export").stdout, storm.json("alerts"), storm.json("status")
+
+    with running_workers(tmp_path / "calm", kafka.bootstrap_servers, neo4j.settings) as calm:
+        calm.run("delta", "scan", table)
+        calm.send(events)
+        undisturbed, calm_alerts = calm.run("export").stdout, calm.json("alerts")
 
     assert disturbed.splitlines() == undisturbed.splitlines()
     assert status["dead_letters"] == 0
     assert {alert["id"] for alert in receiver.taken("/hook")} == {alert["id"] for alert in alerts}
+    assert {request.body for request in receiver.requests if request.path == "/forwarded"} == set(lines)
     assert told(calm_alerts) == planted
     assert told(alerts) == planted
