@@ -13,16 +13,14 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import psutil
-from confluent_kafka import Producer
 from confluent_kafka.admin import AdminClient, NewTopic
 
-from benchmarks.rig import cpu_of
+from benchmarks.rig import cpu_of, load
 from tests.support import ROOT, wait_until
 from wakeline.local.state import free_port
-from wakeline.producers.keys import message_key
 
 REQUIREMENT = "data-rentgen[consumer,postgres,server]==0.7.2"
-CONSUMERS, FETCH_BYTES, TOPIC = 2, 50_000_000, "input.runs"
+CONSUMERS, FETCH_BYTES, TOPIC, GROUP = 2, 50_000_000, "input.runs", "peer"
 
 
 def install(python):
@@ -36,12 +34,13 @@ def install(python):
 class Peer:
     def __init__(self, python, bootstrap_servers, port, password, postgres):
         self._python, self._postgres = python, postgres
-        self._kafka = {"bootstrap.servers": bootstrap_servers}
+        self._bootstrap_servers, self._admin = bootstrap_servers, AdminClient({"bootstrap.servers": bootstrap_servers})
         self._uri = f"postgresql://peer:{password}@127.0.0.1:{port}/postgres"
         self._env = os.environ | {
             "DATA_RENTGEN__DATABASE__URL": self._uri.replace("://", "+asyncpg://"),
             "DATA_RENTGEN__KAFKA__BOOTSTRAP_SERVERS": json.dumps([bootstrap_servers]),
             "DATA_RENTGEN__CONSUMER__AUTO_OFFSET_RESET": "earliest",
+            "DATA_RENTGEN__CONSUMER__GROUP_ID": GROUP,
             "DATA_RENTGEN__CONSUMER__MAX_PARTITION_FETCH_BYTES": str(FETCH_BYTES),
         }
         wait_until(lambda: self.count("pg_class"), "PostgreSQL")
@@ -49,8 +48,7 @@ class Peer:
             subprocess.run(
                 [python, "-m", *f"data_rentgen.{step}".split()], env=self._env, capture_output=True, check=True
             )
-        admin = AdminClient(self._kafka)
-        admin.create_topics([NewTopic(TOPIC, 4, 1), NewTopic(f"{TOPIC}__malformed", 1, 1)])[TOPIC].result()
+        self._admin.create_topics([NewTopic(TOPIC, 4, 1), NewTopic(f"{TOPIC}__malformed", 1, 1)])[TOPIC].result()
 
     def count(self, rows):
         done = subprocess.run(
@@ -58,39 +56,34 @@ class Peer:
         )
         return int(done.stdout or 0)
 
-    def measure(self, lines, kafka):
-        """Seconds until its last row, since it commits offsets before it writes; and each process's CPU."""
-        producer, runs = Producer(self._kafka | {"compression.type": "lz4"}), 0
-        for line in lines:
-            event = json.loads(line)
-            runs += event["eventType"] == "COMPLETE"
-            producer.produce(TOPIC, line.rstrip(), message_key(event))
-        producer.flush()
-        ended = "run where ended_at is not null"
-        before = self.count(ended)
+    @contextmanager
+    def consumers(self):
+        """Gives its processes once the consumers share the partitions. One that started first would fetch them all."""
+        processes = {"postgres": self._postgres}
         with ExitStack() as stack:
-            processes = {"kafka": kafka, "postgres": self._postgres}
             for number in range(CONSUMERS):
-                command = [
-                    self._python,
-                    "-m",
-                    "data_rentgen.consumer",
-                    "--host",
-                    "127.0.0.1",
-                    "--port",
-                    str(free_port()),
-                ]
+                command = [self._python, *f"-m data_rentgen.consumer --host 127.0.0.1 --port {free_port()}".split()]
                 consumer = psutil.Popen(command, env=self._env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
                 processes[f"consumer {number + 1}"] = consumer
                 stack.callback(consumer.wait)
                 stack.callback(consumer.terminate)
-            # Not from its first row: one fetch can hold the whole topic. A consumer listens once it has started.
-            wait_until(lambda: any(c.status == "LISTEN" for c in consumer.net_connections()), "Data.Rentgen", 300)
-            start, cpu = time.monotonic(), cpu_of(processes)
-            while self.count(ended) < before + runs:
-                assert time.monotonic() - start < 3600, "Data.Rentgen did not store every run"
-                time.sleep(1)  # asking more often would take CPU from it
-            return time.monotonic() - start, {name: used - cpu[name] for name, used in cpu_of(processes).items()}
+            wait_until(lambda: self._working() == CONSUMERS, "Data.Rentgen's consumers", 300)
+            yield processes
+
+    def _working(self):
+        group = self._admin.describe_consumer_groups([GROUP])[GROUP].result()
+        return sum(bool(member.assignment.topic_partitions) for member in group.members)
+
+    def measure(self, processes, lines, runs):
+        """Seconds until its last row, since it commits offsets before it writes; and each process's CPU."""
+        ended = "run where ended_at is not null"
+        goal = self.count(ended) + runs
+        load(self._bootstrap_servers, TOPIC, lines, [p for name, p in processes.items() if name.startswith("consumer")])
+        start, cpu = time.monotonic(), cpu_of(processes)
+        while self.count(ended) < goal:
+            assert time.monotonic() - start < 3600, "Data.Rentgen did not store every run"
+            time.sleep(0.5)  # asking more often would take CPU from it
+        return time.monotonic() - start, {name: used - cpu[name] for name, used in cpu_of(processes).items()}
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """What the pipeline's benchmarks share: a workload, servers as `wakeline up` sets them, and roles whose CPU is read."""
 
 import json
+import pickle
 import secrets
 import subprocess
 import sys
@@ -9,15 +10,16 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import psutil
+from confluent_kafka import Producer
 
 from tests.servers import LocalKafka, LocalNeo4j
 from tests.support import CLI, cli_environ, kafka_environ, neo4j_environ, wait_until
-from wakeline.common import barrier
+from wakeline.common import barrier, topics
 from wakeline.common.admin import Admin
 from wakeline.common.kafka import KafkaSettings
 from wakeline.common.ready import READY_FILE
 from wakeline.local.settings import LocalSettings
-from wakeline.producers.publish import Publisher
+from wakeline.producers.keys import message_key
 
 STAGES = (barrier.NORMALISE, barrier.GRAPH, barrier.DRIFT, barrier.ALERT)
 
@@ -37,6 +39,22 @@ def cpu_of(processes):
     return {name: sum(sum(p.cpu_times()[:4]) for p in [it, *it.children(True)]) for name, it in processes.items()}
 
 
+def load(bootstrap_servers, topic, lines, frozen=()):
+    """The `frozen` processes sleep meanwhile, so that they have started and joined, and yet find the topic loaded."""
+    producer = Producer({"bootstrap.servers": bootstrap_servers, "compression.type": "lz4", "linger.ms": 50})
+    with tempfile.TemporaryFile() as keyed, ExitStack() as stack:
+        count = sum(pickle.dump((line.rstrip(), message_key(json.loads(line))), keyed) or 1 for line in lines)
+        keyed.seek(0)
+        for process in frozen:
+            process.suspend()
+            stack.callback(process.resume)
+        for number in range(1, count + 1):
+            producer.produce(topic, *pickle.load(keyed))
+            if number % 20_000 == 0:
+                producer.flush()
+        producer.flush()
+
+
 class Rig:
     def __init__(self, folder, kafka, neo4j):
         self.folder, self.bootstrap_servers, self.neo4j = folder, kafka.bootstrap_servers, neo4j.settings
@@ -50,18 +68,15 @@ class Rig:
         self.admin = Admin(self.kafka)
         self.admin.ensure_topics()
 
-    def load(self, lines):
-        publisher = Publisher(self.kafka)
-        for line in lines:
-            publisher.add(line.rstrip())
-        publisher.flush()
+    def load(self, lines, frozen=()):
+        load(self.bootstrap_servers, self.kafka.named(topics.EVENTS), lines, frozen)
 
     def drain(self):
         barrier.drain(self.admin, STAGES, timeout=3600, patience=120)
 
     @contextmanager
     def roles(self, **variables):
-        """Gives each role's process as soon as the stream app, which starts last, is about to read."""
+        """Gives each role's process, once all are ready."""
         env = kafka_environ(self.kafka) | neo4j_environ(self.neo4j) | {"WAKELINE_HOME": self.folder} | variables
         running = {}
         with ExitStack() as stack:

@@ -1,6 +1,6 @@
 """Events a second from a loaded topic to a queryable store, with drift and column lineage on.
 
-    python -m benchmarks.throughput [--peer python3.12] [--dags 200] [--rounds 10]
+    python -m benchmarks.throughput [--peer python3.12] [--tenfold] [--dags 200] [--rounds 10]
 
 Each side takes `--rounds` rounds into an empty store, then as many again of the jobs that it now knows.
 """
@@ -19,12 +19,14 @@ from wakeline.queries.database import Database
 from wakeline.queries.graph import Graph
 
 PHASES = ("from empty", "jobs known")
+CHANGES = 100
+WARM_UPS = 3  # until then, Neo4j's compiler takes more CPU than its queries do
 
 
 def halves(file, count):
     with file.open("rb") as lines:
-        for _ in PHASES:
-            yield islice(lines, count)
+        for phase in PHASES:
+            yield phase, islice(lines, count)
 
 
 def peak_megabytes(process):
@@ -35,23 +37,31 @@ def peak_megabytes(process):
         return process.memory_info().rss >> 20
 
 
-def measure(bench, lines):
-    bench.load(lines)
+def measure(bench, file, truth):
+    """Each phase's seconds and CPU, from a new installation on the same servers."""
+    wipe(bench.neo4j)
+    bench.new_topics()
     with bench.roles() as roles:
         processes = bench.servers | roles
-        start, cpu = time.monotonic(), cpu_of(processes)
-        bench.drain()
-        seconds = time.monotonic() - start
-        used = {name: after - cpu[name] for name, after in cpu_of(processes).items()}
-        return seconds, used, {name: peak_megabytes(process) for name, process in roles.items()}
+        for phase, lines in halves(file, truth["events"] // 2):
+            bench.load(lines, frozen=[roles["stream"]])
+            start, cpu = time.monotonic(), cpu_of(processes)
+            bench.drain()
+            seconds = time.monotonic() - start
+            used = {name: after - cpu[name] for name, after in cpu_of(processes).items()}
+            yield phase, seconds, used, {name: peak_megabytes(process) for name, process in roles.items()}
+    check(bench, truth)
 
 
-def report(side, phase, count, seconds, cpu, memory=None):
+def report(side, truth, phase, seconds, cpu, memory=None):
+    """Gives the events a second, and the CPU of one event."""
+    count = truth["events"] // 2
     each = ", ".join(f"{name} {used / count * 1e6:.0f}" for name, used in cpu.items())
-    print(f"{side}, {phase}: {count / seconds:,.0f} events/s\n  CPU µs/event: {each}")
+    print(f"{side}, {phase}: {count / seconds:,.0f} events/s ({count:,} events, {truth['datasets']:,} datasets)")
+    print(f"  CPU µs/event: {each}; in all {sum(cpu.values()) / count * 1e6:.0f}", flush=True)
     if memory:
         print("  peak MB: " + ", ".join(f"{name} {size}" for name, size in memory.items()), flush=True)
-    return count / seconds
+    return count / seconds, sum(cpu.values()) / count
 
 
 def check(bench, truth):
@@ -74,40 +84,50 @@ def stored_bytes(bench):
     return sum(file.stat().st_blocks * 512 for file in (bench.folder / "neo4j/data/databases/neo4j").rglob("*"))
 
 
+def compare(bench, python, file, truth, ours):
+    with rentgen.peer(python, bench.bootstrap_servers) as peer, peer.consumers() as processes:
+        processes["kafka"] = bench.servers["kafka"]
+        warm_up, warm = workload(bench.folder, "warm", dags=20)
+        with warm_up.open("rb") as lines:
+            peer.measure(processes, lines, warm["runs"])
+        for (phase, lines), (rate, _) in zip(halves(file, truth["events"] // 2), ours, strict=True):
+            theirs, _ = report("Data.Rentgen", truth, phase, *peer.measure(processes, lines, truth["runs"] // 2))
+            print(f"  wakeline is {rate / theirs:.1f} times as fast", flush=True)
+        assert peer.count("dataset") == warm["datasets"] + truth["datasets"]
+        pairs = "(select distinct source_dataset_id, target_dataset_id from column_lineage) as pairs"
+        assert 0.9 < peer.count(pairs) / len(warm["flows"] + truth["flows"]) <= 1  # a source may give no column
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--peer", metavar="PYTHON", help="also run Data.Rentgen, on this Python (3.12 or later)")
+    parser.add_argument("--tenfold", action="store_true", help="also run ten times the events, and the datasets")
     parser.add_argument("--dags", type=int, default=200)
     parser.add_argument("--rounds", type=int, default=10)
     options = parser.parse_args()
+
+    def made(name, dags, rounds):
+        return workload(bench.folder, name, dags=dags, rounds=2 * rounds, changes=min(CHANGES, options.dags))
+
     with rig() as bench:
-        warm_up, _ = workload(bench.folder, "warm", dags=min(100, options.dags), rounds=16, changes=10)
-        file, truth = workload(
-            bench.folder, "bench", dags=options.dags, rounds=2 * options.rounds, changes=min(100, options.dags)
-        )
-        count = truth["events"] // 2
-        print(f"{count:,} events a phase, {truth['datasets']:,} datasets, {psutil.cpu_count()} cores", flush=True)
-        with warm_up.open("rb") as lines:
-            measure(bench, lines)
-        wipe(bench.neo4j)
-        bench.new_topics()
-        ours = [
-            report("wakeline", phase, count, *measure(bench, half))
-            for phase, half in zip(PHASES, halves(file, count), strict=False)
-        ]
-        check(bench, truth)
+        print(f"{psutil.cpu_count()} cores", flush=True)
+        warm_up = made("warm", options.dags, 4)
+        for _ in range(WARM_UPS):
+            list(measure(bench, *warm_up))
+        file, truth = made("bench", options.dags, options.rounds)
+        ours = [report("wakeline", truth, *phase) for phase in measure(bench, file, truth)]
+        runs = truth["runs"]
+        larger = [(options.dags, 10 * options.rounds), (10 * options.dags, options.rounds)]
+        for size in larger if options.tenfold else ():
+            large_file, large = made("large", *size)
+            for phase, (_, usual) in zip(measure(bench, large_file, large), ours, strict=True):
+                print(f"  {report('wakeline', large, *phase)[1] / usual:.2f} times the CPU an event", flush=True)
+            runs = large["runs"]
         bench.servers["neo4j"].terminate()  # which checkpoints, and leaves the peer the whole machine
         bench.servers["neo4j"].wait()
-        print(f"Neo4j's files: {stored_bytes(bench) / truth['runs']:,.0f} bytes a run", flush=True)
+        print(f"Neo4j's files: {stored_bytes(bench) / runs:,.0f} bytes a run", flush=True)
         if options.peer:
-            with rentgen.peer(options.peer, bench.bootstrap_servers) as peer:
-                with warm_up.open("rb") as lines:
-                    peer.measure(islice(lines, 2200), bench.servers["kafka"])
-                datasets = peer.count("dataset")
-                for phase, half, rate in zip(PHASES, halves(file, count), ours, strict=False):
-                    theirs = report("Data.Rentgen", phase, count, *peer.measure(half, bench.servers["kafka"]))
-                    print(f"  wakeline is {rate / theirs:.1f} times as fast", flush=True)
-                assert peer.count("dataset") - datasets == truth["datasets"]
+            compare(bench, options.peer, file, truth, ours)
 
 
 if __name__ == "__main__":
