@@ -60,6 +60,7 @@ services:
       NEO4J_AUTH: neo4j/${NEO4J_PASSWORD:?choose a password of 8 or more letters and digits}
       NEO4J_server_memory_heap_max__size: 1g
       NEO4J_server_memory_pagecache_size: 512m
+      NEO4J_db_relationship__grouping__threshold: "10"
       NEO4J_dbms_usage__report_enabled: "false"
       NEO4J_client_allow__telemetry: "false"
       NEO4J_dbms_security_allow__csv__import__from__file__urls: "false"

@@ -102,6 +102,7 @@ def neo4j_program(
         "server.https.enabled": "false",
         "server.memory.pagecache.size": f"{settings.neo4j_page_cache_mb}m",
         "db.tx_log.preallocate": "false",
+        "db.relationship_grouping_threshold": 10,  # or a walk steps over the edges of a dataset's first 50 runs
         "internal.vm_pause_monitor.enabled": "false",  # wakes ten times a second
         "internal.dbms.bolt.netty_server_shutdown_quiet_period": 0,  # or every stop idles for 10 s
         "db.tx_log.rotation.retention_policy": "256M size",
