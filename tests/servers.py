@@ -33,7 +33,10 @@ class LocalKafka(_Server):
     def __init__(self, folder, listeners=None, properties=None, settings=QUICK, port=0, controller_port=0):
         port = port or free_port()
         self.bootstrap_servers = f"127.0.0.1:{port}"
-        self.addresses = {name: f"127.0.0.1:{free_port([port])}" for name in listeners or {}}
+        taken = [port]
+        for _ in listeners or ():
+            taken.append(free_port(taken))
+        self.addresses = {name: f"127.0.0.1:{own}" for name, own in zip(listeners or (), taken[1:], strict=True)}
         extra = {name: (listeners[name], address, address) for name, address in self.addresses.items()}
         program = kafka_program(
             folder / "kafka",

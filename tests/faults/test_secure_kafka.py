@@ -5,7 +5,13 @@ import secrets
 import subprocess
 
 import pytest
-from confluent_kafka.admin import AdminClient, NewTopic
+from confluent_kafka.admin import (
+    AdminClient,
+    NewTopic,
+    ScramCredentialInfo,
+    ScramMechanism,
+    UserScramCredentialUpsertion,
+)
 
 from tests.events import done, table
 from tests.servers import kafka_cluster
@@ -44,7 +50,12 @@ def brokers(folder):
     properties = {
         "ssl.keystore.type": "PEM",
         "ssl.keystore.location": folder / "broker.pem",
+        "ssl.truststore.type": "PEM",
+        "ssl.truststore.location": folder / "ca.pem",
         "sasl.enabled.mechanisms": "PLAIN,OAUTHBEARER",
+        "listener.name.mutual.ssl.client.auth": "required",
+        "listener.name.mutual.sasl.enabled.mechanisms": "SCRAM-SHA-512",
+        "listener.name.mutual.scram-sha-512.sasl.jaas.config": f"{SECURITY}.scram.ScramLoginModule required;",
         "listener.name.secure.plain.sasl.jaas.config": (
             f'{SECURITY}.plain.PlainLoginModule required user_wakeline="{PASSWORD}";'
         ),
@@ -52,14 +63,16 @@ def brokers(folder):
             f'{SECURITY}.oauthbearer.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub="broker";'
         ),
     }
-    with kafka_cluster(folder, listeners={"SECURE": "SASL_SSL"}, properties=properties) as cluster:
+    with kafka_cluster(
+        folder, listeners={"SECURE": "SASL_SSL", "MUTUAL": "SASL_SSL"}, properties=properties
+    ) as cluster:
         yield cluster
 
 
-def secure(brokers, folder, **settings):
+def secure(brokers, folder, listener="SECURE", **settings):
     """KafkaSettings, and the variables that say the same."""
     settings |= {"security_protocol": "SASL_SSL", "ssl_ca_file": str(folder / "ca.pem")}
-    addresses = ",".join(broker.addresses["SECURE"] for broker in brokers)
+    addresses = ",".join(broker.addresses[listener] for broker in brokers)
     kafka = KafkaSettings(addresses, f"test-{secrets.token_hex(4)}.", partitions=3, **settings)
     return kafka, {f"WAKELINE_KAFKA__{key.upper()}": value for key, value in settings.items()}
 
@@ -82,6 +95,18 @@ def test_oauth_tokens_come_from_a_callback_and_topics_that_exist_are_kept(
         assert workers.admin.partitions(topics.EVENTS) == workers.admin.partitions(topics.SEEN_STATE) == 5
         assert workers.admin.config(topics.EVENTS)["retention.ms"] == "123456789"
         workers.run("doctor")
+
+
+def test_scram_with_a_client_certificate(brokers, folder, servers, tmp_path):
+    client = AdminClient({"bootstrap.servers": brokers[0].bootstrap_servers})
+    how = ScramCredentialInfo(ScramMechanism.SCRAM_SHA_512, 4096)
+    client.alter_user_scram_credentials([UserScramCredentialUpsertion("ours", how, PASSWORD.encode())])["ours"].result()
+    login = {"sasl_mechanism": "SCRAM-SHA-512", "sasl_username": "ours", "sasl_password": PASSWORD}
+    files = {"ssl_cert_file": str(folder / "ca.pem"), "ssl_key_file": str(folder / "key.pem")}
+    kafka, env = secure(brokers, folder, "MUTUAL", **login, **files)
+    with running_workers(tmp_path, kafka, servers[1].settings, env=env) as workers:
+        workers.send(*load(0, "id int, fax text"), *load(1, "id int"))
+        assert len(workers.json("alerts")) == 20
 
 
 def test_a_wrong_kafka_password_is_named_but_not_shown(brokers, folder):
