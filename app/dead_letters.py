@@ -2,27 +2,23 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing
 from datetime import datetime, timezone
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
-from confluent_kafka import Consumer, KafkaError, TopicPartition
 
 from wakeline.common import topics
 from wakeline.common.admin import Admin, Offsets
 from wakeline.common.errors import UnreachableError, UsageError
 from wakeline.common.producer import ConfirmedProducer
+from wakeline.common.reading import Message, read_between
 from wakeline.schemas.alerts import Alert
 from wakeline.schemas.codec import MalformedRecordError, UnknownSchemaError
 from wakeline.schemas.dead_letters import DEAD_LETTER, DeadLetter
 from wakeline.sinks.alerts.endpoint import Endpoint
 from wakeline.sinks.alerts.settings import Route
 from wakeline.sinks.loop import Record, set_aside, set_offsets
-
-_PATIENCE = 30
 
 
 class Letter(NamedTuple):
@@ -65,7 +61,7 @@ class DeadLetters:
         if content.value is None and (topic := self._origin(letter)):
             place = content.topic, content.partition
             if self._admin.starts([topic]).get(place, content.offset + 1) <= content.offset:
-                return next((m.value() for m in self._messages(place, content.offset, content.offset + 1)), None)
+                return next((m.value for m in self._messages(place, content.offset, content.offset + 1)), None)
         return content.original
 
     def replay(self, routes: Sequence[Route], page_url: str) -> Iterator[tuple[Letter, str]]:
@@ -116,38 +112,17 @@ class DeadLetters:
     def _origin(self, letter: Letter) -> str | None:
         return next((topic for topic in topics.CONTENTS if self._kafka.named(topic) == letter.content.topic), None)
 
-    def _messages(self, place: tuple[str, int], start: int, end: int) -> Iterator[Any]:
-        if start >= end:
-            return
-        config = {
-            "group.id": self._kafka.named(topics.REPLAY_GROUP),
-            "enable.auto.commit": False,
-            "enable.partition.eof": True,
-            "auto.offset.reset": "earliest",
-        }
-        with closing(Consumer(self._kafka.client_config() | config)) as consumer:
-            consumer.assign([TopicPartition(*place, start)])
-            while start < end:
-                deadline, message = time.monotonic() + _PATIENCE, None
-                while message is None and time.monotonic() < deadline:
-                    message = consumer.poll(0.5)
-                error = message.error() if message is not None else None
-                if error and error.code() == KafkaError._PARTITION_EOF:
-                    return
-                if message is None or error:
-                    cause = error.str() if error else "no answer"
-                    raise UnreachableError(f"Kafka at {self._kafka.bootstrap_servers} can't give {place[0]}: {cause}")
-                if (start := (message.offset() or 0) + 1) <= end:
-                    yield message
+    def _messages(self, place: tuple[str, int], start: int, end: int) -> Iterator[Message]:
+        return read_between(self._kafka, {place: start}, {place: end})
 
 
-def _open(message: Any) -> Letter:
+def _open(message: Message) -> Letter:
     try:
-        content = DEAD_LETTER.decode(message.value() or b"")
+        content = DEAD_LETTER.decode(message.value or b"")
     except UnknownSchemaError as error:
         raise UsageError(str(error)) from None
     except MalformedRecordError as error:
         content = DeadLetter(str(error), "", 0, 0, None, None)
-    at = datetime.fromtimestamp(max(0, message.timestamp()[1]) // 1000, timezone.utc)
-    route = dict(message.headers() or ()).get("route") or b""
-    return Letter(message.partition(), message.offset(), at, route.decode(errors="replace"), content)
+    at = datetime.fromtimestamp(max(0, message.timestamp) // 1000, timezone.utc)
+    route = message.headers.get("route") or b""
+    return Letter(message.partition, message.offset, at, route.decode(errors="replace"), content)

@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-import json
-from collections.abc import Callable, Iterator
-from contextlib import closing
+from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
-
-from confluent_kafka import Consumer, KafkaError, TopicPartition
+from itertools import islice
+from typing import Any
 
 from wakeline.common import topics
-from wakeline.common.admin import Admin, Offsets
-from wakeline.common.errors import UnreachableError
+from wakeline.common.admin import Admin, Offsets, offsets_from, offsets_text
 from wakeline.common.kafka import KafkaSettings
+from wakeline.common.reading import read_between
 from wakeline.installation import Installation
 from wakeline.queries.database import Database, cypher
 from wakeline.queries.states import States
@@ -25,16 +22,7 @@ from wakeline.sinks.graph.writer import Bookkeeping, GraphWriter
 from wakeline.stream_app.normalise import Normaliser
 
 INPUTS = (topics.EVENTS, topics.COMMITS)
-_BATCH, _PATIENCE = 2000, 60
-
-
-class _Record(NamedTuple):
-    topic: str
-    partition: int
-    offset: int
-    timestamp: int
-    key: bytes | None
-    value: bytes | None
+_BATCH = 2000
 
 
 def what_would_be_lost(kafka: KafkaSettings, admin: Admin, database: Database) -> str:
@@ -43,7 +31,7 @@ def what_would_be_lost(kafka: KafkaSettings, admin: Admin, database: Database) -
         return f"{expired:,} records have expired from the input topics"
     books = database.read(lambda tx: tx.value(cypher("bookkeeping"))) or {}
     ends = admin.ends([topics.FACTS])
-    for topic, partition, offset in json.loads(books.get("offsets", "[]")):
+    for (topic, partition), offset in offsets_from(books.get("offsets")).items():
         if offset > ends.get((topic, partition), 0):
             return f"part of the graph came from {topic}, " + (
                 "since made anew" if topic == kafka.named(topics.FACTS) else "of another prefix"
@@ -65,7 +53,8 @@ def rebuild(installation: Installation, admin: Admin, database: Database, progre
     # Facts that are on their way were made by the old rules, from events that are about to be read again.
     facts_ends, input_ends = admin.ends([topics.FACTS]), admin.ends(INPUTS)
     normaliser, refused = Normaliser(settings.rules, kafka.max_message_bytes, 1), 0
-    for batch in _read(kafka, admin.starts(INPUTS), input_ends):
+    records = read_between(kafka, admin.starts(INPUTS), input_ends)
+    while batch := list(islice(records, _BATCH)):
         outputs = normaliser.events([r for r in batch if r.topic == kafka.named(topics.EVENTS)]).outputs
         outputs += normaliser.commits([r for r in batch if r.topic == kafka.named(topics.COMMITS)])
         writer.write([FACTS.decode(output.value) for output in outputs if output.topic == topics.FACTS])
@@ -78,35 +67,8 @@ def rebuild(installation: Installation, admin: Admin, database: Database, progre
 def _mark(_draft: Draft, books: Bookkeeping, rebuilding: bool, covered: Offsets | None = None) -> None:
     books["rebuilding"] = rebuilding or None
     if covered:
-        books["offsets"] = books["covered"] = json.dumps([[*partition, end] for partition, end in covered.items()])
+        books["offsets"] = books["covered"] = offsets_text(covered)
 
 
 def _delete_some(states: States, label: str) -> Any:
     return states.tx.value(statement("delete_some", label=label))
-
-
-def _read(kafka: KafkaSettings, starts: Offsets, ends: Offsets) -> Iterator[list[_Record]]:
-    """Without a group, so that nothing is committed."""
-    unread = {partition for partition, end in ends.items() if end > starts[partition]}
-    config = {"group.id": kafka.named(topics.REPLAY_GROUP), "enable.auto.commit": False, "enable.partition.eof": True}
-    with closing(Consumer(kafka.client_config() | config | {"queued.max.messages.kbytes": 16_384})) as consumer:
-        consumer.assign([TopicPartition(*partition, starts[partition]) for partition in unread])
-        silent = 0
-        while unread:
-            messages: list[Any] = consumer.consume(_BATCH, 1)
-            if (silent := 0 if messages else silent + 1) > _PATIENCE:
-                raise UnreachableError(
-                    f"Kafka at {kafka.bootstrap_servers} stopped answering: run `wakeline rebuild` again"
-                )
-            batch = []
-            for message in messages:
-                place, error = (message.topic(), message.partition()), message.error()
-                if error and error.code() != KafkaError._PARTITION_EOF:
-                    raise UnreachableError(f"{place[0]} can't be read ({error.str()}): run `wakeline rebuild` again")
-                if not error:
-                    batch.append(
-                        _Record(*place, message.offset(), message.timestamp()[1], message.key(), message.value())
-                    )
-                if error or message.offset() + 1 >= ends[place]:
-                    unread.discard(place)
-            yield batch

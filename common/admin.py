@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future
@@ -21,6 +22,15 @@ Offsets = dict[tuple[str, int], int]
 
 _EARLIEST, _LATEST = OffsetSpec.earliest(), OffsetSpec.latest()  # type: ignore[no-untyped-call]
 _RECORD_OVERHEAD = 48_588  # what Kafka's own default leaves above a client's 1,000,000
+
+
+def offsets_text(offsets: Offsets) -> str:
+    """As the graph stores them."""
+    return json.dumps([[*partition, offset] for partition, offset in offsets.items()])
+
+
+def offsets_from(text: str | None) -> Offsets:
+    return {(topic, partition): offset for topic, partition, offset in json.loads(text or "[]")}
 
 
 class Admin:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from operator import itemgetter
 from typing import Any
 
 from wakeline.queries.database import cypher
@@ -15,10 +16,10 @@ from wakeline.schemas import ids
 from wakeline.schemas.alerts import Name, SchemaChange, SeenBy
 from wakeline.schemas.current import schemas_of
 from wakeline.schemas.definitions import Schema
-from wakeline.schemas.history import DELTA, Sighting, Step, compact, steps
+from wakeline.schemas.history import DELTA, Sighting, Step, compact, in_log_order, steps
 from wakeline.schemas.names import platform_of
 from wakeline.schemas.telling import Teller
-from wakeline.schemas.times import NEVER, to_datetime
+from wakeline.schemas.times import to_datetime
 
 Row = dict[str, Any]
 
@@ -72,10 +73,7 @@ def current_schema(states: States, names: Sequence[str]) -> Schema:
 def commits_of(states: States, names: Collection[str]) -> list[Row]:
     """Every commit with its run, a table's versions together and in order."""
     commits: list[Row] = states.tx.value(cypher("commits"), datasets=list(names))
-    born: dict[str, int] = {}
-    for commit in commits:
-        born[commit["table_id"]] = min(commit["_at"], born.get(commit["table_id"], NEVER))
-    return sorted(commits, key=lambda commit: (born[commit["table_id"]], commit["table_id"], commit["version"]))
+    return in_log_order(commits, itemgetter("table_id", "version", "_at"))
 
 
 def schema_steps(states: States, names: Sequence[str], commits: Sequence[Row]) -> list[Step]:

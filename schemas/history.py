@@ -8,13 +8,15 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby, pairwise
 from operator import attrgetter
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import msgspec
 
 from wakeline.schemas.definitions import Schema
 from wakeline.schemas.diff import Change, diff_schemas
 from wakeline.schemas.times import SECOND
+
+T = TypeVar("T")
 
 DELTA = "delta"
 STALE_SOURCES = frozenset({"dbt"})  # dbt reports its last catalogue, however old
@@ -49,11 +51,15 @@ def timelines(sightings: Iterable[Sighting]) -> list[list[Sighting]]:
     lines = {source: list(line) for source, line in groupby(in_order, attrgetter("source"))}
     if DELTA not in lines:
         return list(lines.values())
+    return [in_log_order(lines[DELTA], attrgetter("table_id", "version", "at"))]
+
+
+def in_log_order(commits: Sequence[T], identify: Callable[[T], tuple[str, int, int]]) -> list[T]:
+    """`identify` gives a table id, version and time. Writers' clocks disagree, so time only orders whole tables."""
     born: dict[str, tuple[int, int]] = {}
-    for commit in lines[DELTA]:
-        born.setdefault(commit.table_id, (commit.at, commit.version))
-    # Writers' clocks disagree, so within one table only the version gives the order.
-    return [sorted(lines[DELTA], key=lambda commit: (born[commit.table_id], commit.table_id, commit.version))]
+    for table, version, at in map(identify, commits):
+        born[table] = min((at, version), born.get(table, (at, version)))
+    return sorted(commits, key=lambda commit: (born[identify(commit)[0]], *identify(commit)[:2]))
 
 
 def stretches(line: Iterable[Sighting]) -> Iterator[list[Sighting]]:

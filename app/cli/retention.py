@@ -14,7 +14,7 @@ from wakeline import rebuild as rebuilding
 from wakeline.cli.options import TIME, home_option, installation
 from wakeline.cli.output import note, plural
 from wakeline.common.config import seconds_of
-from wakeline.common.errors import UsageError
+from wakeline.common.errors import UnreachableError, UsageError
 from wakeline.queries.database import Database
 from wakeline.queries.names import find, names_of
 from wakeline.schemas.names import canonical_namespace
@@ -110,5 +110,8 @@ def rebuild(lose_history: bool, yes: bool) -> None:
         note(f"The graph will be emptied and made again from {plural(total, 'record')}.")
         if _agreed(yes):
             with click.progressbar(length=total, show_pos=True, file=sys.stderr) as bar:
-                refused = rebuilding.rebuild(here, admin, database, bar.update)
+                try:
+                    refused = rebuilding.rebuild(here, admin, database, bar.update)
+                except UnreachableError as error:
+                    raise UnreachableError(f"{error}; the graph sink waits until `wakeline rebuild` succeeds") from None
             note("Rebuilt." + f" {plural(refused, 'record')} could not be used." * bool(refused))

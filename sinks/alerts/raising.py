@@ -6,7 +6,6 @@ waits as long as it takes to store, complete, any alert that the announcer could
 
 from __future__ import annotations
 
-import json
 import logging
 import math
 import threading
@@ -18,7 +17,7 @@ from typing import TypeVar
 from neo4j.exceptions import Neo4jError
 
 from wakeline.common import barrier, metrics, topics
-from wakeline.common.admin import Admin, Offsets
+from wakeline.common.admin import Admin, Offsets, offsets_from, offsets_text
 from wakeline.common.config import seconds_of
 from wakeline.common.errors import UnreachableError, UsageError
 from wakeline.common.kafka import KafkaSettings
@@ -139,7 +138,7 @@ class Recorder(_Reader):
     def positions(self) -> Offsets:
         """They are kept in the graph, so that a restored one gets the alerts that it lacks."""
         stored = self._insist(lambda: self._database.read(lambda tx: tx.value(assess.statement("recorded"))))
-        self._reached = {(topic, partition): offset for topic, partition, offset in json.loads(stored or "[]")}
+        self._reached = offsets_from(stored)
         deadline = time.monotonic() + self._patience
         while self._insist(self._graph_was_restored) and time.monotonic() < deadline:
             self._pause(0.25)  # until the graph sink has gone back too
@@ -154,8 +153,7 @@ class Recorder(_Reader):
         if self._news(notices):
             self._catch_up()
             self._store([self._assess(notice) for notice in self._news(notices)])
-        offsets = json.dumps([[*partition, offset] for partition, offset in self._reached.items()])
-        self._database.write(lambda tx: tx.value(assess.statement("record"), offsets=offsets))
+        self._database.write(lambda tx: tx.value(assess.statement("record"), offsets=offsets_text(self._reached)))
 
     def _insist(self, attempt: Callable[[], T]) -> T:
         while True:

@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 from msgspec.structs import replace
 from neo4j import WRITE_ACCESS
 
+from wakeline.common.admin import Offsets, offsets_from, offsets_text
 from wakeline.common.errors import UnreachableError
 from wakeline.queries.database import Database, Transaction, check_format, cypher
 from wakeline.queries.states import StateCache, States
@@ -57,7 +58,7 @@ class GraphWriter:
         self._cache = StateCache(_CACHE_BYTES)
         self._defined: set[str] = set()  # every batch repeats its definitions, and only their existence matters
         self._token = ""
-        self._reached: dict[tuple[str, int], int] = {}
+        self._reached: Offsets = {}
 
     def prepare(self) -> None:
         """Create the constraints, and apply the aliases as they are now set."""
@@ -71,10 +72,10 @@ class GraphWriter:
         if not books.get("rebuilding"):  # a rebuild applies them itself, and a role must be able to start meanwhile
             self.transact(apply_aliases)
 
-    def offsets(self) -> dict[tuple[str, int], int]:
+    def offsets(self) -> Offsets:
         """How far the graph has come in each partition. A restored or emptied graph is filled again from there."""
         books = self._database.read(lambda tx: tx.value(cypher("bookkeeping"))) or {}
-        self._reached = _offsets(books)
+        self._reached = offsets_from(books.get("offsets"))
         return dict(self._reached)
 
     def write(self, batch: Sequence[Facts], origins: Sequence[Origin] = ()) -> None:
@@ -87,10 +88,10 @@ class GraphWriter:
         definitions: dict[str, Definition] = {}
 
         def merge_batch(draft: Draft, books: Bookkeeping) -> None:
-            offsets = _offsets(books)
+            offsets = offsets_from(books.get("offsets"))
             if any(offsets.get(partition, 0) < offset for partition, offset in self._reached.items()):
                 raise UnreachableError("the graph has gone back in time, as after a restore: starting again from there")
-            covered, tombstones = _offsets(books, "covered"), json.loads(books.get("forgotten", "{}"))
+            covered, tombstones = offsets_from(books.get("covered")), json.loads(books.get("forgotten", "{}"))
             stale = {n for n, (topic, partition, at) in enumerate(origins) if at < covered.get((topic, partition), 0)}
             fresh = [facts for n, facts in enumerate(batch) if n not in stale]  # a rebuild has read their events
             fresh = [without_forgotten(f, tombstones, draft.__getitem__) for f in fresh] if tombstones else fresh
@@ -102,7 +103,7 @@ class GraphWriter:
                 if offset >= offsets.get((topic, partition), 0):  # not a repeat
                     books["duplicates"] = books.get("duplicates", 0) + facts.duplicates
                 offsets[topic, partition] = offset + 1
-            books["offsets"] = json.dumps([[*partition, offset] for partition, offset in offsets.items()])
+            books["offsets"] = offsets_text(offsets)
             books["has_commits"] = books.get("has_commits") or any(facts.commits for facts in batch)
 
         self.transact(merge_batch)
@@ -170,10 +171,6 @@ class GraphWriter:
 
 class _RebuildingError(Exception):
     pass
-
-
-def _offsets(books: Mapping[str, Any], key: str = "offsets") -> dict[tuple[str, int], int]:
-    return {(topic, partition): offset for topic, partition, offset in json.loads(books.get(key, "[]"))}
 
 
 def _merge(draft: Draft, batch: Sequence[Facts], definitions: Mapping[str, Definition]) -> None:
