@@ -124,5 +124,5 @@ def _open(message: Message) -> Letter:
     except MalformedRecordError as error:
         content = DeadLetter(str(error), "", 0, 0, None, None)
     at = datetime.fromtimestamp(max(0, message.timestamp) // 1000, timezone.utc)
-    route = message.headers.get("route") or b""
+    route = dict(message.headers() or ()).get("route") or b""
     return Letter(message.partition, message.offset, at, route.decode(errors="replace"), content)

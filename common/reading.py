@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from typing import Any, NamedTuple
 
@@ -24,7 +24,7 @@ class Message(NamedTuple):
     timestamp: int
     key: bytes | None
     value: bytes | None
-    headers: dict[str, bytes | None]
+    headers: Callable[[], Any]  # not read unless wanted: other people's may not be text
 
 
 def read_between(kafka: KafkaSettings, starts: Offsets, ends: Offsets) -> Iterator[Message]:
@@ -48,8 +48,7 @@ def read_between(kafka: KafkaSettings, starts: Offsets, ends: Offsets) -> Iterat
             if message.error() or offset + 1 >= ends[place]:
                 unread.discard(place)
             if not message.error() and offset < ends[place]:
-                headers = dict(message.headers() or ())
-                yield Message(*place, offset, message.timestamp()[1], message.key(), message.value(), headers)
+                yield Message(*place, offset, message.timestamp()[1], message.key(), message.value(), message.headers)
 
 
 def _next(consumer: Consumer, kafka: KafkaSettings) -> Any:

@@ -20,6 +20,7 @@ from wakeline.schemas.stored import FORMAT
 T = TypeVar("T")
 
 _VERSION = "CYPHER 5"
+_OUT_OF_MEMORY = ("MemoryPoolOutOfMemoryError", "TransactionMemoryLimit", "TransactionOutOfMemoryError")
 _OURS_TO_FIX = ("Neo.ClientError.Statement.", "Neo.ClientError.Schema.", "Neo.DatabaseError.Statement.")
 
 
@@ -28,6 +29,10 @@ def cypher(name: str, package: str = "wakeline.queries", **words: object) -> str
     """A statement by its file's name. Cypher can't take a label or a depth as a parameter, so `<word>` marks those."""
     text = (files(package) / "cypher" / f"{name}.cypher").read_text("utf-8")
     return f"{_VERSION}\n" + re.sub(r"<([a-z_]+)>", lambda found: str(words[found[1]]), text)
+
+
+class TooLargeError(UnreachableError):
+    """Neo4j has not the memory for a transaction."""
 
 
 class _Unprinted(dict[str, Any]):
@@ -121,7 +126,8 @@ class Database:
         except Neo4jError as error:
             if (error.code or "").startswith(_OURS_TO_FIX) and not isinstance(error, TransientError):
                 raise
-            raise UnreachableError(f"{where} failed: {_first_line(error.message or error)}") from None
+            kind = TooLargeError if (error.code or "").endswith(_OUT_OF_MEMORY) else UnreachableError
+            raise kind(f"{where} failed: {_first_line(error.message or error)}") from None
         except (DriverError, OSError) as error:
             raise UnreachableError(f"{where} can't be reached: {_first_line(error)}") from None
         except ValueError as error:

@@ -211,8 +211,15 @@ class Facts(Struct, frozen=True):
 
     @property
     def pairs(self) -> int:
-        """How many table edges its runs may imply: the one cost that a record's size doesn't bound."""
+        """How many table edges its runs may imply, which its size doesn't bound."""
         return sum(len(run.inputs) * len(run.outputs) for run in self.runs if not run.explicit)
+
+    @property
+    def unfolded(self) -> dict[str, int]:
+        """The bytes of each definition, with a schema's once for each dataset: a thousand shards may share one."""
+        sizes = {definition.id: len(definition.body) for definition in self.definitions}
+        uses = {d.id + s: sizes.get(s, 0) for d in self.datasets for seen in (d.trusted, d.partial) for s in seen}
+        return {d.id: 0 if d.kind == "schema" else len(d.body) for d in self.definitions} | uses
 
 
 class PackedFacts(Struct, frozen=True):

@@ -16,7 +16,7 @@ from wakeline.schemas.codec import MalformedRecordError, UnknownSchemaError
 from wakeline.schemas.commits import COMMIT
 from wakeline.schemas.dead_letters import DEAD_LETTER, DeadLetter
 from wakeline.schemas.events import open_envelope
-from wakeline.schemas.facts import FACTS
+from wakeline.schemas.facts import FACTS, Facts
 from wakeline.schemas.limits import DATASET_PAIRS, RejectedError
 from wakeline.schemas.observations import OBSERVATIONS, Observation, Observations
 from wakeline.schemas.times import SECOND, to_datetime
@@ -26,6 +26,8 @@ from wakeline.stream_app.fold import Extract, Fold
 from wakeline.stream_app.settings import Rules
 
 log = logging.getLogger(__name__)
+
+_DEFINITION_BYTES = 600_000  # in one record, and so in one transaction: some 40,000 columns
 
 
 class Record(Protocol):
@@ -114,9 +116,10 @@ class Normaliser:
         limit, start = self._max_bytes - 1024, 0
         while start < len(accepted) or duplicates:
             part = accepted[start : start + self._fitting]
-            outputs, pairs = self._fold(part, duplicates)
+            outputs, facts = self._fold(part, duplicates)
             size = max(len(output.value) for output in outputs)
-            fullness = max(size / limit, pairs / DATASET_PAIRS if len(part) > 1 else 0)
+            work = max(facts.pairs / DATASET_PAIRS, sum(facts.unfolded.values()) / _DEFINITION_BYTES)
+            fullness = max(size / limit, work if len(part) > 1 else 0)
             if fullness > 1 or len(part) == self._fitting:
                 self._fitting = max(1, min(int(0.9 * len(part) / fullness), 4 * len(part)))
             if fullness <= 1:
@@ -127,7 +130,7 @@ class Normaliser:
                 yield self.dead_letter(part[0][0], RejectedError(reason))
                 start += 1
 
-    def _fold(self, accepted: list[tuple[Record, Extract]], duplicates: int) -> tuple[list[Output], int]:
+    def _fold(self, accepted: list[tuple[Record, Extract]], duplicates: int) -> tuple[list[Output], Facts]:
         fold = Fold([extract for _, extract in accepted])
         received_at = min((record.timestamp for record, _ in accepted), default=0) * 1000
         facts = fold.facts(duplicates, received_at)
@@ -138,7 +141,7 @@ class Normaliser:
             by_partition[zlib.crc32(key) % self._schema_partitions].append(observation)
         for partition, observations in by_partition.items():
             outputs.append(Output(topics.SCHEMAS, OBSERVATIONS.encode(Observations(tuple(observations))), partition))
-        return outputs, facts.pairs
+        return outputs, facts
 
     def dead_letter(self, record: Record, error: Exception) -> Output:
         expected = isinstance(error, RejectedError | MalformedRecordError)

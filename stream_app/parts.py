@@ -11,7 +11,7 @@ from msgspec import Raw
 from xxhash import xxh3_128_hexdigest, xxh3_128_intdigest
 
 from wakeline.schemas import limits
-from wakeline.schemas.events import Json, canonical_json, load
+from wakeline.schemas.events import RETIRE_FACET, Json, canonical_json, load
 from wakeline.stream_app.accesses import PER_RUN_FACETS
 from wakeline.stream_app.datasets import Mention, read_mention
 from wakeline.stream_app.facets import table
@@ -21,7 +21,7 @@ from wakeline.stream_app.naming import Namer
 _INPUT, _OUTPUT, _JOB = range(3)
 _READ = "\0"  # no JSON can put a mention under this key
 _MEMO_BYTES, _ENTRY_BYTES = 128 << 20, 600
-_UNSHARED = PER_RUN_FACETS | {"wakeline_shed"}
+_UNSHARED = PER_RUN_FACETS | {"wakeline_shed", RETIRE_FACET}
 
 
 class _Split(msgspec.Struct, forbid_unknown_fields=True, rename="camel", gc=False):

@@ -56,7 +56,9 @@ class Scrubber:
         return rewritten.id if (rewritten := self.rewritten.get(lineage)) else lineage
 
 
-def without_forgotten(facts: Facts, tombstones: Tombstones, exists: Callable[[str], object]) -> Facts:
+def without_forgotten(facts: Facts, whole: Facts, tombstones: Tombstones, exists: Callable[[str], object]) -> Facts:
+    """`facts` may be a part of `whole`, whose runs and commits say what has come back."""
+
     def buried(records: Iterable[Job | Dataset]) -> dict[str, int]:
         dated = ((r.id, max(tombstones.get(r.id, 0), tombstones.get(f"namespace:{r.namespace}", 0))) for r in records)
         return {record: at for record, at in dated if at and not exists(record)}
@@ -64,9 +66,9 @@ def without_forgotten(facts: Facts, tombstones: Tombstones, exists: Callable[[st
     gone = buried((*facts.jobs, *facts.datasets))
     if not gone:
         return facts
-    active = [(dataset_of(fact), fact.commit.committed_at) for fact in facts.commits]
-    parents = {job.id: job.parent.value for job in facts.jobs if job.parent}
-    for run in facts.runs:
+    active = [(dataset_of(fact), fact.commit.committed_at) for fact in whole.commits]
+    parents = {job.id: job.parent.value for job in whole.jobs if job.parent}
+    for run in whole.runs:
         active += [(name, last_time(run)) for name in (run.job, parents.get(run.job, ""), *run.inputs, *run.outputs)]
     for name, at in active:
         if at > gone.get(name, at):

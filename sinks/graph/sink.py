@@ -12,7 +12,7 @@ from wakeline.common.admin import ensure_topics
 from wakeline.common.errors import UnreachableError, UsageError
 from wakeline.common.kafka import KafkaSettings
 from wakeline.common.ready import announce_ready
-from wakeline.queries.database import Database
+from wakeline.queries.database import Database, TooLargeError
 from wakeline.queries.settings import Neo4jSettings
 from wakeline.schemas.codec import MalformedRecordError, UnknownSchemaError
 from wakeline.schemas.facts import FACTS, Facts
@@ -78,16 +78,18 @@ class GraphSink:
 
     def _refused(self, facts: Facts, pieces: list[split.Piece]) -> list[tuple[split.Piece, str]]:
         """Write all that can be written. Gives the rest, each with the reason."""
-        refusal = self._write([split.only(facts, pieces)])
+        refusal = self._write([split.only(facts, pieces)], whole=facts)
         if not refusal or len(pieces) < 2:
             return [(piece, refusal) for piece in pieces if refusal]
         middle = len(pieces) // 2
         return self._refused(facts, pieces[:middle]) + self._refused(facts, pieces[middle:])
 
-    def _write(self, batch: Sequence[Facts], origins: Sequence[Origin] = ()) -> str:
+    def _write(self, batch: Sequence[Facts], origins: Sequence[Origin] = (), whole: Facts | None = None) -> str:
         """Gives the reason, if Neo4j refuses the data."""
         try:
-            self._writer.write(batch, origins)
+            self._writer.write(batch, origins, whole)
+        except TooLargeError as error:
+            return str(error)
         except Neo4jError as error:
             if not ((error.code or "").endswith(_BAD_DATA) or "too large to index" in (error.message or "")):
                 raise UnreachableError(f"Neo4j failed a write: {error.message}") from error

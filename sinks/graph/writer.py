@@ -17,6 +17,7 @@ from wakeline.common.admin import Offsets, offsets_from, offsets_text
 from wakeline.common.errors import UnreachableError
 from wakeline.queries.database import Database, Transaction, check_format, cypher
 from wakeline.queries.states import StateCache, States
+from wakeline.schemas import ids
 from wakeline.schemas.definitions import Definition
 from wakeline.schemas.facts import Facts, merge
 from wakeline.schemas.limits import DATASET_PAIRS
@@ -36,7 +37,7 @@ T = TypeVar("T")
 Bookkeeping = dict[str, Any]
 Origin = tuple[str, int, int]
 
-_NEW_DEFINITION_BYTES = 300 << 10
+_NEW_BYTES = 300 << 10
 _CACHE_BYTES, _KNOWN_DEFINITIONS = 96 << 20, 200_000
 
 
@@ -56,7 +57,7 @@ class GraphWriter:
         self._database = database
         self._aliases = Aliases(settings)
         self._cache = StateCache(_CACHE_BYTES)
-        self._defined: set[str] = set()  # every batch repeats its definitions, and only their existence matters
+        self._defined: set[str] = set()  # keys of `Facts.unfolded` that the graph has: every batch repeats them
         self._token = ""
         self._reached: Offsets = {}
 
@@ -78,11 +79,15 @@ class GraphWriter:
         self._reached = offsets_from(books.get("offsets"))
         return dict(self._reached)
 
-    def write(self, batch: Sequence[Facts], origins: Sequence[Origin] = ()) -> None:
-        """`origins` are the topic, partition and offset of each record, where they came from Kafka."""
-        if len(batch) > 1 and self._is_heavy(batch):
+    def write(self, batch: Sequence[Facts], origins: Sequence[Origin] = (), whole: Facts | None = None) -> None:
+        """`origins` are the topic, partition and offset of each record, where they came from Kafka. `whole` is the
+        record that the batch was taken from, if it is only a part.
+        """
+        # Too many new edges and columns at once cost Neo4j much memory. Repeated runs make none.
+        new = {key: size for facts in batch for key, size in facts.unfolded.items() if key not in self._defined}
+        if len(batch) > 1 and (sum(new.values()) > _NEW_BYTES or sum(facts.pairs for facts in batch) > DATASET_PAIRS):
             for half in (slice(len(batch) // 2), slice(len(batch) // 2, None)):
-                self.write(batch[half], origins[half])
+                self.write(batch[half], origins[half], whole)
             return
 
         definitions: dict[str, Definition] = {}
@@ -94,7 +99,8 @@ class GraphWriter:
             covered, tombstones = offsets_from(books.get("covered")), json.loads(books.get("forgotten", "{}"))
             stale = {n for n, (topic, partition, at) in enumerate(origins) if at < covered.get((topic, partition), 0)}
             fresh = [facts for n, facts in enumerate(batch) if n not in stale]  # a rebuild has read their events
-            fresh = [without_forgotten(f, tombstones, draft.__getitem__) for f in fresh] if tombstones else fresh
+            if tombstones:
+                fresh = [without_forgotten(f, whole or f, tombstones, draft.__getitem__) for f in fresh]
             definitions.clear()
             definitions.update((d.id, d) for facts in fresh for d in facts.definitions if d.id not in self._defined)
             _merge(draft, fresh, definitions)
@@ -109,13 +115,8 @@ class GraphWriter:
         self.transact(merge_batch)
         if len(self._defined) > _KNOWN_DEFINITIONS:
             self._defined.clear()
-        self._defined.update(definitions)
+        self._defined.update(definitions, (key for key in new if key[0] == ids.DATASET))
         self._reached |= {(topic, partition): offset + 1 for topic, partition, offset in origins}
-
-    def _is_heavy(self, batch: Sequence[Facts]) -> bool:
-        """Whether it may make more edges and columns than Neo4j holds cheaply in memory. Repeated runs make none."""
-        new = {d.id: len(d.body) for facts in batch for d in facts.definitions if d.id not in self._defined}
-        return sum(new.values()) > _NEW_DEFINITION_BYTES or sum(facts.pairs for facts in batch) > DATASET_PAIRS
 
     def transact(self, change: Callable[[Draft, Bookkeeping], None]) -> None:
         """Under the writer's lock, let `change` alter a draft and the bookkeeping, and write what follows from it."""

@@ -12,12 +12,19 @@ from confluent_kafka import Consumer, TopicPartition
 from confluent_kafka.admin import AdminClient
 
 from tests.events import done, table
+from tests.graphs import Lab
 from tests.receiver import Receiver
+from tests.servers import LocalNeo4j
 from tests.support import wait_until
 from tests.workers import running_workers
 from wakeline.common import barrier, topics
+from wakeline.common.admin import Admin
 from wakeline.common.producer import ConfirmedProducer
+from wakeline.dead_letters import DeadLetters
 from wakeline.queries.database import Database
+from wakeline.schemas.facts import FACTS
+from wakeline.sinks.graph.sink import GraphSink
+from wakeline.sinks.loop import Record
 
 pytestmark = pytest.mark.slow
 
@@ -99,6 +106,25 @@ def test_a_record_that_neo4j_refuses_is_set_aside_alone_and_can_be_replayed(serv
         assert letter["reason"].startswith("Neo4j refused it")
         workers.run("dlq", "replay", "--wait")
         assert [row["name"] for row in workers.query(described)] == ["first", "guilty", "last", "neighbour"]
+
+
+def test_what_does_not_fit_in_neo4js_memory_is_written_in_parts_or_set_aside(kafka, tmp_path):
+    def wide(name, count):
+        return done(name, 0, (), [table(name, ", ".join(f"c{n} int" for n in range(count)))])
+
+    with LocalNeo4j(tmp_path) as neo4j:
+        with (neo4j.program.folder / "conf/neo4j.conf").open("a") as conf:
+            conf.write("db.memory.transaction.max=8m\n")
+        neo4j.restart()
+        with Lab(neo4j.settings) as lab:
+            Admin(kafka).ensure_topics()
+            (facts,) = lab.stream.feed(wide("huge", 19_000), *(wide(f"t{n}", 500) for n in range(20)))
+            GraphSink(kafka, lab.writer).deliver([Record(kafka.named(topics.FACTS), 0, 0, None, FACTS.encode(facts))])
+            assert lab.rows("RETURN COUNT { (:Column) }, COUNT { (:Run) }") == [(10_000, 21)]
+            (letter,) = DeadLetters(Admin(kafka)).read()
+            assert "db.memory.transaction.max" in letter.content.reason
+            assert [dataset.name for dataset in FACTS.decode(letter.content.original).datasets] == ["huge"]
+        neo4j.stop(patience=0)
 
 
 def expire(workers, topic):

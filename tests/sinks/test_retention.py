@@ -6,7 +6,7 @@ from tests.events import JOBS, NS, START, at, captured, commit, dataset_event, d
 from tests.graphs import names
 from wakeline.schemas import ids
 from wakeline.schemas.times import to_micros
-from wakeline.sinks.graph import forget, prune
+from wakeline.sinks.graph import forget, prune, split
 from wakeline.stream_app.settings import ExcludeSettings, Rules
 
 TOMORROW = (datetime.now(timezone.utc) - START).total_seconds() // 60 + 1440
@@ -92,3 +92,11 @@ def test_a_forgotten_namespace_takes_its_commits_and_can_come_back(lab):
     assert lab.feed(*story).rows("MATCH (n:Dataset|Commit) RETURN n.name") == ["a", "b"]
     lab.feed(done("j", TOMORROW, "a", [lake]))
     assert (lab.feeds(), lab.column_feeds()) == (["a>/lake", "a>b"], ["a.id>/lake.id"])
+
+
+def test_what_comes_back_does_so_whole_even_if_its_batch_is_taken_apart(lab):
+    forgets(lab.feed(done("j", 1, "a", "b")), ids.dataset_id(NS, "b"))
+    (facts,) = lab.stream.feed(done("j", TOMORROW, "a", [table("b", "id int")]))
+    for piece in split.pieces_of(facts):
+        lab.writer.write([split.only(facts, [piece])], whole=facts)
+    assert lab.rows("MATCH (c:Column)-[:COLUMN_OF]->(d) RETURN d.name, c.name") == [("b", "id")]

@@ -251,6 +251,13 @@ def test_runs_that_each_imply_many_edges_are_not_gathered_into_one_transaction()
     assert [facts.pairs for facts in Stream().feed(*(done(job, 1, *sides) for job in "abc"))] == [62_500] * 3
 
 
+def test_tables_that_share_a_schema_count_its_columns_each():
+    columns = ", ".join(f"column_{n} int" for n in range(200))
+    batch = Stream().feed(*(done("j", n, (), [table(f"shard{n}", columns)]) for n in range(500)))
+    assert sum(len(facts.datasets) for facts in batch) == 500
+    assert max(len(facts.datasets) for facts in batch) * 200 < 50_000
+
+
 def test_a_run_that_passes_the_limit_on_pairs_over_several_events_is_left_unpaired():
     many = [f"t{n}" for n in range(400)]
     start, end = Stream().feed(event("START", "r", "j", 1, many), event("COMPLETE", "r", "j", 2, (), many))
