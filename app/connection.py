@@ -8,4 +8,5 @@ from wakeline.queries.graph import Graph
 
 
 def open_graph(installation: Installation) -> Graph:
-    return Graph(Database(installation.neo4j), installation.settings.alerts.mutes)
+    advice = "" if installation.settings.neo4j.uri else "is wakeline running? `wakeline up` starts it"
+    return Graph(Database(installation.neo4j, advice=advice), installation.settings.alerts.mutes)

@@ -73,7 +73,10 @@ class Database:
     The statements in `kept_plans` run on the plans that they have, however old: the caller renews those.
     """
 
-    def __init__(self, settings: Neo4jSettings, patience: float = 0, kept_plans: Container[str] = ()) -> None:
+    def __init__(
+        self, settings: Neo4jSettings, patience: float = 0, kept_plans: Container[str] = (), advice: str = ""
+    ) -> None:
+        self._advice = advice
         self.settings = settings
         self._kept_plans = kept_plans
         self._format_checked = False
@@ -129,7 +132,7 @@ class Database:
             kind = TooLargeError if (error.code or "").endswith(_OUT_OF_MEMORY) else UnreachableError
             raise kind(f"{where} failed: {_first_line(error.message or error)}") from None
         except (DriverError, OSError) as error:
-            raise UnreachableError(f"{where} can't be reached: {_first_line(error)}") from None
+            raise UnreachableError(f"{where} can't be reached: {self._advice or _first_line(error)}") from None
         except ValueError as error:
             if "resolve address" not in str(error):
                 raise
