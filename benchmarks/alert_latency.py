@@ -14,7 +14,7 @@ from statistics import median, quantiles
 from confluent_kafka import Producer
 from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource
 
-from benchmarks.rig import rig, workload
+from benchmarks.rig import cpu_of, rig, workload
 from tests.receiver import Receiver
 from tests.support import wait_until
 from wakeline.common import topics
@@ -59,7 +59,7 @@ def main():
         file, truth = workload(bench.folder, "bench", rounds=rounds, changes=CHANGES_A_ROUND * (rounds - 1))
         with (
             file.open("rb") as lines,
-            bench.roles(WAKELINE_ALERTS__WEBHOOK_URL=f"{receiver.url}/hook", WAKELINE_ALERTS__MAX_AGE=0),
+            bench.roles(WAKELINE_ALERTS__WEBHOOK_URL=f"{receiver.url}/hook", WAKELINE_ALERTS__MAX_AGE=0) as roles,
         ):
             bench.load(islice(lines, LOADED_ROUNDS * EVENTS_A_ROUND))
             bench.drain()
@@ -67,7 +67,9 @@ def main():
                 bench, islice(lines, WARM_ROUNDS * EVENTS_A_ROUND), options.rate
             )  # warms the servers on small batches
             bench.drain()
+            before = cpu_of(bench.servers | roles)
             sent = replay(bench, lines, options.rate)
+            cpu = {name: used - before[name] for name, used in cpu_of(bench.servers | roles).items()}
             wait_until(lambda: len(receiver.requests) >= len(truth["changes"]), "every alert")
     alerts = [(json.loads(request.body), request.at) for request in receiver.requests]
     told = [(a["dataset"]["name"], [[c["name"], c["column"]] for c in a["impact"]["columns"]]) for a, _ in alerts]
@@ -76,6 +78,7 @@ def main():
     delays = [(at - sent[first]) * 1000 for first, at in seen if first in sent]
     p99 = quantiles(delays, n=100, method="inclusive")[98]
     print(f"{len(delays)} alerts at {options.rate:g} events/s: median {median(delays):.0f} ms, p99 {p99:.0f} ms")
+    print("  cores: " + ", ".join(f"{name} {used * options.rate / len(sent):.2f}" for name, used in cpu.items()))
 
 
 if __name__ == "__main__":

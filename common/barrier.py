@@ -29,14 +29,17 @@ ALERT = Stage("alert-sink", topics.ALERT_GROUP, (topics.CHANGES,))
 RECORD = Stage("alert-store", topics.RECORD_GROUP, (topics.CHANGES,))
 
 
-def drain(admin: Admin, stages: Sequence[Stage], timeout: float, patience: float = math.inf) -> None:
+def drain(
+    admin: Admin, stages: Sequence[Stage], timeout: float, patience: float = math.inf, ends: Offsets | None = None
+) -> None:
     """Each stage confirms its output before it commits, so the next stage's end offsets then cover that output.
+    `ends` are the first stage's, if they were taken earlier.
 
     Raises UnreachableError after `timeout` seconds in all, or `patience` seconds with no progress.
     """
     started = moved = time.monotonic()
     for stage in stages:
-        ends, least = _despite_elections(partial(admin.ends, stage.topics), started + timeout), math.inf
+        ends, least = ends or _despite_elections(partial(admin.ends, stage.topics), started + timeout), math.inf
         in_doubt = False  # whether what is left may have expired, which takes one more request to learn
         while behind := _despite_elections(partial(admin.behind, stage.group, ends, in_doubt), started + timeout):
             now = time.monotonic()
@@ -46,6 +49,7 @@ def drain(admin: Admin, stages: Sequence[Stage], timeout: float, patience: float
                 raise UnreachableError(f"{stage.name} is still {behind:,} records behind after {now - started:.0f} s")
             in_doubt = overdue or now - moved > 1
             time.sleep(pause_after(now - started))
+        ends = None
 
 
 def pause_after(waited: float) -> float:

@@ -20,7 +20,7 @@ from wakeline.stream_app.normalise import Record
 
 # How long the broker may hold a fetch, in milliseconds, until it has how many bytes. A batch costs every stage as much
 # as fifty events do, so under a steady flow the broker gathers a few. After a lull, the first comes at once.
-_BUSY, _IDLE = (25, 1 << 16), (1500, 1)
+_BUSY, _IDLE = (35, 1 << 16), (1500, 1)
 
 
 @dataclass

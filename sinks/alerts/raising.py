@@ -11,6 +11,7 @@ import math
 import threading
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 
@@ -64,9 +65,9 @@ class _Reader:
     def _news(self, notices: Sequence[Notice]) -> list[Notice]:
         return self._database.read(lambda tx: assess.news(tx, notices), self._patience or 1) if notices else []
 
-    def _catch_up(self) -> None:
+    def _catch_up(self, ends: Offsets | None = None) -> None:
         """An alert can overtake the events that came before it."""
-        barrier.drain(self._admin, _INTO_GRAPH, _CATCHING_UP * self._patience, self._patience)
+        barrier.drain(self._admin, _INTO_GRAPH, _CATCHING_UP * self._patience, self._patience, ends)
 
     def _assess(self, notice: Notice) -> Raised:
         return self._database.read(
@@ -82,9 +83,12 @@ class Announcer(_Reader):
     def deliver(self, records: list[Record]) -> None:
         """Publish first and store second: what is stored counts as told."""
         notices, raised = self._notices(records, report=True), []
+        ends = None
+        with suppress(UnreachableError):  # the sooner these are taken, the less there is to wait for
+            ends = self._admin.ends(barrier.NORMALISE.topics)
         try:
             if notices := self._news(notices):  # a replay ends here, and so does a wait for a Neo4j that is away
-                self._catch_up()
+                self._catch_up(ends)
                 notices = self._news(notices)
             for notice in notices:
                 raised.append(self._assess(notice))
