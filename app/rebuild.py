@@ -57,7 +57,9 @@ def rebuild(installation: Installation, admin: Admin, database: Database, progre
     while batch := list(islice(records, _BATCH)):
         outputs = normaliser.events([r for r in batch if r.topic == kafka.named(topics.EVENTS)]).outputs
         outputs += normaliser.commits([r for r in batch if r.topic == kafka.named(topics.COMMITS)])
-        writer.write([FACTS.decode(output.value) for output in outputs if output.topic == topics.FACTS])
+        facts = [FACTS.decode(output.value) for output in outputs if output.topic == topics.FACTS]
+        for portion in writer.portions(facts):
+            writer.write(facts[portion])
         refused += sum(output.topic == topics.DEAD_LETTERS for output in outputs)
         progress(len(batch))
     writer.transact(partial(_mark, rebuilding=False, covered=facts_ends))

@@ -147,10 +147,12 @@ def consume(
                 raise failures[0]
             if batch:
                 notice_expiry(batch)
+                last = {(record.topic, record.partition): record for record in batch}
                 for done in deliver(batch) or ():
                     _commit(consumer, [TopicPartition(done.topic, done.partition, done.offset + 1)])
-                ends = {(record.topic, record.partition): record.offset + 1 for record in batch}
-                _commit(consumer, [TopicPartition(*partition, end) for partition, end in ends.items()])
+                    last = {place: record for place, record in last.items() if record is not done}
+                if last:
+                    _commit(consumer, [TopicPartition(*place, record.offset + 1) for place, record in last.items()])
             if consumer.assignment():
                 idle()
     except Stopped:

@@ -28,7 +28,9 @@ class Lab(Graph):
 
     def feed(self, *items):
         """Write events and commits as one batch."""
-        self.writer.write(self.stream.feed(*items))
+        batch = self.stream.feed(*items)
+        for portion in self.writer.portions(batch):
+            self.writer.write(batch[portion])
         assert not self.stream.dead, self.stream.dead[0].reason
         return self
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import gc
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from neo4j.exceptions import Neo4jError
 
@@ -50,25 +50,29 @@ class GraphSink:
         self._kafka = kafka
         self._writer = writer
 
-    def deliver(self, records: list[Record]) -> None:
-        """A batch that is refused is taken a record at a time, and that a piece at a time, to find what is guilty."""
+    def deliver(self, records: list[Record]) -> Iterator[Record]:
+        """Each transaction is committed to Kafka too: alerts wait for a sink only while they see it move."""
+        batch = list(map(self._decode, records))
+        for portion in self._writer.portions(batch):
+            self._write_or_set_aside(records[portion], batch[portion])
+            _measure(batch[portion])
+            yield records[portion][-1]
+
+    def _decode(self, record: Record) -> Facts:
         try:
-            batch = [FACTS.decode(record.value) for record in records]
-            refusal = self._write(batch, [record.origin for record in records])
+            return FACTS.decode(record.value)
         except UnknownSchemaError as error:
             raise UsageError(str(error)) from None
         except MalformedRecordError as error:
-            batch, refusal = [], str(error)
-        if not refusal:
-            _measure(batch)
-        elif len(records) > 1:
-            for record in records:
-                self.deliver([record])
-        elif not batch:
-            set_aside(self._kafka, records[0], refusal)
-            self._writer.write([Facts()], [records[0].origin])
-        else:
-            self._salvage(records[0], batch[0])
+            set_aside(self._kafka, record, str(error))
+            return Facts()
+
+    def _write_or_set_aside(self, records: list[Record], batch: list[Facts]) -> None:
+        """A batch that is refused is taken a record at a time, and that a piece at a time, to find what is guilty."""
+        if self._write(batch, [record.origin for record in records]):
+            for record, facts in zip(records, batch, strict=True):
+                if len(records) == 1 or self._write([facts], [record.origin]):
+                    self._salvage(record, facts)
 
     def _salvage(self, record: Record, facts: Facts) -> None:
         if refused := self._refused(facts, split.pieces_of(facts)):
@@ -88,7 +92,9 @@ class GraphSink:
         """Gives the reason, if Neo4j refuses the data."""
         try:
             self._writer.write(batch, origins, whole)
-        except TooLargeError as error:
+        except UnknownSchemaError as error:  # of a definition within it
+            raise UsageError(str(error)) from None
+        except (TooLargeError, MalformedRecordError) as error:
             return str(error)
         except Neo4jError as error:
             if not ((error.code or "").endswith(_BAD_DATA) or "too large to index" in (error.message or "")):

@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from wakeline.schemas.codec import MalformedRecordError
 from wakeline.schemas.definitions import Definition
 from wakeline.schemas.facts import CommitFact, Dataset, Facts, Job, Run
 from wakeline.sinks.graph.commits import dataset_of
@@ -42,7 +43,10 @@ def _bare(record: Run | Job | Dataset | Definition) -> object:
 def _references(record: Piece) -> list[str]:
     if isinstance(record, CommitFact):
         return [dataset_of(record), record.schema]
-    return list(_words(msgspec.to_builtins(record.open() if isinstance(record, Definition) else record)))
+    try:
+        return list(_words(msgspec.to_builtins(record.open() if isinstance(record, Definition) else record)))
+    except MalformedRecordError:
+        return []
 
 
 def _words(value: object) -> Iterator[str]:

@@ -7,7 +7,7 @@ import json
 import logging
 import secrets
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 from msgspec.structs import replace
@@ -17,7 +17,6 @@ from wakeline.common.admin import Offsets, offsets_from, offsets_text
 from wakeline.common.errors import UnreachableError
 from wakeline.queries.database import Database, Transaction, check_format, cypher
 from wakeline.queries.states import StateCache, States
-from wakeline.schemas import ids
 from wakeline.schemas.definitions import Definition
 from wakeline.schemas.facts import Facts, merge
 from wakeline.schemas.limits import DATASET_PAIRS
@@ -79,17 +78,21 @@ class GraphWriter:
         self._reached = offsets_from(books.get("offsets"))
         return dict(self._reached)
 
-    def write(self, batch: Sequence[Facts], origins: Sequence[Origin] = (), whole: Facts | None = None) -> None:
-        """`origins` are the topic, partition and offset of each record, where they came from Kafka. `whole` is the
-        record that the batch was taken from, if it is only a part.
-        """
-        # Too many new edges and columns at once cost Neo4j much memory. Repeated runs make none.
-        new = {key: size for facts in batch for key, size in facts.unfolded.items() if key not in self._defined}
-        if len(batch) > 1 and (sum(new.values()) > _NEW_BYTES or sum(facts.pairs for facts in batch) > DATASET_PAIRS):
-            for half in (slice(len(batch) // 2), slice(len(batch) // 2, None)):
-                self.write(batch[half], origins[half], whole)
-            return
+    def portions(self, batch: Sequence[Facts]) -> Iterator[slice]:
+        """What to write in each transaction. New edges and columns cost Neo4j much memory; repeated runs make none."""
+        start, new, pairs = 0, 0, 0
+        for number, facts in enumerate(batch):
+            own = sum(size for key, size in facts.unfolded.items() if key not in self._defined)
+            if number > start and (new + own > _NEW_BYTES or pairs + facts.pairs > DATASET_PAIRS):
+                yield slice(start, number)
+                start, new, pairs = number, 0, 0
+            new, pairs = new + own, pairs + facts.pairs
+        yield slice(start, len(batch))
 
+    def write(self, batch: Sequence[Facts], origins: Sequence[Origin] = (), whole: Facts | None = None) -> None:
+        """One transaction. `origins` are the topic, partition and offset of each record, where they came from Kafka.
+        `whole` is the record that the batch was taken from, if it is only a part.
+        """
         definitions: dict[str, Definition] = {}
 
         def merge_batch(draft: Draft, books: Bookkeeping) -> None:
@@ -115,7 +118,8 @@ class GraphWriter:
         self.transact(merge_batch)
         if len(self._defined) > _KNOWN_DEFINITIONS:
             self._defined.clear()
-        self._defined.update(definitions, (key for key in new if key[0] == ids.DATASET))
+        uses = (d.id + schema for facts in batch for d in facts.datasets for schema in (*d.trusted, *d.partial))
+        self._defined.update(definitions, uses)
         self._reached |= {(topic, partition): offset + 1 for topic, partition, offset in origins}
 
     def transact(self, change: Callable[[Draft, Bookkeeping], None]) -> None:

@@ -119,7 +119,8 @@ def test_what_does_not_fit_in_neo4js_memory_is_written_in_parts_or_set_aside(kaf
         with Lab(neo4j.settings) as lab:
             Admin(kafka).ensure_topics()
             (facts,) = lab.stream.feed(wide("huge", 19_000), *(wide(f"t{n}", 500) for n in range(20)))
-            GraphSink(kafka, lab.writer).deliver([Record(kafka.named(topics.FACTS), 0, 0, None, FACTS.encode(facts))])
+            record = Record(kafka.named(topics.FACTS), 0, 0, None, FACTS.encode(facts))
+            assert list(GraphSink(kafka, lab.writer).deliver([record])) == [record]
             assert lab.rows("RETURN COUNT { (:Column) }, COUNT { (:Run) }") == [(10_000, 21)]
             (letter,) = DeadLetters(Admin(kafka)).read()
             assert "db.memory.transaction.max" in letter.content.reason

@@ -371,3 +371,14 @@ def test_a_year_of_partitions_is_one_dataset_and_staging_is_not_production(lab):
         ("s3://staging", "orders"),
     ]
     assert lab.rows("MATCH ()-[w:WROTE]->() RETURN count(DISTINCT w.partitions)") == [365]
+
+
+def test_new_columns_are_written_in_portions_and_repeated_runs_together(lab):
+    def day(number):
+        columns = ", ".join(f"a_rather_long_name_{'x' * 2000}_{n} int" for n in range(100))
+        return [lab.stream.feed(done(name, number, (), [table(name, columns)]))[0] for name in "abc"]
+
+    first = day(0)
+    assert list(lab.writer.portions(first)) == [slice(0, 1), slice(1, 2), slice(2, 3)]
+    lab.writer.write(first)
+    assert list(lab.writer.portions(day(1))) == [slice(0, 3)]
