@@ -1,6 +1,6 @@
 """Events a second from a loaded topic to a queryable store, with drift and column lineage on.
 
-    python -m benchmarks.throughput [--peer python3.12] [--tenfold] [--dags 200] [--rounds 10]
+    python -m benchmarks.throughput [--peer python3.12] [--tenfold events|datasets] [--dags 200] [--rounds 10]
 
 Each side takes `--rounds` rounds into an empty store, then as many again of the jobs that it now knows.
 """
@@ -101,7 +101,7 @@ def compare(bench, python, file, truth, ours):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--peer", metavar="PYTHON", help="also run Data.Rentgen, on this Python (3.12 or later)")
-    parser.add_argument("--tenfold", action="store_true", help="also run ten times the events, and the datasets")
+    parser.add_argument("--tenfold", choices=("events", "datasets"), help="also run ten times as many of these")
     parser.add_argument("--dags", type=int, default=200)
     parser.add_argument("--rounds", type=int, default=10)
     options = parser.parse_args()
@@ -117,9 +117,9 @@ def main():
         file, truth = made("bench", options.dags, options.rounds)
         ours = [report("wakeline", truth, *phase) for phase in measure(bench, file, truth)]
         runs = truth["runs"]
-        larger = [(options.dags, 10 * options.rounds), (10 * options.dags, options.rounds)]
-        for size in larger if options.tenfold else ():
-            large_file, large = made("large", *size)
+        if options.tenfold:
+            dags, rounds = (10, 1) if options.tenfold == "datasets" else (1, 10)
+            large_file, large = made("large", dags * options.dags, rounds * options.rounds)
             for phase, (_, usual) in zip(measure(bench, large_file, large), ours, strict=True):
                 print(f"  {report('wakeline', large, *phase)[1] / usual:.2f} times the CPU an event", flush=True)
             runs = large["runs"]

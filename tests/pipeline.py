@@ -17,6 +17,7 @@ def wipe(neo4j):
     with closing(Database(neo4j)) as database:
         database._format_checked = True
         with database.session(WRITE_ACCESS) as session:
+            session.run("MATCH (:Run)-[e]->() CALL (e) { DELETE e } IN TRANSACTIONS OF 20000 ROWS").consume()
             session.run("MATCH (n) CALL (n) { DETACH DELETE n } IN TRANSACTIONS OF 5000 ROWS").consume()
 
 
