@@ -30,9 +30,15 @@ STATEMENTS = frozenset(
 
 
 def keep_fresh(database: Database, stop: threading.Event) -> None:
+    """Only while the graph changes, or after Neo4j was away: an idle installation should be idle."""
+    planned_for = None
     while not stop.is_set():
         try:
-            database.write(lambda tx: list(map(tx.plan, STATEMENTS)))
+            token = (database.read(lambda tx: tx.value(cypher("bookkeeping"))) or {}).get("token", "")
+            if token != planned_for:
+                database.write(lambda tx: list(map(tx.plan, STATEMENTS)))
+                planned_for = token
         except (UnreachableError, Neo4jError) as error:  # whoever raises the next alert will say so
             log.debug("no plans were made: %s", error)
+            planned_for = None
         stop.wait(_EVERY_SECONDS)
