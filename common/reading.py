@@ -29,6 +29,7 @@ def read_between(
         "group.id": kafka.named(group),
         "enable.auto.commit": False,
         "enable.partition.eof": True,
+        "fetch.wait.max.ms": 20,  # closing waits for the last fetch
         "auto.offset.reset": "error",
         "queued.max.messages.kbytes": 16_384,
         "fetch.queue.backoff.ms": 20,

@@ -106,6 +106,7 @@ def consume(
     }
     consumer = Consumer(kafka.client_config() | config)
 
+    batch: list[KafkaRecord] = []
     expected: Offsets = {}
     failures: list[Exception] = []
 
@@ -116,6 +117,7 @@ def consume(
             failures.append(error)
 
     def take_over(partitions: list[TopicPartition]) -> None:
+        batch.clear()  # reading starts again, maybe before these records, whose commit would then skip others
         expected.clear()
         if background:
             background.forget()
@@ -144,7 +146,8 @@ def consume(
     consumer.subscribe(list(map(kafka.named, [topic] if isinstance(topic, str) else topic)), on_assign=on_assign)
     try:
         while not stop.is_set():
-            batch = _fetch(consumer, batch_bytes, 0.02 if background and background.busy else 1)
+            batch = []
+            _fetch(consumer, batch, batch_bytes, 0.02 if background and background.busy else 1)
             if failures:
                 raise failures[0]
             last = {(record.topic, record.partition): record for record in batch}
@@ -203,9 +206,8 @@ def _failure(kafka: KafkaSettings, group: str, error: KafkaException) -> Unreach
     return UnreachableError(f"Kafka at {kafka.bootstrap_servers} failed {group}: {error.args[0].str()}")
 
 
-def _fetch(consumer: Consumer, batch_bytes: int, wait: float) -> list[KafkaRecord]:
+def _fetch(consumer: Consumer, batch: list[KafkaRecord], batch_bytes: int, wait: float) -> None:
     """Wait for one record, then take only what has already arrived: batches grow under load and cost no delay."""
-    batch: list[KafkaRecord] = []
     size = 0
     while size < batch_bytes and (message := consumer.poll(0 if batch else wait)) is not None:
         if (error := message.error()) is None:
@@ -218,7 +220,6 @@ def _fetch(consumer: Consumer, batch_bytes: int, wait: float) -> list[KafkaRecor
             raise KafkaException(error)
         else:
             log.warning("Kafka: %s", error.str())
-    return batch
 
 
 def _skipped(consumer: Consumer, expected: Offsets) -> list[KafkaRecord]:

@@ -7,7 +7,6 @@ import logging
 import os
 import signal
 import tempfile
-from collections.abc import Callable
 from typing import Any, NoReturn, cast
 
 import faust
@@ -19,10 +18,10 @@ from wakeline.common.errors import WakelineError
 from wakeline.common.kafka import KafkaSettings
 from wakeline.common.memory import collect_rarely
 from wakeline.common.ready import announce_ready
-from wakeline.common.records import KafkaRecord
 from wakeline.common.watchdog import watch
 from wakeline.stream_app.runtime.consumer import BatchConsumer, BatchTransport
 from wakeline.stream_app.runtime.credentials import credentials
+from wakeline.stream_app.runtime.progress import BATCH_RECORDS, Handler, Progress
 from wakeline.stream_app.runtime.stages import Stages
 from wakeline.stream_app.settings import Rules
 
@@ -47,7 +46,7 @@ def build(kafka: KafkaSettings, rules: Rules, admin: Admin) -> faust.App:
         broker_client_id="wakeline",
         broker_credentials=credentials(kafka),
         broker_heartbeat_interval=3,
-        broker_max_poll_records=2000,
+        broker_max_poll_records=BATCH_RECORDS,
         broker_session_timeout=10,
         consumer_max_fetch_size=256 << 10,  # compressed; a larger record still comes, alone
         datadir=tempfile.gettempdir(),  # unused by tables in memory, but it must exist
@@ -61,6 +60,8 @@ def build(kafka: KafkaSettings, rules: Rules, admin: Admin) -> faust.App:
         web_enabled=False,
     )
     app.transport = BatchTransport(app.conf.broker_consumer, app, loop=app.loop)
+    consumer = cast(BatchConsumer, app.consumer)
+    consumer.progress = Progress(admin)
 
     def table(changelog: str) -> Any:
         topic = app.topic(kafka.named(changelog), key_type=bytes, value_type=bytes, acks=False)
@@ -69,14 +70,12 @@ def build(kafka: KafkaSettings, rules: Rules, admin: Admin) -> faust.App:
     seen, states = table(topics.SEEN_STATE), table(topics.DRIFT_STATE)
     stages = Stages(kafka, rules, admin, lambda: seen.data.data, lambda: states.data.data)
 
-    def agent(topic: str, handle: Callable[[list[KafkaRecord]], None]) -> None:
+    def agent(topic: str, handle: Handler) -> None:
         @app.agent(app.topic(kafka.named(topic)), name=topic)
         async def consume(stream: faust.StreamT[Any]) -> None:
             async for event in stream.events():
                 try:
-                    await cast(BatchConsumer, app.consumer).process(
-                        cast(Any, event.message.headers)["batch"], handle, admin.earliest
-                    )
+                    await consumer.process(cast(Any, event.message.headers)["fetch"], handle)
                 except Exception as error:
                     _die(error)  # Faust would restart the agent, and go on without this batch
 
@@ -85,7 +84,10 @@ def build(kafka: KafkaSettings, rules: Rules, admin: Admin) -> faust.App:
 
     @app.on_rebalance_complete.connect
     async def recovered(_app: Any, /, *_args: Any, **_kwargs: Any) -> None:
-        stages.recovered(tp.partition for tp in app.consumer.assignment() if tp.topic == kafka.named(topics.EVENTS))
+        try:
+            stages.recovered(consumer.assignment())
+        except Exception as error:
+            _die(error)
         announce_ready()
 
     return app

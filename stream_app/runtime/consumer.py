@@ -9,8 +9,6 @@ from __future__ import annotations
 import asyncio
 import itertools
 import time
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, cast
 
@@ -20,22 +18,14 @@ from faust.transport.drivers import aiokafka
 from faust.types import TP
 
 from wakeline.common.records import KafkaRecord
-from wakeline.common.watchdog import Earliest, report_gap
+from wakeline.stream_app.runtime.progress import Fetched, Handler, Progress
 
 # How long the broker may hold a fetch, in milliseconds, until it has how many bytes. A batch costs every stage as much
 # as fifty events do, so under a steady flow the broker gathers a few. After a lull, the first comes at once.
 _BUSY, _IDLE = (35, 1 << 16), (1500, 1)
-_SKIPPED = object()
 
-
-@dataclass
-class Fetch:
-    """What one fetch brought from one topic."""
-
-    seeks: int
-    records: dict[TP, list[KafkaRecord]] = field(default_factory=dict)
-    follows: dict[TP, int] = field(default_factory=dict)  # where the fetch before it ended; 0 just after a seek
-    ends: dict[TP, int] = field(default_factory=dict)  # past the last record, and any markers after it
+Fetch = dict[tuple[str, int], Fetched]
+"""What one fetch brought from one topic."""
 
 
 class CommittedReader(aiokafka.AIOKafkaConsumerThread):
@@ -47,55 +37,32 @@ class CommittedReader(aiokafka.AIOKafkaConsumerThread):
         return consumer
 
     async def _fetch_records(self, consumer: Any, *args: Any, **kwargs: Any) -> Any:
-        """Ends a partition's records with a stand-in if offsets were skipped. Uncommitted, those would stay as lag."""
-        before = self._positions(consumer)
-        fetched: Any = await super()._fetch_records(consumer, *args, **kwargs)
-        for tp, position in self._positions(consumer).items():
-            reached = fetched[tp][-1].offset + 1 if tp in fetched else before.get(tp, 0)
-            if position > reached and tp.topic not in self.app.tables.changelog_topics:
-                stand_in = ConsumerRecord(*tp, position - 1, 0, 0, None, _SKIPPED, None, 0, 0, ())
-                fetched.setdefault(tp, []).append(stand_in)
-        return fetched
-
-    def _positions(self, consumer: Any) -> dict[TP, int]:
+        """Gives the records, and the position in each partition."""
+        fetched = await super()._fetch_records(consumer, *args, **kwargs)
         states = {tp: consumer._subscription._assigned_state(tp) for tp in consumer.assignment()}
-        return {tp: state.position for tp, state in states.items() if state.has_valid_position}
+        return fetched, {tp: state.position for tp, state in states.items() if state.has_valid_position}
 
 
 class BatchConsumer(aiokafka.Consumer):
     logger = aiokafka.Consumer.logger
+    progress: Progress
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self._fetched_to: dict[TP, int] = {}
-        self._handled_to: dict[TP, int] = {}
-        self._seeks = 0
         # Faust drops a message whose offset is below one that it has seen, so a batch's is above them all.
         self._serial = itertools.count(2**62)
 
     def _new_consumer_thread(self) -> CommittedReader:
         return CommittedReader(self, loop=self.loop, beacon=self.beacon)
 
-    async def process(self, batch: Fetch, handle: Callable[[list[KafkaRecord]], None], earliest: Earliest) -> None:
-        """Have `handle` make the batch's output and state durable, then commit."""
-        if any(offset > self._handled_to.get(tp, 0) for tp, offset in batch.follows.items()):
-            # Faust discards queued events around a rebalance. Committing this one would skip them.
-            if batch.seeks == self._seeks:
-                await self.perform_seek()
+    async def process(self, fetch: Fetch, handle: Handler) -> None:
+        """Have `handle` make the fetch's output and state durable, then commit."""
+        if self.app.rebalancing:  # the tables may be behind; what is left out here is read again
             return
         assigned = self.assignment()
-        mine = {tp: records for tp, records in batch.records.items() if tp in assigned}
-        for tp, records in mine.items():
-            if position := max(self._handled_to.get(tp, 0), self._committed_offset.get(tp) or 0):
-                first = records[0] if records else KafkaRecord(tp.topic, tp.partition, batch.ends[tp], None, b"")
-                report_gap(self.app.conf.id, position, first, earliest)
-        if fresh := [r for tp, records in mine.items() for r in records if r.offset >= self._handled_to.get(tp, 0)]:
-            handle(fresh)
-        ends = {tp: max(batch.ends[tp], self._handled_to.get(tp, 0)) for tp in mine}
-        self._handled_to.update(ends)
-        if ends:
+        if ends := self.progress.advance({tp: part for tp, part in fetch.items() if tp in assigned}, handle):
             try:
-                await self._commit(ends)
+                await self._commit({TP(*place): end for place, end in ends.items()})
             except asyncio.CancelledError:
                 if not self.should_stop:  # else the partition's next worker repeats the batch
                     raise
@@ -104,8 +71,10 @@ class BatchConsumer(aiokafka.Consumer):
         coordinator = cast(Any, self._thread)._consumer._coordinator
         membership = coordinator.generation, coordinator.member_id
         await super().perform_seek()
-        self._seeks += 1
-        self._fetched_to.clear()
+        self.progress.handled.clear()  # a commit may have been refused, so go by the group's offsets
+        for tp, end in (await self.highwaters(*self.assignment())).items():
+            if (self._committed_offset.get(tp) or 0) > end:  # the broker has lost the end of its log
+                del self._committed_offset[tp]
         coordinator._do_commit_offsets = partial(self._commit_as, coordinator, membership)
 
     async def _commit_as(self, coordinator: Any, membership: tuple[int, str], assignment: Any, offsets: Any) -> None:
@@ -119,32 +88,31 @@ class BatchConsumer(aiokafka.Consumer):
         await type(coordinator)._do_commit_offsets(coordinator, assignment, ahead)
 
     async def _getmany(self, active_partitions: set[TP] | None, timeout: float) -> Any:
-        fetched = await super()._getmany(active_partitions, timeout)
+        fetched, positions = cast(Any, await super()._getmany(active_partitions, timeout))
         fetcher = cast(Any, self._thread)._consumer._fetcher
         fetcher._fetch_max_wait_ms, fetcher._fetch_min_bytes = _BUSY if fetched else _IDLE
-        messages: dict[TP, list[Any]] = {}
-        batches: dict[str, Fetch] = {}
+        messages = {tp: records for tp, records in fetched.items() if self._is_changelog_tp(tp)}
+        fetches: dict[str, Fetch] = {}
         now = time.time_ns() // 1_000_000  # a topic may keep producers' timestamps, and their clocks may be fast
-        for tp, records in fetched.items():
-            if tp.topic in self.app.tables.changelog_topics:
-                messages[tp] = records
-            elif records:
-                if tp.topic not in batches:
-                    batches[tp.topic] = Fetch(self._seeks)
-                    messages[tp] = [replace(records[-1], key=None, value=batches[tp.topic], offset=next(self._serial))]
-                batches[tp.topic].records[tp] = [
-                    KafkaRecord(r.topic, r.partition, r.offset, r.key, r.value or b"", min(r.timestamp, now))
-                    for r in records
-                    if r.value is not _SKIPPED
-                ]
-                batches[tp.topic].follows[tp] = self._fetched_to.get(tp, 0)
-                self._fetched_to[tp] = batches[tp.topic].ends[tp] = records[-1].offset + 1
+        for tp, position in positions.items():
+            # A position that is ahead with no records is reported too: the last fetch may have been discarded.
+            ahead = tp in (active_partitions or ()) and position > self.progress.handled.get(tp, 0)
+            if self._is_changelog_tp(tp) or not (tp in fetched or ahead):
+                continue
+            if tp.topic not in fetches:
+                fetch = fetches[tp.topic] = {}
+                messages[tp] = [ConsumerRecord(*tp, next(self._serial), now, 0, None, fetch, None, 0, 0, ())]
+            records = [
+                KafkaRecord(r.topic, r.partition, r.offset, r.key, r.value or b"", min(r.timestamp, now))
+                for r in fetched.get(tp, ())
+            ]
+            fetches[tp.topic][tp] = Fetched(records, position)
         return messages
 
     def _to_message(self, tp: TP, record: Any) -> Any:
         message = super()._to_message(tp, record)
-        if isinstance(record.value, Fetch):  # the value goes through a serialiser; the headers don't
-            message.value, message.headers = None, {"batch": record.value}  # type: ignore[dict-item]
+        if not self._is_changelog_tp(tp):  # the value goes through a serialiser; the headers don't
+            message.value, message.headers = None, {"fetch": record.value}
         return message
 
     def on_buffer_full(self, tp: TP) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import struct
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, MutableMapping
+from collections.abc import Callable, Collection, Mapping, MutableMapping
 
 from msgspec.structs import replace
 
@@ -13,6 +13,7 @@ from wakeline.common import metrics, topics
 from wakeline.common.admin import Admin
 from wakeline.common.kafka import KafkaSettings
 from wakeline.common.producer import ConfirmedProducer
+from wakeline.common.reading import read_between
 from wakeline.common.records import KafkaRecord
 from wakeline.schemas.codec import MalformedRecordError
 from wakeline.schemas.ids import dataset_id
@@ -38,6 +39,7 @@ class Stages:
     """
 
     def __init__(self, kafka: KafkaSettings, rules: Rules, admin: Admin, seen: Rows, states: Rows) -> None:
+        self._admin = admin
         self._producer = ConfirmedProducer(kafka)
         sent = SentTemplates(lambda: min(admin.ends([topics.FACTS]).values()))
         self._normaliser = Normaliser(rules, kafka.max_message_bytes, admin.partitions(topics.SCHEMAS), sent)
@@ -47,12 +49,21 @@ class Stages:
         self._seen: dict[int, RecentEvents] = {}
         self._drift = DriftRows({})
 
-    def recovered(self, event_partitions: Iterable[int]) -> None:
+    def recovered(self, assigned: Collection[tuple[str, int]]) -> None:
         rows = defaultdict(list)
         for key, value in self._tables[topics.SEEN_STATE]().items():
             rows[_SEEN_KEY.unpack(key)[0]].append((key, value))
-        self._seen = {partition: RecentEvents(self._window, rows[partition]) for partition in event_partitions}
-        self._drift = DriftRows(self._tables[topics.DRIFT_STATE]())
+        events = self._admin.kafka.named(topics.EVENTS)
+        self._seen = {number: RecentEvents(self._window, rows[number]) for topic, number in assigned if topic == events}
+        self._drift = DriftRows(self._whole_drift_table(assigned))
+
+    def _whole_drift_table(self, assigned: Collection[tuple[str, int]]) -> Mapping[bytes, bytes]:
+        """Faust can discard a fetch of a changelog too, and a missing row would hide a schema change."""
+        admin, table = self._admin, self._tables[topics.DRIFT_STATE]()
+        ends = {place: end for place, end in admin.ends([topics.DRIFT_STATE]).items() if place in assigned}
+        for record in read_between(admin.kafka, admin.starts([topics.DRIFT_STATE]), ends, topics.STREAM_GROUP):
+            _put(table, record.key or b"", record.value)
+        return table
 
     def events(self, records: list[KafkaRecord]) -> None:
         windows = list(self._seen.values())
@@ -108,7 +119,11 @@ class Stages:
         table = self._tables[changelog]()
         for key, value in rows.items():
             self._producer.send(changelog, value, key, partition)
-            if value is None:
-                table.pop(key, None)
-            else:
-                table[key] = value
+            _put(table, key, value)
+
+
+def _put(table: MutableMapping[bytes, bytes], key: bytes, value: bytes | None) -> None:
+    if value:
+        table[key] = value
+    else:
+        table.pop(key, None)

@@ -53,9 +53,10 @@ class Faults:
             faults += [partial(self.kill_intake), partial(self.kill_watchers)]
             faults += [partial(self.kill_server, kafka), partial(self.kill_server, neo4j), partial(self.freeze, frozen)]
             self.plan += self.random.sample(faults, len(faults))
-        self.events, self.part = events, len(events) // (len(self.plan) + 2 * ROUNDS + 1)
+        self.events, self.part = events, len(events) // (len(self.plan) + 2 * ROUNDS + 2)
 
     def run(self):
+        self.start_on_history()
         for fault in self.plan:
             print(fault.func.__name__, *(getattr(victim, "log", victim) for victim in fault.args), flush=True)
             fault()
@@ -74,6 +75,14 @@ class Faults:
         before = ends()
         self.send(self.part)
         wait_until(lambda: ends() != before, f"input for {role}", 240)
+
+    def start_on_history(self):
+        """The stream workers first start on topics that hold events, and one is killed before it has committed."""
+        self.send(self.part)
+        first, _ = self.workers.add("stream", "stream")
+        wait_until(lambda: self.workers.admin.active_groups(topics.STREAM_GROUP), "a stream worker to join", 240)
+        self.workers.signal(signal.SIGKILL, first)
+        self.workers.until_ready()
 
     def kill_role(self, role):
         self.load(role)
@@ -178,7 +187,7 @@ def test_faults_change_neither_the_graph_nor_the_alerts(servers, tmp_path):
             "WAKELINE_DELTA__WATCH": json.dumps([str(table)]),
             "WAKELINE_DELTA__POLL_SECONDS": 0.5,
         }
-        roles = [*INPUT_OF, "delta-watch"] * 2
+        roles = [role for role in (*INPUT_OF, "delta-watch") if role != "stream"] * 2
         with running_workers(tmp_path / "storm", kafka.bootstrap_servers, neo4j.settings, roles, env) as storm:
             Faults(storm, kafka, neo4j, list(lines), table).run()
             newest = "MATCH (c:Commit) RETURN max(c.version) AS version"
