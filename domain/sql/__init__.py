@@ -7,7 +7,7 @@ that never parses doesn't pay for it.
 from __future__ import annotations
 
 from wakeline.domain.sql.dialects import dialect_of
-from wakeline.domain.sql.literals import strip_literals
+from wakeline.domain.sql.literals import mask_credentials, mask_literals, strip_literals
 from wakeline.domain.sql.results import Doubt, Outline, Resolution, Schemas, SqlEdge, TableName
 
 __all__ = [
@@ -19,6 +19,8 @@ __all__ = [
     "SqlEdge",
     "TableName",
     "dialect_of",
+    "mask_credentials",
+    "mask_literals",
     "outline",
     "resolve",
     "strip_literals",

@@ -1,16 +1,21 @@
-"""Takes the comments, literals and placeholders out of SQL, so that it is the same in every run and holds no secret.
+"""Takes the values out of SQL: `strip_literals` for the resolver, and `mask_literals` for people.
 
 This runs for every event, so it is one pass of a regular expression and doesn't parse. An unclosed string or comment
-runs to the end of the text, which keeps the pass linear.
+runs to the end of the text, which keeps the pass linear. A string is a value unless its place shows that it is a name
+or a query.
 """
 
 from __future__ import annotations
 
 import re
-from functools import cache
+from collections.abc import Iterator
+from functools import cache, partial
 
+from wakeline.domain.credentials import HIDDEN, names_a_secret, without_secrets
 from wakeline.domain.sql.dialects import Dialect, rules_of
+from wakeline.domain.sql.strings import Place, as_name, is_query, last_word, requoted, unquoted
 
+MASK = f"'{HIDDEN}'"
 TEMPLATE = "__template__"  # stands for a name, or part of one, that is filled in when the job runs
 
 _QUOTED_NAMES = {'"': r'"[^"]*"?', "`": r"`[^`]*`?", "[": r"\[[^\]]*(?:\]\][^\]]*)*\]?"}
@@ -31,13 +36,26 @@ _BEFORE_VALUE = _BEFORE_NAME | frozenset(
     {"select", "where", "and", "or", "not", "on", "when", "then", "else", "case", "between", "like", "ilike", "in"}
     | {"values", "limit", "offset", "top", "interval", "date", "timestamp", "by", "having", "zone", "is", "first"}
 )
-_TAKES_NAMES = re.compile(r"(?:\b(?:identifier|table)\s*\(|\bsp_rename(?:\s+'[^']*'\s*,)?)$")
-_TAKES_SECRET = re.compile(r"\b(?:identified\s+by|password|credentials(?:\s+as)?)$")
 _PIVOT_VALUES = re.compile(r"\bfor\s*(?:\([^()]*\)|\s[^()\s]+\s)\s*in$")
-_WORD_CHARACTERS = "abcdefghijklmnopqrstuvwxyz_0123456789"
 _COMMENT_MARK = re.compile(r"/\*|\*/")
-_NAME = re.compile(r"""'[\w$#.\[\]"` -]{1,200}'""")
 _REPEATS = re.compile(r"(?i)(\bin\s*\(\s*(''|0))(?:\s*,\s*\2)+(?=\s*\))|(\bvalues\s*(\([^()]*\)))(?:\s*,\s*\4)+")
+_BRACKETS = re.compile(r"\([^()]*\)")
+_FIRST_WORD = re.compile(r"\s*(\w*)")
+# Passwords that need no single quotes: Oracle's and Teradata's, and the values of Spark's and Hive's SET.
+_BARE = r"""(?:"[^"]*"?|[^\s;'"][^\s;']*)"""
+_BARE_SECRET = re.compile(
+    rf"(?i)(\bidentified\s+by\s+)(?!values\b|random\b|password\b)(?:{_BARE}|'\**')(?:\s+replace\s+{_BARE})?"
+    rf'|(\b(?:create|alter|modify)\s+(?:user|role|login)\b[^;]{{0,300}}?\bpassword(?:\s*=\s*|\s+(?="))){_BARE}'
+    r"|((?:^|;)\s{0,99}set\s+\w+(?:\.[\w-]+){2,20}\s*=[ \t]*)(?!(?:true|false|\d{1,9})\s*(?:;|$))[^\s;'][^;\n]*"
+)
+_COMPARED = re.compile(r"(?:[=<>]|\b(?:like|between|then|else))$")
+_PLAIN_NAME = re.compile(r'"[^"@:=\n]*"')
+_STARTS_ROWS = re.compile(r"(?i)\b(?:select|where|values|partition|call|update|merge)\b")
+_TAKES_SECRETS = re.compile(
+    r"\w*crypt\w*|dblink\w*|open(?:rowset|datasource)|\w+_(?:scan|attach)|hmac|s3\w*|gcs|azure\w*|remote\w*|mysql"
+    r"|postgresql|mongodb|jdbc|odbc|options"
+)
+_MAX_DEPTH = 3  # of queries within strings
 
 
 def quoted_names(rules: Dialect) -> str:
@@ -73,7 +91,7 @@ def _tokens(rules: Dialect, backslashes: bool) -> re.Pattern[str]:
     strings, comments = string_patterns(rules, backslashes), comment_patterns(rules)
     # Snowflake's `$1` is a column of a file.
     placeholder = _PLACEHOLDER if rules.name == "snowflake" else _PLACEHOLDER + r"|(?<![\w$.])\$\d+"
-    simple_name = r'|(?<!by )(?<!password )"\w+"' if '"' in rules.quotes else ""
+    simple_name = r'|"\w+"' if rules.name and '"' in rules.quotes else ""
     simple_brackets = rf"\((?:{_ORDINARY}|\.(?!\d)){{0,200}}\)"
     return re.compile(
         rf"({_ORDINARY}*(?:(?:\.(?!\d)|(?<=\w)[0-9]+|[-/] |::{simple_name}|{simple_brackets}){_ORDINARY}*)*)"
@@ -86,52 +104,140 @@ def _tokens(rules: Dialect, backslashes: bool) -> re.Pattern[str]:
 def strip_literals(text: str, dialect: str) -> str:
     """The text with no comments, '' for each string or placeholder, 0 for each number, and no repeats in a list.
 
-    Literals that give the statement its shape stay: ordinals, type sizes, PIVOT values and strings that are names.
+    Literals that give the statement its shape stay: ordinals, type sizes, PIVOT values, and strings that name a table,
+    a file or a column, less their credentials. A query that is run from a string is stripped in turn.
     """
-    rules = rules_of(dialect)
-    tokens = _tokens(rules, rules.backslashes or (not rules.name and _escapes_quotes(text)))
+    return _strip(text, rules_of(dialect), 0)
+
+
+def mask_literals(text: str, dialect: str, *, numbers: bool = False) -> str:
+    """The text as it was written, but with *** for each comment, and each string that is not a name or a query.
+
+    `numbers` hides those too, for text that has been stripped, whose numbers are no longer the original ones.
+    """
+    return _mask(text, rules_of(dialect), 0, numbers=numbers)
+
+
+def mask_credentials(text: str, dialect: str) -> str:
+    """As `mask_literals`, but comments and the values of rows stay, unless something marks them as credentials."""
+    return _mask(text, rules_of(dialect), 0, values=False)
+
+
+def _strip(text: str, rules: Dialect, depth: int) -> str:
     parts: list[str] = []
-    before = ""  # the last few characters of the result, in lower case and with no space at the end
-    keeps = [""]  # for each open bracket, which literals stay: "ordinals", "numbers", "all" or ""
-    at, selecting = 0, False
+    for gap, kind, token, stripped, place in _scan(text, rules):
+        if kind == "query" and depth < _MAX_DEPTH and last_word(place.before) != "as":  # a routine doesn't run now
+            stripped = "'" + _strip(unquoted(token), rules, depth + 1).replace("'", "''") + "'"
+        if not gap and parts and stripped[:1] == parts[-1][-1:] == "'":
+            gap = " "
+        parts += (gap, stripped)
+    result = _without_bare_secrets("".join(parts).strip(), "''")
+    if any(mark in result for mark in ("',", "),", "(0,", " 0,", "\n0,", "\t0,")):
+        return _REPEATS.sub(lambda repeat: repeat[1] or repeat[3], result)
+    return result
+
+
+def _mask(text: str, rules: Dialect, depth: int, numbers: bool = False, values: bool = True) -> str:
+    parts: list[str] = []
+    has_backticks = "`" in text  # where those quote names, double quotes are for strings
+    inner = partial(_mask, rules=rules, depth=depth + 1, numbers=numbers, values=values)
+    for gap, kind, token, stripped, place in _scan(text, rules, values_too=not values):
+        if kind == "query" and depth < _MAX_DEPTH:
+            token = requoted(token, inner(unquoted(token)))
+        elif kind in ("string", "query"):
+            token = without_secrets(token) if _is_plain_value(place) else MASK
+        elif kind == "comment":
+            token = _comment(token) if values or names_a_secret(token) else without_secrets(token)
+        elif kind == "placeholder" and token.startswith("{{"):
+            token = "{{" + (inner(token[2:]) if depth < _MAX_DEPTH else HIDDEN)
+        elif kind == "number" and numbers:
+            token = HIDDEN
+        elif kind == "shape":
+            token = stripped
+        elif kind == "name or string" and (has_backticks or "@" in token or _could_be_value(place)):
+            token = without_secrets(token) if _is_plain_value(place) else f'"{HIDDEN}"'
+        parts += (gap, token)
+    return _without_bare_secrets("".join(parts), MASK)
+
+
+def _scan(text: str, rules: Dialect, values_too: bool = False) -> Iterator[tuple[str, str, str, str, Place]]:
+    """Each token with the text before it, its kind, what the resolver gets for it, and its place.
+
+    A literal that stays has the kind "shape". With `values_too`, places say whether their strings are values of rows.
+    """
+    tokens = _tokens(rules, rules.backslashes or (not rules.name and _escapes_quotes(text)))
+    place, outer, at = Place(), [], 0
     while at < len(text) and (match := tokens.match(text, at)):
-        gap, kind, at = match[1], match.lastgroup, match.end()
-        token = text[match.end(1) : at]
-        if kind == "string" and gap[-1:].lower() in "benqrx&":
-            gap = gap[:-3] + _PREFIX.sub("", gap[-3:])
-        words = gap.lower()
-        before = (before + words.rstrip())[-120:]
-        selecting = selecting or "select" in words
-        if keeps[-1] or "by" in words:
-            for word in _CLAUSE.findall(words):
-                keeps[-1] = "ordinals" if word == "by" else "" if word else keeps[-1]
-        if kind == "open":
-            keeps.append(_kept_inside(before, keeps[-1]))
-        elif kind == "close":
-            keeps[-1:] = [] if len(keeps) > 1 else [""]
-        elif kind == "number":
-            ordinal = keeps[-1] == "ordinals" and len(token) < 5 and before.endswith((",", "(", "by"))
-            token = token if ordinal or keeps[-1] in ("numbers", "all") else "0"
+        gap, kind, at = match[1], match.lastgroup or "", match.end()
+        token, prefix = text[match.end(1) : at], ""
+        if kind == "string" and gap[-1:].lower() in "benqrx&" and (found := _PREFIX.search(gap[-3:])):
+            gap, prefix = gap[: -len(found[0])], found[0]
+        _read_words(place, gap.lower(), values_too)
+        stripped, place.after = token, text[at : at + 12]
+        if kind == "number":
+            ordinal = place.keeps == "ordinals" and len(token) < 5 and place.before.endswith((",", "(", "by"))
+            kind, stripped = ("shape", token) if ordinal or place.keeps in ("numbers", "all") else (kind, "0")
         elif kind == "string":
-            token = token if keeps[-1] == "all" else _string(token, before, selecting)
+            kind, stripped = _string(token, place)
         elif kind == "comment":
             at = end_of_comment(text, at, rules.nested_comments) if token == "/*" else at
-            parts += (gap, " ")
+            yield gap, kind, text[match.end(1) : at], " ", place
             continue
         elif kind == "placeholder":
-            token = _placeholder(token, before, gap[-1:], text[at : at + 1])
+            stripped = _placeholder(token, place.before, gap[-1:], text[at : at + 1])
+        elif kind == "name" and not rules.name and token[0] == '"':
+            is_string = not _PLAIN_NAME.fullmatch(token) and _could_be_value(place)
+            kind, stripped = _string(token, place) if is_string else ("name or string", token)
+        yield gap, kind, prefix + token, stripped, place
+        before = place.before
+        if kind == "open":
+            outer.append(place)
+            place = _inside(place, values_too)
+        elif kind == "close":
+            place = outer.pop() if outer else Place(statement=place.statement)
         elif token == ";":
-            keeps, selecting = [""], False
-        elif kind == "name" and not rules.name and before.endswith(("by", "password")) and _TAKES_SECRET.search(before):
-            token = "''"  # double quotes may hold a string, for all that is known of the dialect
-        if not gap and parts and token[:1] == parts[-1][-1:] == "'":
-            gap = " "
-        parts += (gap, token)
-        before += " " + token.lower() if gap[-1:].isspace() else token.lower()
-    stripped = "".join(parts).strip()
-    if any(mark in stripped for mark in ("',", "),", "(0,", " 0,", "\n0,", "\t0,")):
-        return _REPEATS.sub(lambda repeat: repeat[1] or repeat[3], stripped)
-    return stripped
+            place, outer = Place(), []
+        place.before = before + " " + stripped.lower() if gap[-1:].isspace() else before + stripped.lower()
+
+
+def _read_words(place: Place, words: str, values_too: bool) -> None:
+    place.before = (place.before + words.rstrip())[-120:]
+    if not place.statement and (first := _FIRST_WORD.match(words)):
+        place.statement = first[1]
+    if place.keeps or "by" in words or "select" in words:
+        for word in _CLAUSE.findall(words):
+            place.keeps = "ordinals" if word == "by" else "" if word else place.keeps
+            place.selecting = place.selecting or word == "select"
+    if values_too and (starts := _STARTS_ROWS.search(_BRACKETS.sub("", words))):
+        # A list of values doesn't say which is for the column `password`.
+        place.has_rows = not (starts[0] == "values" and names_a_secret(words))
+
+
+def _inside(outside: Place, values_too: bool) -> Place:
+    word = last_word(outside.before)
+    has_rows = values_too and _is_plain_value(outside) and not _TAKES_SECRETS.fullmatch(word)
+    keeps = _kept_inside(outside.before, outside.keeps)
+    return Place(outside.statement, word or outside.call, keeps, has_rows=has_rows, in_query=outside.is_in_query)
+
+
+def _is_plain_value(place: Place) -> bool:
+    return place.has_rows and not names_a_secret(last_word(place.before.rstrip(' =<>!:,("`').removesuffix(" in")))
+
+
+def _could_be_value(place: Place) -> bool:
+    is_compared = place.call in ("in", "values") or _COMPARED.search(place.before[-9:]) is not None
+    return is_compared and not place.after.startswith(".")
+
+
+def _comment(token: str) -> str:
+    return f"/* {HIDDEN} */" if token.startswith("/*") else f"{token[0] if token[0] == '#' else token[:2]} {HIDDEN}"
+
+
+def _without_bare_secrets(text: str, mask: str) -> str:
+    lower = text.lower()
+    if any(word in lower for word in ("identified", "password", "set ")):
+        return _BARE_SECRET.sub(lambda found: (found[1] or found[2] or found[3]) + mask, text)
+    return text
 
 
 def _escapes_quotes(text: str) -> bool:
@@ -152,12 +258,8 @@ def end_of_comment(text: str, at: int, nested: bool) -> int:
     return len(text) if end < 0 else end + 2
 
 
-def _last_word(before: str) -> str:
-    return before[len(before.rstrip(_WORD_CHARACTERS)) :]
-
-
 def _kept_inside(before: str, outside: str) -> str:
-    word = _last_word(before)
+    word = last_word(before)
     if word in ("", "by", "rollup", "cube", "sets"):
         return outside
     if word == "on" and before[:-2].rstrip().endswith("distinct"):
@@ -167,19 +269,19 @@ def _kept_inside(before: str, outside: str) -> str:
     return "numbers" if _SIZED_TYPES.fullmatch(word) else ""
 
 
-def _string(token: str, before: str, selecting: bool) -> str:
-    word = _last_word(before)
-    if word == "interval":  # with no unit inside the string, the next word would be taken for one
-        return "'1 day'" if token[-2:-1].isalpha() else "'1'"
-    if word == "as" and selecting and len(token) < 130 and token[0] in "'\"" and not _TAKES_SECRET.search(before):
-        return token
-    if before.endswith(("(", ",", "sp_rename")) and ("ident" in before or "table" in before or "sp_" in before):
-        return token if _NAME.fullmatch(token) and _TAKES_NAMES.search(before) else "''"
-    return "''"
+def _string(token: str, place: Place) -> tuple[str, str]:
+    """A string's kind, and what the resolver gets for it."""
+    if place.keeps == "all":
+        return "shape", token
+    if last_word(place.before) == "interval":  # with no unit inside the string, the next word would be taken for one
+        return "string", "'1 day'" if token[-2:-1].isalpha() else "'1'"
+    if name := as_name(token, place):
+        return "shape", name
+    return "query" if is_query(token, place) else "string", "''"
 
 
 def _placeholder(token: str, before: str, left: str, right: str) -> str:
-    word = _last_word(before)
+    word = last_word(before)
     if token.startswith(("{", "${")):
         if word in _BEFORE_NAME or word in ("select", "where", "by") or re.search(r"[\w.]", left + right):
             return TEMPLATE

@@ -1,0 +1,43 @@
+"""Recognises credentials by the words around them.
+
+A list of words always misses one, so this is the second line of defence: for text whose values are kept.
+"""
+
+from __future__ import annotations
+
+import re
+
+from wakeline.domain.dataset_names import without_credentials
+
+HIDDEN = "***"
+SECRET_WORD = (
+    r"(?:passw(?:or)?d|passphrase|pwd|secret|token|credentials?|authorization|signature|jaas\.config"
+    r"|(?:api|access|account|private|master|secret|encryption|symmetric|storage)[._-]?key(?:[._-]?id)?)"
+)
+
+_SECRET_NAME = re.compile(rf"(?i){SECRET_WORD}(?![a-z])")
+_VALUE = r"""\\?'[^']*'?|\\"[^"]*"?|"[^"]*"?|\{[^{}]*\}|[^\s;&,"'\\)]+"""
+_SETTING = re.compile(
+    rf"""(?i)({SECRET_WORD}(?:\.[\w.-]{{1,99}})?(?:\\?["']\s?:\s?|=|\s=\s)|--password\s|\b(?:bearer|authorization:\s\w+)\s)"""
+    rf"(?:{_VALUE})"
+)
+_ORACLE_LOGIN = re.compile(r"(?i)(jdbc:oracle:\w+:)[^\s@/:]+/[^\s@]+(?=@)")
+
+
+def names_a_secret(text: str) -> bool:
+    """Whether a setting's name, or any text, has a word such as `password` in it."""
+    return _SECRET_NAME.search(text) is not None
+
+
+def without_secrets(text: str) -> str:
+    """The text with no credentials in its URIs, and with the values of settings such as `password=` hidden."""
+    text = without_credentials(text)
+    if "@" in text:
+        text = _ORACLE_LOGIN.sub(r"\1", text)
+    return _SETTING.sub(_hidden_setting, text) if "=" in text or ":" in text or " " in text else text
+
+
+def _hidden_setting(found: re.Match[str]) -> str:
+    quote = re.match(r"""\\?['"]|""", found[0][len(found[1]) :])
+    assert quote
+    return f"{found[1]}{quote[0]}{HIDDEN}{quote[0]}"
