@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from wakeline.schemas.definitions import Schema
-from wakeline.schemas.facts import Span
+from wakeline.schemas.facts import Span, Text
 
 MAX_SCHEMAS = 16
 """Up to this many of a dataset's schemas are always kept."""
 MAX_SPANS = 64
+MAX_BRANCHES = 32
 
 
 def without_covered(schemas: dict[str, int], schema_of: Callable[[str], Schema]) -> dict[str, int]:
@@ -26,3 +27,7 @@ def without_covered(schemas: dict[str, int], schema_of: Callable[[str], Schema])
 
 def latest_spans(spans: dict[str, Span]) -> dict[str, Span]:
     return dict(sorted(spans.items(), key=lambda item: (item[1].last, item[0]))[-MAX_SPANS:])
+
+
+def latest_branches(branches: dict[str, Text]) -> dict[str, Text]:
+    return dict(sorted(branches.items(), key=lambda item: (item[1], item[0]))[-MAX_BRANCHES:])

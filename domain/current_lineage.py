@@ -126,7 +126,7 @@ class RunRanking(NamedTuple):
     successful: bool
 
     def sql_runs(self) -> list[RunFacts]:
-        return [run for run in self.latest if run.sql or run.statements][:MAX_SQL_RUNS]
+        return [run for run in self.latest if run.has_code][:MAX_SQL_RUNS]
 
     def latest_inputs(self, status: Callable[[RunFacts, str], Status]) -> set[str]:
         """What the latest runs read, unless other jobs have taken over all that the latest one wrote."""
@@ -154,7 +154,7 @@ def rank_runs(runs: Iterable[StoredRun], before: int = NEVER) -> RunRanking:
     for run, group in zip(ranked, groups, strict=True):
         inputs = frozenset(run.inputs)
         if group == groups[0]:
-            latest.setdefault(_sql_content(run) if run.sql or run.statements else inputs, run)
+            latest.setdefault(_sql_content(run) if run.has_code else inputs, run)
         for output in output_lineages(run):
             if winners.setdefault(output.target, group) == group:
                 content = inputs, output.lineage, output.sources, overwrites(run, output.target), run.source
@@ -178,7 +178,8 @@ def content_of(run: RunFacts) -> object:
 
 
 def _sql_content(run: RunFacts) -> object:
-    return run.sql and run.sql.value, *(tuple(sorted(part)) for part in (run.statements, run.inputs, run.outputs))
+    parts = (tuple(sorted(part)) for part in (run.statements, run.inputs, run.outputs))
+    return run.sql and run.sql.value, *parts, *run.python
 
 
 def sql_key(runs: Iterable[RunFacts]) -> str:

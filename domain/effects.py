@@ -72,7 +72,7 @@ def _of_whole_table(job: JobUse, use: RunUse, dataset: str, name: str, how: How)
     if usage and use.sql_covers(dataset):
         reads = dataset in usage.reads
         if how == "removed" and not reads and dataset not in usage.creates:
-            return Outcome("fails", f"its SQL writes to {name}")
+            return Outcome("fails", f"it writes to {name}" if usage.python else f"its SQL writes to {name}")
     elif usage and not reads and (doubt := next((d for d in usage.doubts if d.dataset == dataset), None)):
         return Outcome("unknown", _clause(doubt.reason))
     return Outcome("fails" if how == "removed" else "changes", f"it reads {name}") if reads else Outcome()
@@ -81,10 +81,8 @@ def _of_whole_table(job: JobUse, use: RunUse, dataset: str, name: str, how: How)
 def _of_removal(job: JobUse, use: RunUse, column: ColumnRef, name: str) -> Outcome:
     usage, run = use.usage, use.run
     needed = [need.column for need in _overlapping(usage.needs if usage else (), column)]
-    if any(_is_within(need, column.column) for need in needed):
-        if usage and column.dataset not in usage.reads:
-            return Outcome("fails", f"it writes {name}")
-        return Outcome("fails", f"its SQL names {name}")
+    if usage and any(_is_within(need, column.column) for need in needed):
+        return Outcome("fails", _why_needed(usage, column, name))
     if job.is_test:
         checks = run.inputs[column.dataset].all_checks() if column.dataset in run.inputs else ()
         test = next((check.name for check in checks if check.column and overlaps(check.column, column.column)), "")
@@ -96,9 +94,11 @@ def _of_removal(job: JobUse, use: RunUse, column: ColumnRef, name: str) -> Outco
         if reason := _doubt(usage, column):
             return Outcome("unknown", reason, copied)
         if copied:
-            return Outcome("changes", f"it copies {name} through *", copied)
-        if profile_named(run.source).column_lineage != "planned" or not any(_fed_by(job, column)):
+            return Outcome("changes", f"it passes {name} on" if usage.python else f"it copies {name} through *", copied)
+        if not any(_fed_by(job, column)):
             return Outcome()
+        if profile_named(run.source).column_lineage != "planned":
+            return Outcome("changes", f"it uses {name} if it is there") if usage.python else Outcome()
     elif usage and not _doubt(usage, column) and _renames_tables(run):
         return Outcome()  # a rename or a swap carries whatever columns there are
     if any(_fed_by(job, column)):
@@ -109,6 +109,14 @@ def _of_removal(job: JobUse, use: RunUse, column: ColumnRef, name: str) -> Outco
     if access and not replaces_table and any(_is_within(target, column.column) for target in written):
         return Outcome("fails", f"its column lineage writes {name}")
     return _without_evidence(job, use, column)
+
+
+def _why_needed(usage: SqlUsage, column: ColumnRef, name: str) -> str:
+    places = (p.at for p in usage.places if p.dataset == column.dataset and _is_within(p.column, column.column))
+    where = f" at {at}" if (at := next(places, "")) else ""
+    if column.dataset not in usage.reads:
+        return f"it writes {name}{where}"
+    return f"it uses {name}{where}" if usage.python else f"its SQL names {name}"
 
 
 def _of_alteration(job: JobUse, use: RunUse, column: ColumnRef, name: str) -> Outcome:

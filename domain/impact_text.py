@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from wakeline.domain.file_series import series_labels
-from wakeline.schemas.alerts import AffectedJob, Effect, Exposure, Impact, Name
+from wakeline.schemas.alerts import AffectedJob, Effect, Exposure, Impact, Name, Unseen
 
 HEADINGS: dict[Effect | None, str] = {
     "fails": "Fails",
@@ -50,6 +50,12 @@ def why_incomplete(impact: Impact) -> list[str]:
         impact.note or "The graph could not tell all that this affects.",
         *([f"In all: {totals}."] if totals else []),
     ]
+
+
+def unseen_lines(unseen: Unseen) -> list[str]:
+    """One line, unless there are no such jobs."""
+    jobs = "1 job runs code and reports" if unseen.total == 1 else f"{unseen.total:,} jobs run code and report"
+    return [f"{jobs} no tables, so could not be checked. `wakeline doctor` has the list."] if unseen.total else []
 
 
 def _owners(owners: tuple[str, ...]) -> str:

@@ -79,7 +79,7 @@ class Migration:
         self._database: TableName = ()
         self._schema: TableName = ()
         self._place: Place = ("", 1)
-        self.unchecked: list[Unchecked] = []
+        self.unchecked: dict[Unchecked, Sequence[TableName]] = {}  # each with what may be its tables
 
     def apply(self, file: str, line: int, step: DdlStep) -> None:
         """Raises UsageError if a table's name is ambiguous."""
@@ -89,7 +89,7 @@ class Migration:
         try:
             self._apply(step)
         except _NotApplicableError as error:
-            self.unchecked.append(Unchecked(file, line, str(error)))
+            self.unchecked[Unchecked(file, line, str(error))] = step.mentions or [self._qualified(step.table)]
 
     def net_changes(self) -> Iterator[NetChange]:
         moved = {table.origin: name for name, table in self._tables.items() if table}
@@ -166,6 +166,9 @@ class Migration:
             self._tables[key] = _MigratedTable({c.name.lower(): c for c in columns}, known.complete, key)
         return key
 
+    def _qualified(self, name: TableName) -> TableName:
+        return (*self._schema, *name) if len(name) == 1 else name
+
     def _vacate(self, key: TableName) -> None:
         self._tables[key], self._vacated_at[key] = None, self._place
 
@@ -192,7 +195,7 @@ class Migration:
         reads = sql.outline(statement, self._dialect).reads
         found = sql.resolve(statement, self._dialect, {name: self.columns_after(name) for name in reads})
         for name, column in found.missing:
-            self.unchecked.append(Unchecked(*self._place, f"{'.'.join(name)} has no column {column} by then."))
+            self.unchecked[Unchecked(*self._place, f"{'.'.join(name)} has no column {column} by then.")] = [name]
         names = next(iter(found.created.values()), None)
         columns = {name.lower(): _MigratedColumn(name) for name in names or ()}
         return _MigratedTable(columns, names is not None, place=self._place)
@@ -242,9 +245,8 @@ class Migration:
         same_table, net = table.origin == name, NetChange(known, {}, set())
         if not same_table and not (table.complete and known.columns):
             which = "old" if table.complete else "new"
-            self.unchecked.append(
-                Unchecked(*table.place, f"{known.name} is replaced, and its {which} columns are not known.")
-            )
+            reason = f"{known.name} is replaced, and its {which} columns are not known."
+            self.unchecked[Unchecked(*table.place, reason)] = [name]
             return net
         unmatched, platform = dict(table.columns), known.namespace.partition(":")[0]
         old_names = {column.name.lower() for column in known.columns}

@@ -8,7 +8,7 @@ from msgspec import UNSET
 from msgspec.structs import asdict
 
 from wakeline.domain.effects import How
-from wakeline.schemas.alerts import EFFECTS, AffectedJob, Impact, Name, SchemaChange, Verdict
+from wakeline.schemas.alerts import EFFECTS, AffectedJob, Impact, Name, SchemaChange, Unseen, Verdict
 from wakeline.schemas.changes import SEVERITIES, Change, Severity
 from wakeline.schemas.reviews import FileVerdict, Review, TagFlow, Unchecked
 
@@ -64,6 +64,7 @@ def reviewed(
     """Put the worst verdicts first."""
     ranked = sorted(verdicts, key=lambda v: (v.muted, -SEVERITIES.index(v.severity), v.dataset))
     severities = [verdict.severity for verdict in ranked if not verdict.muted]
+    severities += [SEVERITIES[-1] for each in unchecked if each.tables]
     severity = max([*severities, SEVERITIES[bool(unchecked or tags)]], key=SEVERITIES.index)
     return Review(severity, tuple(ranked), tuple(sorted(set(unchecked))), tuple(sorted(tags)))
 
@@ -86,4 +87,5 @@ def united(impacts: Sequence[Impact]) -> Impact:
             sorted({e for impact in impacts for e in impact.exposures}, key=lambda exposure: exposure.name)
         ),
         note=next((impact.note for impact in impacts if impact.note), UNSET),
+        unseen=max((impact.unseen for impact in impacts), key=lambda unseen: unseen.total, default=Unseen()),
     )

@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
+
+from msgspec.structs import asdict, replace
 
 from wakeline.domain import sql
 from wakeline.domain.result_cache import remembered
-from wakeline.domain.sql import Outline, Resolution, TableName
-from wakeline.schemas.definitions import ColumnEdge, ColumnRef, DatasetLineage, SqlDoubt, SqlUsage, StarCopy
+from wakeline.domain.sql import Code, Outline, Resolution, TableName
+from wakeline.domain.sql.names import spelt
+from wakeline.domain.table_names import is_system_table
+from wakeline.schemas.definitions import ColumnEdge, ColumnRef, DatasetLineage, NeedPlace, SqlDoubt, SqlUsage, StarCopy
+from wakeline.schemas.facts import merge
 from wakeline.schemas.limits import NAME_BYTES
 
 
@@ -46,11 +51,22 @@ def bind_target(tables: dict[TableName, BoundTable], output: BoundTable) -> Tabl
 
 
 def sql_lineage(
-    text: str, dialect: str, tables: Mapping[TableName, BoundTable], target: TableName | None, ran: bool
+    code: Code, dialect: str, tables: Mapping[TableName, BoundTable], target: TableName | None, ran: bool
 ) -> SqlLineage:
     """Resolve SQL against its tables. `ran` says that it succeeded, which shows that the columns it names exist."""
     schemas = {name: table.columns for name, table in sorted(tables.items())}
-    return _Translator(_resolve(text, dialect, schemas, target), tables, ran).translate()
+    found = _Translator(_resolve(code, dialect, schemas, target), tables, ran).translate()
+    return found if isinstance(code, str) else found._replace(usage=replace(found.usage, python=True))
+
+
+def united(found: Sequence[SqlLineage]) -> SqlLineage:
+    """What several scripts of one job do together. The first says what columns the created tables have."""
+    usage, lineages = found[0].usage, dict(found[0].lineages)
+    for other in found[1:]:
+        usage = SqlUsage(**merge(asdict(usage), asdict(other.usage)))
+        for target, lineage in other.lineages.items():
+            lineages[target] = DatasetLineage(**merge(asdict(lineages.get(target, lineage)), asdict(lineage)))
+    return SqlLineage(usage, lineages, found[0].created, any(each.names_missing_columns for each in found))
 
 
 class _Translator:
@@ -77,12 +93,17 @@ class _Translator:
                 implied = source.column == target.column and StarCopy(source.dataset, "", target.dataset, "") in copies
                 if starred and direct and not implied:
                     copies.add(StarCopy(source.dataset, source.column, target.dataset, target.column))
-        lineages = {}
+        lineages, fed_by = {}, defaultdict(set)
+        for source_table, target_table in found.table_edges:
+            if target_table in tables and self._datasets([source_table]) != self._datasets([target_table]):
+                fed_by[tables[target_table].dataset].add(source_table)
         for dataset in self._datasets(found.writes):
             sources = {edge.dataset for edge in edges[dataset]} | {c.dataset for c in copies if c.target == dataset}
+            sources.update(self._datasets(fed_by[dataset]))
             lineages[dataset] = DatasetLineage(dataset, tuple(sorted(sources)), tuple(sorted(edges[dataset])))
         clashes = [*found.breaks_on_addition, *((table, "") for table in found.breaks_on_any_addition)]
-        unbound = (f"No dataset is known as {'.'.join(t)}." for t in {*found.reads, *found.writes} if t not in tables)
+        unbound = (name for name in {*found.reads, *found.writes} - tables.keys() if not is_system_table(name))
+        places = ((self._column(*need), at) for need, at in found.places.items() if at)
         usage = SqlUsage(
             resolver=sql.VERSION,
             reads=self._datasets(found.reads),
@@ -96,7 +117,8 @@ class _Translator:
                 for table, column, reason in found.doubts
                 if not table or table in tables
             ),
-            problems=tuple(sorted({*unbound, *(doubt.reason for doubt in found.doubts)})[:10]),
+            problems=tuple(sorted({*map(no_dataset, unbound), *(doubt.reason for doubt in found.doubts)})[:10]),
+            places=tuple(sorted({NeedPlace(need.dataset, need.column, at) for need, at in places if need})),
         )
         created = {
             tables[name].dataset: columns and tuple(dict.fromkeys(self._spelling(name, column) for column in columns))
@@ -134,7 +156,18 @@ class _Translator:
         return tuple(sorted({self._tables[name].dataset for name in names if name in self._tables}))
 
 
-def sources_of(target: str, inputs: Iterable[str], lineages: Mapping[str, DatasetLineage]) -> set[str]:
-    """The inputs that feed one of a script's outputs: all but those that the SQL shows to feed only other outputs."""
-    explained = {source for lineage in lineages.values() for source in lineage.sources}
-    return set(inputs) - explained | set(lineages[target].sources)
+def no_dataset(table: TableName) -> str:
+    return f"No dataset is known as {spelt(table)}."
+
+
+def sources_of(target: str, inputs: Iterable[str], found: SqlLineage) -> set[str] | None:
+    """The inputs that feed one of a script's outputs, or None if the script is not understood well enough to tell."""
+    usage = found.usage
+    if target not in found.lineages:
+        return None
+    if usage.python:  # what it read and kept out of every output was only looked at
+        understood, explained = all(doubt.dataset or doubt.column for doubt in usage.doubts), set(usage.reads)
+    else:
+        understood = not usage.problems
+        explained = {source for lineage in found.lineages.values() for source in lineage.sources}
+    return set(inputs) - explained | set(found.lineages[target].sources) if understood else None

@@ -45,7 +45,7 @@ class Edge(Struct, frozen=True):
 
 
 class Lineage(Struct, frozen=True):
-    """What a walk reached, without its start."""
+    """What a walk reached, without its start. A column's data may also be in the tables of `possibly`."""
 
     start: Node
     datasets: list[Name]
@@ -53,6 +53,7 @@ class Lineage(Struct, frozen=True):
     columns: list[ColumnName]
     truncated: bool
     edges: list[Edge]
+    possibly: list[Name] = []
 
 
 class Run(Struct, frozen=True):

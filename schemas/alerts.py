@@ -51,6 +51,19 @@ class Exposure(Struct, frozen=True):
     owners: tuple[str, ...]
 
 
+class UnseenJob(Struct, frozen=True):
+    namespace: str
+    name: str
+    owners: tuple[str, ...]
+
+
+class Unseen(Struct, frozen=True):
+    """The current jobs that run code and report no dataset, so that nothing can tie them to a change."""
+
+    total: int = 0
+    jobs: tuple[UnseenJob, ...] = ()  # the first, by name
+
+
 class Impact(Struct, frozen=True):
     """What a change reaches. `possibly` is downstream of jobs whose use of the columns isn't known."""
 
@@ -62,6 +75,7 @@ class Impact(Struct, frozen=True):
     exposures: tuple[Exposure, ...] = ()
     note: str | UnsetType = UNSET  # why it is not complete, or what else to know of it
     totals: dict[str, int] | UnsetType = UNSET  # each list's true length, if the lists were cut
+    unseen: Unseen = Unseen()
 
 
 class SchemaChange(Struct, frozen=True, omit_defaults=True, kw_only=True):

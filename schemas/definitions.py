@@ -48,6 +48,12 @@ class SqlText(msgspec.Struct, frozen=True, kw_only=True):
     dialect: str = ""
 
 
+class PythonSteps(msgspec.Struct, frozen=True):
+    """A run's `wakeline_python` facet as JSON, with its datasets under the names that they have in the graph."""
+
+    facet: str
+
+
 class ColumnRef(msgspec.Struct, frozen=True, order=True):
     dataset: str
     column: str
@@ -70,8 +76,16 @@ class SqlDoubt(msgspec.Struct, frozen=True, order=True):
     reason: str
 
 
+class NeedPlace(msgspec.Struct, frozen=True, order=True):
+    """The file and line at which Python code needs a column."""
+
+    dataset: str
+    column: str
+    at: str
+
+
 class SqlUsage(msgspec.Struct, frozen=True, kw_only=True):
-    """What a run's SQL needs of each dataset."""
+    """What a run's SQL, or its Python code, needs of each dataset."""
 
     resolver: int  # the version of the resolver that worked this out
     reads: tuple[str, ...] = ()
@@ -82,12 +96,14 @@ class SqlUsage(msgspec.Struct, frozen=True, kw_only=True):
     clashes: tuple[ColumnRef, ...] = ()  # the SQL fails if such a column is added; an empty name stands for any
     doubts: tuple[SqlDoubt, ...] = ()
     problems: tuple[str, ...] = ()  # why the SQL is not fully understood
+    python: bool = False  # it comes from the steps of a Python task
+    places: tuple[NeedPlace, ...] = ()
 
 
 T = TypeVar("T", bound=msgspec.Struct)
 
 SCHEMA, LINEAGE, SQL = Codec("schema", Schema), Codec("lineage", DatasetLineage), Codec("sql", SqlText)
-SQL_USAGE = Codec("sql_usage", SqlUsage)
+SQL_USAGE, PYTHON = Codec("sql_usage", SqlUsage), Codec("python", PythonSteps)
 DERIVED = "derived"
 
 

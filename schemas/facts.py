@@ -200,6 +200,12 @@ class RunFacts(Mergeable, frozen=True):
     backfill: bool = False
     has_retries_left: bool = False
     mapped: bool = False  # it is one instance of a mapped task
+    python: tuple[str, ...] = ()  # the ids of the PythonSteps that it was seen to take
+
+    @property
+    def has_code(self) -> bool:
+        """Whether there is anything for the SQL resolver to read."""
+        return bool(self.sql or self.statements or self.python)
 
 
 class JobFacts(Mergeable, frozen=True):
@@ -223,6 +229,8 @@ class JobFacts(Mergeable, frozen=True):
     tasks: Texts | None = None
     task_lists: dict[str, Span] = {}  # when each list of tasks was seen, by its hash
     is_statement: bool = False  # it stands for one SQL statement of its parent
+    operator: Text | None = None  # the class of an Airflow task
+    branches: dict[str, Text] = {}  # for each way through its Python code, the latest PythonSteps that took it
 
 
 class DatasetFacts(Mergeable, frozen=True):

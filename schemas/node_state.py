@@ -37,6 +37,7 @@ class ResolvedSql(Struct, frozen=True, omit_defaults=True, gc=False):
     reads: tuple[str, ...] = ()
     writes: tuple[str, ...] = ()
     looked_up: tuple[str, ...] = ()  # the last parts of the table names that had to be searched for
+    unlisted: tuple[str, ...] = ()  # the datasets that it names, and no event lists
 
 
 class CreatedSchema(Struct, frozen=True, order=True, array_like=True, gc=False):
@@ -116,6 +117,13 @@ class StoredDataset(Struct, frozen=True, omit_defaults=True, gc=False):
     created: dict[str, CreatedSchema] = {}  # by the job whose latest SQL creates it
     overwritten: Text | None = None  # the time of its latest overwrite, and the job
     readers: int = 0  # how many jobs currently read it
+    unlisted: bool = False  # no event has listed it, so it is there only while some job's SQL names it
+    named_by: tuple[str, ...] = ()  # those jobs
+
+    @property
+    def is_named(self) -> bool:
+        """Whether an event or some job's SQL names it. If not, the transaction that finds so deletes it."""
+        return not self.unlisted or bool(self.named_by)
 
     @property
     def last_drop(self) -> Text | None:

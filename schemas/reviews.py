@@ -16,11 +16,16 @@ class FileVerdict(Verdict, frozen=True):
 
 
 class Unchecked(Struct, frozen=True, order=True):
-    """Something that could not be judged."""
+    """Something that could not be judged. If it names tables that something uses, the review is breaking."""
 
     file: str
     line: int
     reason: str
+    tables: tuple[str, ...] = ()  # those tables
+
+    def __str__(self) -> str:
+        risk = f" It names {', '.join(self.tables)}, which is in use, so the check fails." if self.tables else ""
+        return self.reason + risk
 
 
 class TagFlow(Struct, frozen=True, order=True):
@@ -37,7 +42,7 @@ class TagFlow(Struct, frozen=True, order=True):
 
 
 class Review(Struct, frozen=True):
-    """`severity` is the worst of the verdicts that are not muted, and at least `warning` with the other findings."""
+    """`severity` is the worst of the verdicts that are not muted, and at least `warning` with other findings."""
 
     severity: Severity
     verdicts: tuple[FileVerdict, ...]

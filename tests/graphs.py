@@ -17,6 +17,7 @@ from wakeline.sinks.alerts.monitors.runner import MonitorRunner
 from wakeline.sinks.alerts.settings import AlertSettings
 from wakeline.sinks.graph.settings import GraphSettings
 from wakeline.sinks.graph.writer import GraphWriter
+from wakeline.stream_app.settings import Rules
 
 
 class Lab(Graph):
@@ -27,11 +28,12 @@ class Lab(Graph):
 
     def reset(self, rules=None, aliases=()):
         wipe(self.database.settings)
+        self.rules = rules or Rules()
         self.stream = Stream(rules)
         self.restart(aliases)
 
     def restart(self, aliases=()):
-        self.writer = GraphWriter(self.database, GraphSettings(aliases))
+        self.writer = GraphWriter(self.database, GraphSettings(aliases), self.rules)
         self.writer.prepare()
 
     def feed(self, *items):

@@ -55,12 +55,18 @@ def create_server(ask: Ask) -> MCPServer:
 
     @tool
     def upstream(name: str, namespace: str | None = None, column: str | None = None, depth: int | None = None) -> str:
-        """Where a table, or one of its columns, comes from. `truncated` means that there is more beyond."""
+        """Where a table, or one of its columns, comes from. `truncated` means that there is more beyond.
+
+        A column may also come from the tables in `possibly`, through jobs that have no column lineage.
+        """
         return walk("upstream", name=name, namespace=namespace, column=column, depth=depth)
 
     @tool
     def downstream(name: str, namespace: str | None = None, column: str | None = None, depth: int | None = None) -> str:
-        """Where a table, or one of its columns, goes. `truncated` means that there is more beyond."""
+        """Where a table, or one of its columns, goes. `truncated` means that there is more beyond.
+
+        A column may also reach the tables in `possibly`, through jobs that have no column lineage.
+        """
         return walk("downstream", name=name, namespace=namespace, column=column, depth=depth)
 
     @tool
@@ -75,7 +81,7 @@ def create_server(ask: Ask) -> MCPServer:
         """Which jobs and dashboards a change to a table would break, and who owns them. It changes nothing.
 
         `drop` lists columns, `rename` maps old names to new, and `retype` maps columns to their new types. A job's
-        effect is fails, unknown (which is not safe), stale or changes.
+        effect is fails, unknown (which is not safe), stale or changes. `unseen` jobs report no tables, and may use any.
         """
         changes = {"drop": drop, "rename": rename, "retype": retype, "drop_table": drop_table}
         if not any(changes.values()):

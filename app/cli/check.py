@@ -117,9 +117,12 @@ def _check_dbt(here: Installation, url: str | None, file: Path, base: Path | Non
     project = file.parent.parent
     if file.is_absolute() or not (project / "dbt_project.yml").is_file():
         return review
-    verdicts = tuple(replace(v, file=str(PurePosixPath(project, v.file))) for v in review.verdicts)
-    unchecked = tuple(replace(u, file=str(PurePosixPath(project, u.file))) for u in review.unchecked)
-    return Review(review.severity, verdicts, unchecked)
+    findings = {name: found for name, found in asdict(review).items() if isinstance(found, tuple)}
+    moved = {
+        name: tuple(replace(each, file=str(PurePosixPath(project, each.file))) for each in found)
+        for name, found in findings.items()
+    }
+    return replace(review, **moved)
 
 
 def _print_verdict(verdict: Verdict, format_: str) -> None:
@@ -138,12 +141,13 @@ def _print_review(review: Review, format_: str) -> None:
     places = [({"table": v.dataset.name, "file": v.file, "line": v.line}, v) for v in review.verdicts]
     print_rows(format_, [place | row for place, verdict in places for row in _rows(verdict)], review)
     for each in review.unchecked if format_ == "csv" else ():
-        note(f"{each.file}:{each.line}: {each.reason}")
+        note(f"{each.file}:{each.line}: {each}")
 
 
 def _rows(verdict: Verdict) -> list[dict[str, object]]:
     jobs = [job.name for job in verdict.impact.jobs]
-    return [{"severity": verdict.severity, "change": str(change), "jobs": jobs} for change in verdict.changes]
+    shared = {"jobs": jobs, "unseen": verdict.impact.unseen.total}
+    return [{"severity": verdict.severity, "change": str(change)} | shared for change in verdict.changes]
 
 
 def _pairs(option: str, form: str, values: tuple[str, ...]) -> dict[str, str]:

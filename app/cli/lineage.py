@@ -10,8 +10,12 @@ import click
 from wakeline.cli import drawing
 from wakeline.cli.options import TIME, format_option, home_option, installation, namespace_option
 from wakeline.cli.output import note, print_rows
+from wakeline.common.logs import printable
+from wakeline.domain.impact_text import dataset_lines
 from wakeline.installation import open_graph
 from wakeline.queries.results import Lineage
+
+_POSSIBLY = "Possibly also, through jobs that don't say what they do with each column:"
 
 
 def _command(direction: str, summary: str) -> click.Command:
@@ -62,7 +66,12 @@ def changes(since: datetime, until: datetime | None, columns: bool, format_: str
 
 def print_lineage(lineage: Lineage, is_downstream: bool, format_: str = "table") -> None:
     if format_ in ("json", "csv"):
-        kinds: dict[str, list[Any]] = {"dataset": lineage.datasets, "job": lineage.jobs, "column": lineage.columns}
+        kinds: dict[str, list[Any]] = {
+            "dataset": lineage.datasets,
+            "job": lineage.jobs,
+            "column": lineage.columns,
+            "possibly": lineage.possibly,
+        }
         rows = [
             {"kind": kind, "namespace": node.namespace, "name": node.name, "column": getattr(node, "column", None)}
             for kind, nodes in kinds.items()
@@ -71,9 +80,14 @@ def print_lineage(lineage: Lineage, is_downstream: bool, format_: str = "table")
         print_rows(format_, rows, lineage)
     elif format_ == "table":
         click.echo("\n".join(drawing.tree(lineage, is_downstream)))
-        if not lineage.edges:
+        if lineage.possibly:
+            click.echo(f"\n{_POSSIBLY}")
+            click.echo("\n".join(f"  {printable(line)}" for line in dataset_lines(lineage.possibly)))
+        elif not lineage.edges:
             note(f"Nothing is known {'downstream' if is_downstream else 'upstream'} of it.")
     else:
         click.echo("\n".join(drawing.mermaid(lineage) if format_ == "mermaid" else drawing.dot(lineage)))
+        if lineage.possibly:
+            note(f"{_POSSIBLY} {', '.join(dataset_lines(lineage.possibly))}")
     if lineage.truncated and format_ != "json":
         note("The walk was cut short: there is more beyond this.")

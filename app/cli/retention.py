@@ -50,7 +50,7 @@ def prune(before: datetime | None, yes: bool) -> None:
         note(f"{counts} from before {to_datetime(cutoff):%Y-%m-%d %H:%M} UTC can be deleted.")
         if (plan.runs or plan.commits) and _agreed(yes):
             with click.progressbar(length=len(plan.runs) + len(plan.commits), file=sys.stderr) as bar:
-                for count in pruning.carry_out(GraphWriter(database, here.settings.graph), plan):
+                for count in pruning.carry_out(GraphWriter(database, here.settings.graph, here.settings.rules), plan):
                     bar.update(count)
             note("Deleted." + " There may be more: run it again." * plan.more)
 
@@ -86,7 +86,7 @@ def forget(job: str | None, dataset: str | None, namespace: str | None, yes: boo
         if _agreed(yes):
             decided = database.read(lambda tx: forgetting.as_decisions(tx, what))
             here.send_decisions(decided)
-            forgetting.forget(GraphWriter(database, here.settings.graph), what, decided)
+            forgetting.forget(GraphWriter(database, here.settings.graph, here.settings.rules), what, decided)
             note("Forgotten.")
 
 

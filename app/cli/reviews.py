@@ -47,14 +47,16 @@ def review_annotations(review: Review) -> str:
         details = click.unstyle(describe(verdict)).split("\n")[1:]
         level = "notice" if verdict.muted else _LEVELS[verdict.severity]
         lines.append(_annotation(level, verdict.file, verdict.line, title, "\n".join(map(str.strip, details))))
-    lines += [_annotation("warning", u.file, u.line, "Not checked", printable(u.reason)) for u in review.unchecked]
+    for each in review.unchecked:
+        level = "error" if each.tables else "warning"
+        lines.append(_annotation(level, each.file, each.line, "Not checked", printable(str(each))))
     lines += [_annotation("warning", flow.file, 1, _TAGS, printable(str(flow))) for flow in review.tags]
     return "\n".join(lines) or _NO_CHANGE
 
 
 def _notes(review: Review) -> dict[str, list[str]]:
     """The findings other than verdicts, by heading."""
-    unchecked = [f"{each.file}:{each.line}: {each.reason}" for each in review.unchecked]
+    unchecked = [f"{each.file}:{each.line}: {each}" for each in review.unchecked]
     notes = {_TAGS: [f"{flow.file}: {flow}" for flow in review.tags], "Not checked": unchecked}
     return {heading: lines for heading, lines in notes.items() if lines}
 

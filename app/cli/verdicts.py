@@ -8,7 +8,14 @@ from collections.abc import Iterator, Sequence
 import click
 
 from wakeline.common.logs import printable
-from wakeline.domain.impact_text import column_lines, dataset_lines, describe_exposure, jobs_by_effect, why_incomplete
+from wakeline.domain.impact_text import (
+    column_lines,
+    dataset_lines,
+    describe_exposure,
+    jobs_by_effect,
+    unseen_lines,
+    why_incomplete,
+)
 from wakeline.domain.incidents.problems import title_of
 from wakeline.schemas.alerts import Alert, Verdict
 from wakeline.schemas.incidents import Incident
@@ -65,6 +72,7 @@ def _sections(subject: Alert | Verdict) -> Iterator[tuple[str, list[str]]]:
         "columns": column_lines(impact),
         "tables": dataset_lines([d for d in impact.datasets if (d.namespace, d.name) not in with_columns]),
         "possibly": dataset_lines(impact.possibly),
+        "unseen": unseen_lines(impact.unseen),
         "note": why_incomplete(impact) or ([impact.note] if impact.note else []),
     }
     for heading, items in sections.items():

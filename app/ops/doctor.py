@@ -16,12 +16,17 @@ from wakeline.installation import Installation
 from wakeline.local import control
 from wakeline.ops import pipeline
 from wakeline.ops.alias_suggestions import AliasCandidate, alias_setting, suggest_aliases
+from wakeline.queries.analysis.impact import unseen_jobs
 from wakeline.queries.store.database import Database, Transaction, cypher
 from wakeline.queries.store.states import States
 from wakeline.schemas.times import to_datetime
 from wakeline.sinks.graph.indexes import INDEXES
 
 _LISTED = 10
+_HOW_TO_SEE = (
+    "Install wakeline where Airflow runs them, start a script with `wakeline python`, "
+    "or name their tables with `declare` or as inlets and outlets"
+)
 
 
 class Diagnosis(NamedTuple):
@@ -121,6 +126,7 @@ def _neo4j(installation: Installation) -> Iterator[Diagnosis]:
             yield Diagnosis("constraints", "ok", f"all {len(wanted)} constraints and indexes are online")
         yield from database.read(_producers)
         yield from database.read(_sql_coverage)
+        yield from database.read(_unseen)
         tables = [
             AliasCandidate(*row)
             for row in database.read(lambda tx: tx.value(cypher("queries/twin_candidates")), timeout=300)
@@ -152,3 +158,13 @@ def _sql_coverage(tx: Transaction) -> list[Diagnosis]:
     if len(unclear) > _LISTED:
         detail += f"; {_LISTED} of the others follow, and each job's `sql_problems` has the rest"
     return [Diagnosis("sql", "hint" if unclear else "ok", detail), *unclear[:_LISTED]] if jobs else []
+
+
+def _unseen(tx: Transaction) -> list[Diagnosis]:
+    unseen = unseen_jobs(tx)
+    if not unseen.total:
+        return [Diagnosis("unseen", "ok", "every job that runs code reports its tables")]
+    listed = [f"{job.name} ({', '.join(job.owners) or 'no owner'})" for job in unseen.jobs]
+    listed += [f"and {unseen.total - len(listed):,} more"] * (unseen.total > len(listed))
+    summary = f"jobs that run code and report no tables, so that no check or alert can name them: {unseen.total:,}"
+    return [Diagnosis("unseen", "hint", detail) for detail in (f"{summary}. {_HOW_TO_SEE}", *listed)]

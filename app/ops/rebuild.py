@@ -48,7 +48,7 @@ def rebuild(installation: Installation, admin: Admin, database: Database, progre
     The graph sink waits meanwhile. If this is interrupted, the sink goes on waiting until a rebuild has ended.
     """
     kafka, settings = installation.kafka, installation.settings
-    writer = GraphWriter(database, settings.graph, rebuilds=True)
+    writer = GraphWriter(database, settings.graph, settings.rules, rebuilds=True)
     writer.prepare()
     namer = Namer(settings.rules)
     if not read_bookkeeping(database).rebuilding:  # after an interruption the graph no longer says which names exist

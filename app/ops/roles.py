@@ -18,8 +18,10 @@ def _graph_sink(installation: Installation) -> None:
     from wakeline.sinks.graph.retention.prune import prune_daily
     from wakeline.sinks.graph.sink import run
 
-    prune_daily(Database(installation.neo4j, retry_seconds=20), installation.settings.graph)
-    run(installation.kafka, installation.neo4j, installation.settings.graph)
+    prune_daily(
+        Database(installation.neo4j, retry_seconds=20), installation.settings.graph, installation.settings.rules
+    )
+    run(installation.kafka, installation.neo4j, installation.settings.graph, installation.settings.rules)
 
 
 def _alert_sink(installation: Installation) -> None:

@@ -3,21 +3,51 @@
 from __future__ import annotations
 
 import re
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 from sqlglot import exp
 
 from wakeline.domain.sql.literals import TEMPLATE
-from wakeline.domain.sql.relations import UNKNOWN, Findings, Relation, RelationColumn, ScriptTable, Source, Unreadable
+from wakeline.domain.sql.relations import (
+    UNKNOWN,
+    Findings,
+    Relation,
+    RelationColumn,
+    ScriptTable,
+    Source,
+    Unreadable,
+    union_by_name,
+)
 from wakeline.domain.sql.results import Schemas, TableName
+from wakeline.domain.sql.rewrites import PART
 
 _FORMATS = frozenset({"delta", "parquet", "csv", "json", "orc", "avro", "text", "binaryfile", "iceberg", "hudi"})
+_SCHEMA_WORDS = ("schema", "search_path", "current_schema")
+
+
+@dataclass
+class Connection:
+    """Where the present statements run, and what Python code has handed to them."""
+
+    namespace: str = ""
+    database: str = ""
+    schema: str = ""
+    observed: bool = False  # the code was watched as it ran, so it reports its own files
+    frames: dict[str, Relation] = field(default_factory=dict)  # by name or path, in lower case
+    parameters: dict[str, RelationColumn] = field(default_factory=dict)
+    sent_rows: Relation | None = None  # for COPY FROM STDIN
+
+    @property
+    def in_memory(self) -> bool:
+        return self.observed and not self.namespace
 
 
 class Catalog:
     def __init__(self, findings: Findings, schemas: Schemas) -> None:
         self.findings = findings
         self.schemas = schemas
+        self.connection = Connection()
         self.tables: list[ScriptTable] = []  # all that the script has touched
         self.current: dict[TableName, ScriptTable] = {}
         self.given: set[TableName] = set()  # the names that the script has given to a table
@@ -41,25 +71,58 @@ class Catalog:
             self.findings.problems.add(reason)
             self.findings.doubts.add((None, "", reason))
             return None
-        if len(parts) == 2 and parts[0][0].lower() in _FORMATS and "/" in node.name:
+        if "/" in node.name and (len(parts) == 1 or (len(parts) == 2 and parts[0][0].lower() in _FORMATS)):
             return (node.name,)
         if not rules.name and len(parts) == 1 and re.fullmatch(r"[\w-]+(\.\w+){1,2}", node.name):
             parts = [(part, True) for part in node.name.split(".")]  # BigQuery quotes a whole name at once
         if this.args.get("temporary") or this.args.get("global_"):  # sqlglot takes the # off SQL Server's names
             return ("#" * (1 + bool(this.args.get("global_"))) + node.name.lower(),)
         name = tuple(rules.table(*part) for part in parts[-3:])
-        return name[-1:] if name[0].lower() in ("pg_temp", "_session") else self._first_spelling(name)
+        return self.full_name(name[-1:] if name[0].lower() in ("pg_temp", "_session") else name)
 
-    def _first_spelling(self, name: TableName) -> TableName:
+    def full_name(self, name: TableName) -> TableName:
+        """The name with what the connection adds to it."""
+        here = self.connection
+        if here.in_memory:  # a first part of three is what the code attached a database as
+            return name[-2:]
+        if (known := self.current.get(name)) and known.temporary:
+            return name
+        if here.schema or len(name) > 1 or here.namespace:
+            name = (*(here.database, here.schema)[: 3 - len(name)], *name)
+        return self.first_spelling((here.namespace, *name) if here.namespace else tuple(filter(None, name)))
+
+    def use(self, what: str, text: str) -> None:
+        """Follows USE, or a SET of the search path. Of several schemas, any may be meant."""
+        rules, here = self.findings.rules, self.connection
+        parts = [rules.table(part.strip('"`[]'), part[0] in '"`[') for part in re.findall(PART, text)]
+        if "," in text or not parts:
+            here.schema = ""
+        elif len(parts) > 1:
+            here.database, here.schema = parts[-2:]
+        elif what in _SCHEMA_WORDS or (what != "catalog" and not rules.default_schema):
+            here.schema = parts[0]
+        else:
+            here.database, here.schema = parts[0], ""
+
+    def first_spelling(self, name: TableName) -> TableName:
         """Takes `shop.raw.orders` and `raw.orders` for one table, once the script has made or dropped it."""
-        others = self._spellings.setdefault(name[-2:], [])
+        located = len(name) == 4
+        key = (*name[:2], name[2] or self.findings.rules.default_schema, name[3]) if located else name[-2:]
+        others = self._spellings.setdefault(key, [])
         self.findings.spend(len(others))
         for other in others:
-            if len(other) != len(name) and (other in self.given or other in self.vacated):
+            if (located or len(other) != len(name)) and (other in self.given or other in self.vacated):
                 return other
         if name not in others:
             others.append(name)
         return name
+
+    def read_files(self, paths: Sequence[str]) -> Relation:
+        """The rows of some files with the same columns."""
+        here = self.connection
+        if here.observed:
+            return union_by_name([here.frames.get(path.lower(), UNKNOWN) for path in paths])
+        return union_by_name([self.read(self.table((path,))) for path in paths])
 
     def table(self, name: TableName) -> ScriptTable:
         if name not in self.current:
@@ -86,7 +149,7 @@ class Catalog:
         """Makes a table anew from the rows of a relation."""
         table = ScriptTable(name)
         table.created = table.written = True
-        table.temporary = temporary or name[-1].startswith(("#", "@"))
+        table.temporary = temporary or name[-1].startswith(("#", "@")) or (self.connection.in_memory and len(name) < 4)
         tables = relation.tables
         columns: dict[str, RelationColumn] = {}
         for column in relation.columns:

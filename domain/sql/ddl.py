@@ -31,6 +31,7 @@ class DdlStep(NamedTuple):
     definitions: tuple[ColumnDefinition | TableName, ...] = ()  # a table's name stands for its columns
     other: TableName = ()
     text: str = ""  # the statement that creates a table from a query, or why a statement is not read
+    mentions: tuple[TableName, ...] = ()  # whatever may be a table's name in a statement that is not read
     optional: bool = False  # it does nothing if the table or column is not as it expects
 
 
@@ -82,6 +83,7 @@ _PROCEDURAL = _pattern(r"$|(?:raise|null|return|exit|continue|assert|get|open|fe
 _STRING = _pattern(r"\$(\w*)\$(?P<dollar>.*)\$\1\$|'(?P<plain>(?:[^']|'')*)'")
 _PLACEHOLDER_QUALIFIER = re.compile(r'(?:"?\$\{[\w:.-]+\}"?|(?<![:\w]):"?\w+"?)\.')
 _MAX_DEPTH = 5
+_MAX_MENTIONS = 5_000
 
 
 def read_steps(text: str, dialect: str) -> Iterator[tuple[int, DdlStep]]:
@@ -99,7 +101,15 @@ class _DdlReader(NamedTuple):
         if block and (body := _STRING.fullmatch(block[1])) and depth < _MAX_DEPTH:
             yield from self._block(line + text.count("\n", 0, block.start(1)), _content(body), depth + 1)
         else:
-            yield from ((line, step) for step in self._statement(_PLACEHOLDER_QUALIFIER.sub("", text)))
+            text = _PLACEHOLDER_QUALIFIER.sub("", text)
+            yield from ((line, self._with_mentions(step, text)) for step in self._statement(text))
+
+    def _with_mentions(self, step: DdlStep, text: str) -> DdlStep:
+        """Strings are searched too, since they may hold the statement that is run."""
+        if step.kind != "unread":
+            return step
+        names = dict.fromkeys(re.findall(rf"(?<![\w$]){NAME}", text.replace("'", " ")))
+        return step._replace(mentions=tuple(self._name(name) for name in list(names)[:_MAX_MENTIONS]))
 
     def _block(self, first_line: int, body: str, depth: int) -> Iterator[tuple[int, DdlStep]]:
         """Every branch is taken to run."""
@@ -110,7 +120,9 @@ class _DdlReader(NamedTuple):
             line, text = line + text.count("\n", 0, start), text[start:]
             if (executed := _match("execute (.*)", text)) and (string := _STRING.fullmatch(executed[1])):
                 steps = (
-                    self._block(line, _content(string), depth + 1) if depth < _MAX_DEPTH else [(line, _unread(text))]
+                    self._block(line, _content(string), depth + 1)
+                    if depth < _MAX_DEPTH
+                    else [(line, self._with_mentions(_unread(text), text))]
                 )
             else:
                 steps = (

@@ -19,6 +19,7 @@ class Dialect(NamedTuple):
     early_aliases: bool = True  # the select list and WHERE may use the select list's aliases
     short_inserts: bool = False  # an INSERT with no column list may give fewer values than the table has columns
     implicit_recursion: bool = False  # a CTE may read itself without the word RECURSIVE
+    default_schema: str = ""  # where a name without one is looked for; without it, USE names the schema
     unnamed: str = "_col{0}"  # the name of an output that has none, from its position counted from 0 or {1} from 1
 
     def column(self, name: str, quoted: bool) -> str:
@@ -33,7 +34,14 @@ class Dialect(NamedTuple):
         return name.lower() if self.case == "kept" else self.table(name, quoted)
 
 
-_POSTGRES = Dialect("postgres", nested_comments=True, early_aliases=False, short_inserts=True, unnamed="?column?")
+_POSTGRES = Dialect(
+    "postgres",
+    nested_comments=True,
+    early_aliases=False,
+    short_inserts=True,
+    default_schema="public",
+    unnamed="?column?",
+)
 _SPARK = Dialect("spark", case="ignored", quotes="`", backslashes=True, nested_comments=True, unnamed="_c{0}")
 _TRINO = Dialect("trino", case="ignored", early_aliases=False)
 _DIALECTS = (
@@ -48,10 +56,20 @@ _DIALECTS = (
     _TRINO._replace(name="athena", also="awsathena", quotes='"`'),
     Dialect("bigquery", "googlesql", "kept", "`", True, ("--", "#"), early_aliases=False, unnamed="f{0}_"),
     Dialect("clickhouse", "", "kept", '"`', True, ("--", "#"), nested_comments=True),
-    Dialect("duckdb", "motherduck", "ignored", nested_comments=True),
+    Dialect("duckdb", "motherduck", "ignored", nested_comments=True, default_schema="main"),
     Dialect("mysql", "mariadb tidb oceanbase", "kept", "`", True, ("--", "#"), early_aliases=False),
     Dialect("oracle", "", "upper", early_aliases=False, implicit_recursion=True),
-    Dialect("snowflake", "", "upper", '"', True, ("--", "//"), implicit_recursion=True, unnamed="${1}"),
+    Dialect(
+        "snowflake",
+        "",
+        "upper",
+        '"',
+        True,
+        ("--", "//"),
+        implicit_recursion=True,
+        default_schema="PUBLIC",
+        unnamed="${1}",
+    ),
     Dialect("sqlite", "", "ignored", '"`[', implicit_recursion=True),
     Dialect("teradata", "", "ignored"),
     Dialect(
@@ -62,6 +80,7 @@ _DIALECTS = (
         nested_comments=True,
         early_aliases=False,
         implicit_recursion=True,
+        default_schema="dbo",
     ),
 )
 _BY_NAME = {name: dialect for dialect in _DIALECTS for name in (dialect.name, *dialect.also.split())}

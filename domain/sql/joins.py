@@ -8,6 +8,7 @@ from dataclasses import replace
 from sqlglot import exp
 
 from wakeline.domain.sql.expressions import condition, fields_of, value
+from wakeline.domain.sql.files import paths_read, renames_columns
 from wakeline.domain.sql.relations import (
     UNKNOWN,
     Relation,
@@ -29,6 +30,11 @@ def add_from(node: exp.Expr, scope: Scope) -> None:
         add_from(node.this, scope)
         relation = side_by_side(scope.relations[start:])
         del scope.relations[start:]
+    elif paths := paths_read(node):
+        relation = scope.catalog.read_files(paths)
+        if renames_columns(node):
+            scope.findings.use_all(relation)
+            relation = Relation(unlisted=(Unlisted(sources=computed(relation.sources)),), filters=relation.filters)
     elif isinstance(node, exp.Table) and not _is_function(node):
         relation, qualifier = _table(node, scope)
     elif isinstance(node, exp.Values):
@@ -107,10 +113,14 @@ def _table(node: exp.Table, scope: Scope) -> tuple[Relation, tuple[str, ...]]:
     if len(qualifier) == 1 and not node.this.args.get("temporary"):
         if cte := scope.ctes.get(rules.cte(node.name, bool(node.this.args.get("quoted")))):
             return cte, qualifier
+        if frame := scope.catalog.connection.frames.get(node.name.lower()):
+            return frame, qualifier
         if node.name.lower() == "dual":
             return Relation(), qualifier
     if (name := scope.catalog.name_of(node)) is None:
         return UNKNOWN, qualifier
+    if "/" in name[-1]:
+        return scope.catalog.read_files(name[-1:]), name[-1:]
     return scope.catalog.read(scope.catalog.table(name)), qualifier if all(qualifier) else name
 
 

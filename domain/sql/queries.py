@@ -9,7 +9,16 @@ from sqlglot import exp
 
 from wakeline.domain.sql.expressions import condition, expand_star, fields_of, is_star, value
 from wakeline.domain.sql.joins import add_from, add_joins, rename_columns
-from wakeline.domain.sql.relations import UNKNOWN, Relation, RelationColumn, Unlisted, Unreadable, side_by_side
+from wakeline.domain.sql.relations import (
+    UNKNOWN,
+    Relation,
+    RelationColumn,
+    Unlisted,
+    Unreadable,
+    merged,
+    side_by_side,
+    union_by_name,
+)
 from wakeline.domain.sql.scope import Scope
 
 _SORTS = ("order", "sort", "cluster", "distribute")
@@ -183,14 +192,14 @@ def _set_operation(node: exp.SetOperation, scope: Scope) -> Relation:
         scope.findings.spend(len(left.sources) + len(left.filters) + len(left.unlisted))
         filters = left.filters | right.filters
         if operation.args.get("by_name"):
-            left = _by_name(left, right)
+            left = union_by_name([left, right])
         else:
             scope.findings.match_widths(left, right)
             aligned = len(left.columns) == len(right.columns) and left.unknown == right.unknown
             if isinstance(operation, exp.Except) or (not aligned and (left.unknown or right.unknown)):
                 filters |= right.sources
             else:
-                columns = [_merge(one, other) for one, other in zip(left.columns, right.columns, strict=False)]
+                columns = [merged(one, other) for one, other in zip(left.columns, right.columns, strict=False)]
                 left = Relation(
                     (*columns, *left.columns[len(columns) :]), _merge_unlisted(left, right), leading=left.leading
                 )
@@ -198,20 +207,8 @@ def _set_operation(node: exp.SetOperation, scope: Scope) -> Relation:
     return left
 
 
-def _merge(one: RelationColumn, other: RelationColumn) -> RelationColumn:
-    return one._replace(sources=one.sources | other.sources, starred=one.starred & other.starred)
-
-
 def _merge_unlisted(left: Relation, right: Relation) -> tuple[Unlisted, ...]:
     if len(left.unlisted) != 1 or len(right.unlisted) != 1:
         return left.unlisted
     [one], [other] = left.unlisted, right.unlisted
     return (one._replace(tables=tuple(dict.fromkeys(one.tables + other.tables)), sources=one.sources | other.sources),)
-
-
-def _by_name(left: Relation, right: Relation) -> Relation:
-    columns = {column.name.lower(): column for column in left.columns}
-    for column in right.columns:
-        name = column.name.lower()
-        columns[name] = _merge(columns[name], column) if name in columns else column
-    return Relation(tuple(columns.values()), tuple(dict.fromkeys(left.unlisted + right.unlisted)))

@@ -135,11 +135,13 @@ class Findings:
     # For each column written, its sources, and whether each comes through a star.
     feeds: dict[tuple[ScriptTable, str], set[tuple[Source, bool]]] = field(default_factory=lambda: defaultdict(set))
     needs: set[tuple[ScriptTable, str]] = field(default_factory=set)
+    places: dict[tuple[ScriptTable, str], str] = field(default_factory=dict)  # where Python code has each need
     missing: set[tuple[ScriptTable, str]] = field(default_factory=set)
     additions: set[tuple[ScriptTable, str]] = field(default_factory=set)  # that would break it; "" is any column
     doubts: set[tuple[ScriptTable | None, str, str]] = field(default_factory=set)
     inserts: set[tuple[ScriptTable, SqlInsert]] = field(default_factory=set)
     problems: set[str] = field(default_factory=set)
+    unread_words: dict[str, str] = field(default_factory=dict)
     local_names: set[str] = field(default_factory=set)
     variables: set[str] = field(default_factory=set)
     unread: int = 0  # statements
@@ -177,6 +179,14 @@ class Findings:
     def doubt_unknown(self, tables: Iterable[ScriptTable], why: str) -> None:
         self.doubts.update((table, "", f"{why}, and its schema is not known.") for table in tables if not table.known)
 
+    def doubt_stars(self, relation: Relation, reason: str) -> None:
+        """Records that the script may need any column that reaches the relation through a star."""
+        self.spend(len(relation.columns))
+        whole = {table for table in relation.tables if not table.created}
+        starred = (source for column in relation.columns for source in column.starred if source.table not in whole)
+        self.doubts.update((table, "", reason) for table in whole)
+        self.doubts.update((source.table, source.column, reason) for source in starred)
+
     def clash(self, tables: Iterable[ScriptTable], name: str) -> None:
         """Records that the script fails if one of the tables gains a column of this name."""
         for table in tables:
@@ -210,6 +220,20 @@ class Findings:
     def feed(self, table: ScriptTable, column: str, sources: Sources, starred: bool = False) -> None:
         self.spend(len(sources))
         self.feeds[table, column].update((source, starred) for source in sources)
+
+
+def union_by_name(relations: Sequence[Relation]) -> Relation:
+    columns: dict[str, RelationColumn] = {}
+    for column in (column for relation in relations for column in relation.columns):
+        name = column.name.lower()
+        columns[name] = merged(columns[name], column) if name in columns else column
+    unlisted = dict.fromkeys(each for relation in relations for each in relation.unlisted)
+    return Relation(tuple(columns.values()), tuple(unlisted), frozenset().union(*(r.filters for r in relations)))
+
+
+def merged(one: RelationColumn, other: RelationColumn) -> RelationColumn:
+    """One column of a union. It stays while either side has it."""
+    return one._replace(sources=one.sources | other.sources, starred=one.starred & other.starred)
 
 
 def computed(sources: Iterable[Source]) -> Sources:

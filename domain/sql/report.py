@@ -29,6 +29,7 @@ def outline(script: Script) -> Outline:
         renames=tuple(renames),
         is_query=script.is_query,
         problems=tuple(sorted(catalog.findings.problems)),
+        unread_words=tuple(sorted(catalog.findings.unread_words.items())),
     )
 
 
@@ -43,6 +44,8 @@ def resolution(script: Script) -> Resolution:
     except Unreadable as error:
         edges.clear()
         findings.doubts.add((None, "", str(error)))
+    table_edges = {(edge.source_table, edge.target_table) for edge in edges}
+    edges = {edge for edge in edges if edge.source_column}
     additions = _real(findings.additions)
     fragile = {table for table, column in additions if not column}
     stars = {
@@ -56,8 +59,10 @@ def resolution(script: Script) -> Resolution:
             for table, names in sorted(created.items(), key=lambda item: item[0].name)
         },
         edges=tuple(sorted(edge for edge in edges if not (edge.starred and edge._replace(starred=False) in edges))),
+        table_edges=tuple(sorted(table_edges)),
         star_tables=tuple(sorted((source, target) for source, target in stars if source != target)),
         needs=needs,
+        places={(table.first_name, column): at for (table, column), at in reversed(findings.places.items())},
         missing=_real(findings.missing & findings.needs),
         breaks_on_any_addition=tuple(sorted(fragile)),
         breaks_on_addition=tuple(pair for pair in additions if pair[0] not in fragile),
@@ -136,6 +141,6 @@ def _edges(
                 more = {(source.table, source.column, starred and also) for source, also in earlier} - seen
                 seen |= more
                 waiting += more
-            elif name:
+            else:
                 pair = (_source_name(table), spelling.get((table, name), name))
                 yield SqlEdge(*pair, target.name, written, bool(column), starred and pair not in needs)

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 # One to three parts as the SQL spells them, after the dialect's rules for case and quoting. A path is one part.
+# Where the connection is known there are four: namespace, database, schema and table. Those not known are empty.
 TableName = tuple[str, ...]
 # Each table's columns in order, with nested fields as `a.b`. A table that is absent or None has an unknown schema.
 Schemas = Mapping[TableName, Sequence[str] | None]
@@ -49,6 +50,7 @@ class Outline(NamedTuple):
     renames: tuple[tuple[TableName, TableName], ...]  # (old, new), unless the script rebuilds the old name
     is_query: bool  # the text is a single bare query
     problems: tuple[str, ...]  # why statements could not be read
+    unread_words: tuple[tuple[str, str], ...]  # each word of those statements that may name a table, and the problem
 
 
 class Resolution(NamedTuple):
@@ -58,8 +60,10 @@ class Resolution(NamedTuple):
     writes: tuple[TableName, ...]
     created: Mapping[TableName, tuple[str, ...] | None]  # top-level columns in order, or None if they are not all known
     edges: tuple[SqlEdge, ...]
+    table_edges: tuple[tuple[TableName, TableName], ...]  # (source, target), also where no column is involved
     star_tables: tuple[tuple[TableName, TableName], ...]  # (source, target): an unlisted column passes along too
     needs: tuple[tuple[TableName, str], ...]
+    places: Mapping[tuple[TableName, str], str]  # the file and line of a Python task's needs
     missing: tuple[tuple[TableName, str], ...]  # the needs that a known schema lacks
     breaks_on_any_addition: tuple[TableName, ...]
     breaks_on_addition: tuple[tuple[TableName, str], ...]  # a column of this name would be ambiguous or a duplicate

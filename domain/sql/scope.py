@@ -90,6 +90,8 @@ class Scope:
             scope = scope.outer
 
     def _unqualified(self, name: str) -> RelationColumn:
+        if parameter := self.catalog.connection.parameters.get(name.lower()):
+            return parameter
         unknown: list[Unlisted] = []
         known: list[Unlisted] = []
         for scope in self._outwards():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -22,9 +23,11 @@ from wakeline.domain.sql.relations import (
 )
 from wakeline.domain.sql.results import Schemas, TableName
 from wakeline.domain.sql.scope import Scope
-from wakeline.domain.sql.statements import Statement, declared, first_word, parse
+from wakeline.domain.sql.statements import Statement, declared, first_word, parse, used
 from wakeline.domain.sql.unread import doubt_statement
 from wakeline.domain.sql.writes import WRITES, rows_of
+
+_UNSEEN_READER = "Its SQL passes rows through * to code that can't be seen."
 
 
 class Script(NamedTuple):
@@ -34,10 +37,24 @@ class Script(NamedTuple):
 
 def follow(text: str, dialect: str, schemas: Schemas, target: TableName | None = None) -> Script:
     """Follows every statement that can be followed, and records doubts for the others. It never raises."""
-    rules = rules_of(dialect)
-    catalog = Catalog(Findings(rules), schemas)
-    statements = parse(text, rules)
-    rows = UNKNOWN
+    catalog = Catalog(Findings(rules_of(dialect)), schemas)
+    statements = parse(text, catalog.findings.rules)
+    results = follow_statements(statements, catalog)
+    try:
+        if target and statements and _is_query(statements[-1]):
+            catalog.create(target, results.pop())
+        for rows in results:
+            catalog.findings.doubt_stars(rows, _UNSEEN_READER)
+    except Unreadable as error:
+        doubt_statement(statements[-1]._replace(opaque=True), str(error), catalog)
+        if target:
+            catalog.create(target, UNKNOWN)
+    return Script(catalog, sum(not used(s.text) for s in statements) == 1 and _is_query(statements[-1]))
+
+
+def follow_statements(statements: Sequence[Statement], catalog: Catalog) -> list[Relation]:
+    """Gives the rows that each statement returns."""
+    results = []
     for statement in statements:
         problem, rows = statement.problem, UNKNOWN
         try:
@@ -48,13 +65,8 @@ def follow(text: str, dialect: str, schemas: Schemas, target: TableName | None =
             problem = problem or f"A statement that starts with {first_word(statement.text)} is not understood."
         if problem:
             doubt_statement(statement, problem, catalog)
-    if target and statements and _is_query(statements[-1]):
-        try:
-            catalog.create(target, rows)
-        except Unreadable as error:
-            doubt_statement(statements[-1], str(error), catalog)
-            catalog.create(target, UNKNOWN)
-    return Script(catalog, len(statements) == 1 and _is_query(statements[0]))
+        results.append(rows)
+    return results
 
 
 def _is_query(statement: Statement) -> bool:
@@ -75,6 +87,8 @@ def _run(statement: Statement, scope: Scope) -> Relation:
     node, catalog = statement.tree, scope.catalog
     if node is None:
         scope.findings.variables.update(declared(statement.text))
+        if place := used(statement.text):
+            catalog.use(*place)
         return UNKNOWN
     if statement.problem and isinstance(node, exp.Create):
         _create(node, scope, UNKNOWN)
@@ -82,6 +96,7 @@ def _run(statement: Statement, scope: Scope) -> Relation:
         rows = rows_of(node, scope)
         if (into := _into(node)) and (name := catalog.name_of(into.this)):
             catalog.create(name, rows, bool(into.args.get("temporary")))
+            return UNKNOWN
         return rows
     elif isinstance(node, exp.Create) and node.kind in ("TABLE", "VIEW"):
         try:
@@ -159,7 +174,7 @@ def _defined(item: exp.Expr, scope: Scope) -> Relation:
 def _alter(name: TableName, action: exp.Expr, scope: Scope) -> None:
     catalog = scope.catalog
     if isinstance(action, exp.AlterRename):
-        new = _name(action.this, catalog)
+        new = _name(action.this, catalog)[-len(action.this.parts) :]
         catalog.rename(name, (*name[: -len(new)], *new))
     elif isinstance(action, exp.SwapTable):
         catalog.swap(name, _name(action.this, catalog))

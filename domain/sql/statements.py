@@ -40,6 +40,11 @@ _CALL = re.compile(r"(?i)(?:call|exec|execute|do|perform|unload)\b")
 _ROUTINE = re.compile(r"(?i)\s*(?:create|alter)\s+(?:or\s+\w+\s+)?(?:definer\S*\s+)?(?:proc|function|trigger)")
 _CREATES = re.compile(rf"(?i)create\s+(?:\w+\s+){{0,4}}?(?:table|view)\s+(?:if\s+not\s+exists\s+)?{NAME}")
 _DECLARE = re.compile(r"(?i)declare\s+(?:(?:or\s+replace\s+)?variable\s+)?(\w+(?:\s*,\s*\w+)*)")
+_USE = re.compile(
+    r"(?is)(?:use(?!\s+(?:warehouse|role|secondary)\b)(?:\s+(database|schema|catalog))?"
+    r"|(?:alter\s+session\s+)?set(?:\s+(?:session|local))?\s+(search_path|current_schema|schema|catalog)(?:\s+to|\s*=)?)"
+    rf"\s*((?:{NAME}|'[^']*')(?:\s*,\s*(?:{NAME}|'[^']*'))*)"
+)
 _REFRESH = re.compile(rf"(?i)refresh\s+materialized\s+view\s+(?:concurrently\s+)?({NAME})")
 _WRITES = re.compile(
     r"(?i)(?:(?:insert|merge|copy)\s+(?:into|overwrite)(?:\s+table)?|update|delete\s+from"
@@ -60,9 +65,9 @@ logging.getLogger("sqlglot").addFilter(lambda record: not _parsing.get())
 
 
 class Statement(NamedTuple):
-    """A statement and its tree. With a problem, the tree is None or says only which table is written. DECLARE has none.
+    """A statement and its tree. With a problem, the tree is None or says only which table is written.
 
-    Trees are shared through the cache, so they must not be changed.
+    DECLARE and USE have none. Trees are shared through the cache, so they must not be changed.
     """
 
     text: str
@@ -75,7 +80,7 @@ def parse(text: str, rules: Dialect) -> tuple[Statement, ...]:
     """The statements that bear on lineage, with their literals stripped. It never raises."""
     text = strip_literals(text, rules.name)
     if len(text) > MAX_CHARACTERS:
-        return (Statement("", None, f"The SQL is longer than {MAX_CHARACTERS:,} characters.", True),)
+        return (Statement(text, None, f"The SQL is longer than {MAX_CHARACTERS:,} characters.", True),)
     return (_parse_short if len(text) < 30_000 else _parse_long)(text, rules)
 
 
@@ -110,7 +115,7 @@ class _Parser:
         self.tokens_left = MAX_TOKENS
 
     def statement(self, text: str) -> Statement:
-        if declared(text) and _NO_LINEAGE.match(text):
+        if used(text) or (declared(text) and _NO_LINEAGE.match(text)):
             return Statement(text, None)
         if _CALL.match(text):
             return Statement(text, None, "A statement runs SQL that is in a procedure or a string.", True)
@@ -153,6 +158,12 @@ def declared(text: str) -> list[str]:
     return re.findall(r"\w+", match[1].lower()) if match else []
 
 
+def used(text: str) -> tuple[str, str] | None:
+    """For a statement that says where names are looked for: its word for the place, if any, and the place."""
+    match = _USE.fullmatch(text)
+    return match and ((match[1] or match[2] or "").lower(), match[3])
+
+
 def first_word(text: str) -> str:
     match = re.search(r"\w{1,20}", text)
     return match[0].upper() if match else "a symbol"
@@ -179,7 +190,8 @@ def _parse(text: str, rules: Dialect) -> tuple[Statement, ...]:
     parser, outside = _Parser(rules), _parsing.set(True)
     try:
         parts = (part for statement in split(text, rules) if statement for part in rewrite(statement))
-        return tuple(parser.statement(part) for part in parts if not _NO_LINEAGE.match(part) or declared(part))
+        kept = (part for part in parts if not _NO_LINEAGE.match(part) or declared(part) or used(part))
+        return tuple(map(parser.statement, kept))
     finally:
         _parsing.reset(outside)
 

@@ -11,6 +11,7 @@ from wakeline.domain.sql.statements import Statement
 
 MAX_DOUBTS = 2_000  # with more than this, one doubt about every column says as much
 MAX_PROBLEMS = 100
+MAX_WORDS = 2_000
 
 _WORD = re.compile(r'"([^"]+)"|`([^`.]+)`|\[([^\[\]]+)\]|\b([^\W\d][\w$]*)')
 # A star, a NATURAL join and a write with no column list all use columns without naming them.
@@ -28,6 +29,11 @@ def doubt_statement(statement: Statement, reason: str, catalog: Catalog) -> None
         reason = f"More than {MAX_PROBLEMS} statements could not be read."
     findings.problems.add(reason)
     words = {"".join(groups).lower() for groups in _WORD.findall(text)}
+    # The event may list no datasets, so the graph is asked whether it has a table by any of these names.
+    tables = {re.findall(r"[\w$]+", name.lower())[-1] for name, _ in _TABLE.findall(text) if re.search(r"\w", name)}
+    for word in sorted(words | tables if len(words) < MAX_WORDS else tables)[:MAX_WORDS]:
+        if len(findings.unread_words) < MAX_WORDS:
+            findings.unread_words.setdefault(word, reason)
     if statement.opaque or findings.unread > MAX_PROBLEMS or not words:
         findings.doubts.add((None, "", reason))
         return

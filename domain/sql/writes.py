@@ -8,9 +8,10 @@ from dataclasses import replace
 from sqlglot import exp
 
 from wakeline.domain.sql.expressions import condition
+from wakeline.domain.sql.files import path_in
 from wakeline.domain.sql.joins import add_from, add_joins
 from wakeline.domain.sql.queries import outputs, query, with_ctes
-from wakeline.domain.sql.relations import UNKNOWN, Relation, RelationColumn, ScriptTable, computed
+from wakeline.domain.sql.relations import UNKNOWN, Relation, RelationColumn, ScriptTable, computed, side_by_side
 from wakeline.domain.sql.scope import Scope
 from wakeline.domain.sql.targets import add_target, assign, set_column, store_rows
 from wakeline.domain.sql.updates import delete, merge, update
@@ -21,6 +22,8 @@ def rows_of(node: exp.Expr, outer: Scope) -> Relation:
     write = _WRITES.get(type(node))
     if write is None:
         return query(node, outer)
+    if (exported := _export(node, outer)) is not None:
+        return exported
     scope = with_ctes(node, outer)
     tables = write(node, scope)
     for table in tables:
@@ -47,8 +50,6 @@ def _insert(node: exp.Expr, scope: Scope) -> list[ScriptTable]:
     if isinstance(given, exp.Table):
         given = exp.select("*").from_(given.copy())
     rows = scope.query(given, scope) if given else Relation()
-    if isinstance(node.this, exp.Directory):
-        return []
     table, names = add_target(node.this, scope), _listed(node.this, scope)
     partition = node.this.find(exp.Partition) or node.args.get("partition")
     fixed = []
@@ -96,28 +97,49 @@ def _upsert(
         assign(assignment, [table], scope)
 
 
+def _export(node: exp.Expr, scope: Scope) -> Relation | None:
+    """Follows a statement that sends rows out of the database, and gives them unless they go to a known file."""
+    if isinstance(node, exp.Insert) and isinstance(node.this, exp.Directory):
+        rows, path = scope.query(node.expression, with_ctes(node, scope)), path_in(node.this.this)
+    elif not isinstance(node, exp.Copy):
+        return None
+    elif isinstance(node.this, exp.Query):
+        rows, path = scope.query(node.this, scope), path_in(_file_of(node))
+    elif (name := scope.catalog.name_of(node.this)) is None:  # Snowflake unloads with COPY INTO a stage
+        add_from(_file_of(node), inner := scope.inner())
+        rows, path = replace(side_by_side(inner.relations), filters=frozenset(inner.filters)), ""
+    elif node.args.get("kind"):
+        return None
+    else:
+        path = path_in(_file_of(node))
+        rows = scope.catalog.connection.frames.get(name[-1].lower()) or scope.catalog.read(scope.catalog.table(name))
+        if listed := [scope.column_of([rows], column) for column in _listed(node.this, scope)]:
+            columns = (RelationColumn(column.name, scope.findings.use(column)) for column in listed)
+            rows = Relation(tuple(columns), filters=rows.filters)
+    if "/" not in path or scope.catalog.connection.observed:
+        return rows
+    scope.catalog.create((path,), rows)
+    return Relation()
+
+
+def _file_of(node: exp.Copy) -> exp.Expr:
+    file: exp.Expr = (node.args.get("files") or [exp.Null()])[0]
+    return file
+
+
 def _copy(node: exp.Expr, scope: Scope) -> list[ScriptTable]:
-    source = (node.args.get("files") or [None])[0]
-    if isinstance(node.this, exp.Query):
-        scope.query(node.this, scope)
-        return []
-    name = scope.catalog.name_of(node.this)
-    if name and not node.args.get("kind"):  # COPY ... TO
-        relation = scope.catalog.read(scope.catalog.table(name))
-        for column in _listed(node.this, scope):
-            scope.findings.use(scope.column_of([relation], column))
-        return []
-    rows = UNKNOWN
+    assert isinstance(node, exp.Copy)
+    source, catalog = _file_of(node), scope.catalog
+    rows = catalog.connection.sent_rows or UNKNOWN
     if isinstance(source, exp.Query):
         rows = scope.query(source, scope)
-    elif not name and isinstance(source, exp.Table):  # Snowflake unloads a table with COPY INTO a stage
-        add_from(source, scope)
-    if not name:
-        return []
+    elif (path := path_in(source)) and (catalog.connection.observed or "/" in path):
+        rows = catalog.read_files([path])
     table = add_target(node.this, scope)
     options = {option.name.lower() for option in node.args.get("params") or ()}
     if "match_by_column_name" not in options and scope.findings.rules.name != "databricks":
         store_rows(table, _listed(node.this, scope), rows, scope)
+    scope.filters |= rows.filters
     return [table]
 
 

@@ -17,11 +17,12 @@ from wakeline.domain.mutes import Mute, muted_by
 from wakeline.domain.severity import judge, located, reviewed, united
 from wakeline.domain.sql import Resolution
 from wakeline.domain.sql.ddl import read_steps
-from wakeline.domain.table_names import matching
-from wakeline.queries.analysis.impact import impact_of, unaffected_views
+from wakeline.domain.sql.names import spelt
+from wakeline.domain.table_names import matching, parts_of
+from wakeline.queries.analysis.impact import exposures_of, impact_of, unaffected_views
 from wakeline.queries.analysis.job_use import JobUses
 from wakeline.queries.analysis.known_tables import KnownTables
-from wakeline.queries.analysis.run_sql import sql_of
+from wakeline.queries.analysis.run_code import scripts_of
 from wakeline.queries.lineage.as_of import Period
 from wakeline.queries.lineage.walk import Walker
 from wakeline.queries.names import aliases_of, names_of
@@ -50,7 +51,22 @@ def check_sql(states: States, files: Mapping[str, str], namespace: str | None, m
             migration.apply(file, line, step)
     changed = list(migration.net_changes())
     verdicts = [_MigrationJudge(states, migration, dialect, net).verdict(mutes) for net in changed]
-    return reviewed(verdicts, [*skipped, *migration.unchecked])
+    for each, names in migration.unchecked.items():
+        tables.load(filter(None, names))
+        datasets = {dataset for name in filter(None, names) for dataset in tables.ids_of(name)}
+        skipped.append(replace(each, tables=tuple(sorted(_in_use(states, datasets, mutes)))))
+    return reviewed(verdicts, skipped)
+
+
+def _in_use(states: States, datasets: Collection[str], mutes: Sequence[Mute]) -> Iterator[str]:
+    """The names of those that some job, view or exposure uses, and that are not muted."""
+    period = Period(states)
+    for dataset, name in names_of(states.tx, datasets).items():
+        aliases = aliases_of(states.tx, dataset)
+        hops = (hop for downstream in (True, False) for hop in Walker(period, downstream).table_hops(aliases))
+        used = any(not hop.alias for hop in hops) or exposures_of(states.tx, aliases)
+        if used and not muted_by(mutes, names_of(states.tx, aliases).values())(None):
+            yield name.name
 
 
 def _in_order(files: list[str]) -> list[str]:
@@ -115,7 +131,7 @@ class _MigrationJudge:
             return Outcome("unknown", f"it writes {table.name}, and no SQL shows whether it fills {column}")
         for script in self._jobs[job]:
             for insert in script.inserts:
-                ours = matching(insert.table, [(table.id, table.name)])
+                ours = matching(insert.table, [(table.id, Name(table.namespace, table.name))])
                 if ours and column.lower() not in map(str.lower, insert.columns):
                     # A column that was there before may have a default.
                     reason = f"it inserts into {table.name} without {column}, which is NOT NULL"
@@ -130,10 +146,13 @@ class _MigrationJudge:
         )
         for job, use in JobUses(self._period).of(readers | self._writers, {}).items():
             scripts = []
-            for text in {found.text for run in use.runs if (found := sql_of(self._states, run.run)) and found.text}:
-                outline = sql.outline(text, self._dialect)
-                schemas = {name: self._migration.columns_after(name) for name in (*outline.reads, *outline.writes)}
-                scripts.append(sql.resolve(text, self._dialect, schemas))
+            for code, _ in (script for run in use.runs for script in scripts_of(self._states, run.run)):
+                outline = sql.outline(code, self._dialect)
+                schemas = {
+                    name: self._migration.columns_after(parts_of(spelt(name)))
+                    for name in (*outline.reads, *outline.writes)
+                }
+                scripts.append(sql.resolve(code, self._dialect, schemas))
             yield job, scripts
 
 

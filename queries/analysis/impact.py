@@ -7,8 +7,10 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from msgspec import UNSET
 
+from wakeline.domain.current_lineage import schemas_of
 from wakeline.domain.dataset_names import platform_of
 from wakeline.domain.effects import How, JobUse, Outcome, outcome_for, overlaps, worst
+from wakeline.domain.schema_timeline import created_schema_id
 from wakeline.domain.table_names import last_part, parts_of
 from wakeline.queries.analysis.job_use import JobUses
 from wakeline.queries.lineage.as_of import Period
@@ -16,13 +18,16 @@ from wakeline.queries.lineage.walk import MAX_NODES, Walk, Walker
 from wakeline.queries.names import aliases_of, names_of
 from wakeline.queries.store.database import Transaction, cypher
 from wakeline.schemas import ids
-from wakeline.schemas.alerts import AffectedJob, ColumnName, Exposure, Impact, Name
+from wakeline.schemas.alerts import AffectedJob, ColumnName, Exposure, Impact, Name, Unseen, UnseenJob
 from wakeline.schemas.changes import Change
 from wakeline.schemas.facts import RunFacts
 
 Columns = dict[str, set[str]]
 """Column names by dataset."""
+_Passed = tuple[str, str, str]
+"""A job, and a dataset and column that it passes a change on to."""
 
+MAX_UNSEEN = 100
 _CUT = f"The search stopped at {MAX_NODES:,} tables or columns."
 
 
@@ -51,6 +56,11 @@ def exposures_of(tx: Transaction, datasets: Collection[str]) -> tuple[Exposure, 
     return tuple(Exposure(name, kind, url, tuple(owners)) for name, kind, url, owners in found)
 
 
+def unseen_jobs(tx: Transaction) -> Unseen:
+    total, first = tx.value(cypher("queries/unseen_jobs"), limit=MAX_UNSEEN)
+    return Unseen(total, tuple(UnseenJob(namespace, name, tuple(owners)) for namespace, name, owners in first))
+
+
 def unaffected_views(period: Period, dataset: str, changes: Collection[Change]) -> dict[str, Outcome]:
     """For `decided`, where the changes only rename and add: a PostgreSQL view follows a rename, and keeps its names."""
     only_renames = any(c.to for c in changes) and all(c.to or c.kind == "added" for c in changes)
@@ -71,6 +81,7 @@ class _ImpactSearch:
         self._own_names = set(aliases_of(self._tx, dataset))
         self._uses: dict[str, JobUse] = {}
         self._outcomes: dict[str, Outcome] = {}
+        self._in_doubt: set[_Passed] = set()  # where the unknown jobs may pass the change on to
         self._opaque_views: set[str] = set()  # views of an affected table that have no column lineage
 
     def impact(self, columns: Collection[str] | None) -> Impact:
@@ -88,6 +99,8 @@ class _ImpactSearch:
             for holder, column in reached if self._how == "altered" else ():
                 changed.setdefault(holder, set()).add(column)
             changed = self._spread(changed)
+            if self._how == "removed":
+                self._spread_past_unknown_jobs(changed)
         if self._how != "added":
             reached |= {(holder, column) for holder in changed.keys() - self._own_names for column in changed[holder]}
         reached -= {(self._dataset, column) for column in columns}
@@ -112,6 +125,7 @@ class _ImpactSearch:
             jobs=tuple(self._jobs()),
             exposures=exposures_of(self._tx, exposed),
             note=UNSET if complete else _CUT,
+            unseen=unseen_jobs(self._tx),
         )
 
     def delay(self, datasets: Collection[str], writer: str, outcome: Outcome) -> Impact:
@@ -127,6 +141,7 @@ class _ImpactSearch:
             jobs=tuple(self._jobs()),
             exposures=exposures_of(self._tx, stale.depths),
             note=_CUT if stale.truncated else UNSET,
+            unseen=unseen_jobs(self._tx),
         )
 
     def _note_stale(self, stale: Walk[str], names: Mapping[str, Name]) -> None:
@@ -152,8 +167,32 @@ class _ImpactSearch:
             if passers.isdisjoint(self._failing()):
                 return {dataset: columns for dataset, columns in changed.items() if columns}
 
-    def _judge_users(self, changed: Columns, whole: bool) -> list[tuple[str, str, str]]:
-        """Judge the readers and writers of these datasets. Gives where the change passes: (job, dataset, column)."""
+    def _spread_past_unknown_jobs(self, changed: Columns) -> None:
+        """A job that would fail if an unknown one passed the change on is unknown too."""
+        reached: Columns = defaultdict(set, {dataset: set(columns) for dataset, columns in changed.items()})
+        while self._in_doubt and len(reached) <= MAX_NODES:
+            frontier: Columns = defaultdict(set)
+            passed, self._in_doubt, failing = self._in_doubt, set(), self._failing()
+            self._period.states.datasets.load(dataset for _, dataset, _ in passed)
+            for job, dataset, column in passed:
+                if job not in failing and self._may_have(dataset, column):
+                    frontier[dataset].add(column)
+            frontier = {d: new for d, columns in self._with_aliases(frontier).items() if (new := columns - reached[d])}
+            for dataset, columns in frontier.items():
+                reached[dataset] |= columns
+            further = self._judge_users(frontier, whole=False, supposed=True) if frontier else []
+            self._in_doubt.update(further)
+
+    def _may_have(self, dataset: str, column: str) -> bool:
+        states = self._period.states
+        schema = created_schema_id(stored := states.datasets[dataset]) or schemas_of(stored.facts)[0]
+        return not schema or any(overlaps(known.name, column) for known in states.schema(schema).columns)
+
+    def _judge_users(self, changed: Columns, whole: bool, supposed: bool = False) -> list[_Passed]:
+        """Judge the readers and writers of these datasets, and give where they pass the change on to.
+
+        A `supposed` change is one that the datasets may or may not have.
+        """
         datasets = self._period.states.datasets
         datasets.load(changed)
         users: dict[str, set[str]] = defaultdict(set)
@@ -181,11 +220,16 @@ class _ImpactSearch:
                 columns = None if whole else changed[dataset]
                 outcome = outcome_for(self._uses[job], dataset, datasets[dataset].facts.name, self._how, columns)
                 outcome = self._decided.get(job, outcome)
-                self._note(job, outcome)
+                if outcome.effect == "unknown":
+                    self._in_doubt.update((job, output, c) for output in self._uses[job].outputs for c in columns or ())
+                if not supposed:
+                    self._note(job, outcome)
+                elif outcome.effect in ("fails", "unknown") and dataset not in self._uses[job].outputs:
+                    self._note(job, Outcome("unknown", f"{outcome.reason}; the change may be passed on to that table"))
                 passed += [(job, column.dataset, column.column) for column in outcome.passed_on]
         return passed
 
-    def _through_view(self, source: str, view: str, columns: Collection[str]) -> list[tuple[str, str, str]]:
+    def _through_view(self, source: str, view: str, columns: Collection[str]) -> list[_Passed]:
         """A view has no job to fail, so its readers meet the change."""
         in_force = self._period.in_force([ids.derivation_id(view)]).values()
         lineages = (self._period.states.lineage(output.lineage) for job in in_force for output in job.outputs)

@@ -6,7 +6,8 @@ from collections.abc import Collection, Mapping
 
 from wakeline.domain.current_lineage import output_lineages, sql_key
 from wakeline.domain.effects import JobUse, RunUse
-from wakeline.queries.analysis.run_sql import RunSqlResolver, sql_of
+from wakeline.queries.analysis.run_code import sql_of
+from wakeline.queries.analysis.run_sql import RunSqlResolver
 from wakeline.queries.lineage.as_of import Period
 from wakeline.schemas.definitions import SQL_USAGE
 from wakeline.schemas.facts import RunFacts
@@ -21,9 +22,7 @@ class JobUses:
     def __init__(self, period: Period, observer: RunFacts | None = None) -> None:
         self._period, self._states = period, period.states
         self._resolver = RunSqlResolver(period.states)
-        telling = observer and (
-            observer.sql or observer.statements or any(a.lineage for a in observer.outputs.values())
-        )
+        telling = observer and (observer.has_code or any(a.lineage for a in observer.outputs.values()))
         self._observer = observer if telling else None
 
     def of(self, jobs: Collection[str], changed: Mapping[str, Collection[str]]) -> dict[str, JobUse]:

@@ -15,6 +15,7 @@ from wakeline.queries.analysis.history import current_schema
 from wakeline.queries.names import aliases_of
 from wakeline.queries.store.database import cypher
 from wakeline.queries.store.states import States
+from wakeline.schemas.alerts import Name
 
 
 class KnownTables:
@@ -23,7 +24,7 @@ class KnownTables:
     def __init__(self, states: States, namespace: str | None) -> None:
         self._states = states
         self.namespace = namespace_spellings(namespace)[-1] if namespace else None
-        self._named: dict[str, list[tuple[str, str]]] = {}
+        self._named: dict[str, list[tuple[str, Name]]] = {}
 
     def load(self, names: Iterable[TableName]) -> None:
         """Look up in one go what `ids_of` would look up a name at a time."""
@@ -31,9 +32,9 @@ class KnownTables:
             rows = self._states.tx.value(cypher("queries/tables_named"), names=missing)
             self._states.datasets.load(row[1] for row in rows)
             found = defaultdict(list)
-            for part, dataset, namespace, name, _ in rows:
+            for part, dataset, namespace, name, *_ in rows:
                 if self.namespace in (None, namespace) and not self._states.datasets[dataset].dropped:
-                    found[part].append((dataset, name))
+                    found[part].append((dataset, Name(namespace, name)))
             self._named |= {part: found[part] for part in missing}
 
     def ids_of(self, name: TableName) -> list[str]:

@@ -1,4 +1,4 @@
-"""Resolves the SQL of a run whose events lacked a table or a schema, with the help of the graph.
+"""Resolves the code of a run whose events lacked a table or a schema, with the help of the graph.
 
 The graph sink stores the result for each job's latest runs. Impact asks for it for the runs of any time.
 """
@@ -6,116 +6,94 @@ The graph sink stores the result for each job's latest runs. Impact asks for it 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from wakeline.domain.current_lineage import last_time, succeeded_at
-from wakeline.domain.dataset_names import is_path
 from wakeline.domain.producer_profiles import profile_named
 from wakeline.domain.schema_timeline import created_schema_id, observed_schema
-from wakeline.domain.sql import TableName, dialect_of
-from wakeline.domain.sql_lineage import BoundTable, SqlLineage, bind_target, outline, sql_lineage, tables_of
-from wakeline.domain.table_names import bind, last_part, matching
-from wakeline.queries.store.database import cypher
+from wakeline.domain.sql import Code, dialect_of
+from wakeline.domain.sql.names import spelt
+from wakeline.domain.sql_lineage import BoundTable, SqlLineage, bind_target, no_dataset, outline, sql_lineage, united
+from wakeline.queries.analysis.run_code import scripts_of
+from wakeline.queries.analysis.table_search import FoundTables, TableSearch
 from wakeline.queries.store.states import StateView
-from wakeline.schemas.definitions import SQL, SqlDoubt, SqlText
+from wakeline.schemas import ids
+from wakeline.schemas.alerts import Name
+from wakeline.schemas.definitions import SqlDoubt
 from wakeline.schemas.facts import RunFacts
 from wakeline.schemas.node_state import StoredRun
+from wakeline.schemas.python_facet import Read
 
 
 class RunSql(NamedTuple):
     lineage: SqlLineage
-    looked_up: set[str]  # the last parts of the names that its events don't tie to a dataset
+    looked_up: frozenset[str]  # the last parts of the names that its events don't tie to a dataset
+    unlisted: frozenset[Name]  # the tables that it shows to exist, and that no event lists
     parsed_whole: bool
-
-
-class _Candidate(NamedTuple):
-    id: str
-    namespace: str
-    name: str
-    roots: list[list[str]]
-
-
-def sql_of(states: StateView, run: RunFacts) -> SqlText | None:
-    """The run's own SQL or, failing that, its child runs' statements as one script."""
-    if run.sql:
-        return states.definitions[run.sql.value].open(SQL)
-    in_order = sorted(run.statements, key=lambda statement: (-run.statements[statement], statement))
-    parts = [definition.open(SQL) for definition in states.definitions.all(in_order)]
-    return SqlText(text="\n;\n".join(part.text for part in parts), dialect=parts[0].dialect) if parts else None
 
 
 class RunSqlResolver:
     """Serves one transaction. Its methods query Neo4j."""
 
     def __init__(self, states: StateView) -> None:
-        self._states = states
-        self._named: dict[str, list[_Candidate]] = {}
+        self._states, self._search = states, TableSearch(states)
 
     def prepare(self, runs: Collection[RunFacts]) -> None:
         """Load in one go what `resolve` would load a run at a time."""
         states = self._states
-        states.definitions.load(sql for run in runs for sql in ([run.sql.value] if run.sql else run.statements))
+        states.definitions.load(
+            code for run in runs for code in ([run.sql.value] if run.sql else (*run.statements, *run.python))
+        )
         datasets = states.datasets.all({dataset for run in runs for dataset in (*run.inputs, *run.outputs)})
         states.definitions.load(schema for dataset in datasets for schema in dataset.facts.trusted)
 
     def resolve(self, stored: StoredRun, also: Mapping[str, Collection[str]] = {}) -> RunSql | None:
-        """None if the run has no SQL text. `also` has, by dataset, columns that it is known to have had."""
-        run = stored.facts
-        if (sql := sql_of(self._states, run)) is None or not sql.text:
-            return None
-        # The dialect decides how names are spelt, and the datasets that they name can decide the dialect.
-        dialect = dialect_of(sql.dialect, min(self._namespaces(run), default=""))
-        candidates, looked_up = self._find_tables(run, sql.text, dialect)
-        found = self._states.datasets.all({dataset for datasets in candidates.values() for dataset in datasets})
-        if not dialect and (dialect := dialect_of("", min((d.facts.namespace for d in found), default=""))):
-            candidates, more = self._find_tables(run, sql.text, dialect)
-            looked_up |= more
-        tables = {name: self._bound(run, found[0], also) for name, found in candidates.items() if len(found) == 1}
-        script, target = outline(sql.text, dialect), None
-        if run.sql and script.is_query and len(run.outputs) == 1:
-            target = bind_target(tables, self._bound(run, next(iter(run.outputs)), also))
-        lineage = sql_lineage(sql.text, dialect, tables, target, ran=succeeded_at(stored) is not None)
-        return RunSql(_with_ambiguities(lineage, candidates), looked_up, not script.problems)
+        """None if the run has no code. `also` has, by dataset, columns that it is known to have had."""
+        found = [self._script(stored, *script, also) for script in scripts_of(self._states, stored.facts)]
+        if len(found) < 2:
+            return found[0] if found else None
+        return RunSql(
+            united([each.lineage for each in found]),
+            frozenset().union(*(each.looked_up for each in found)),
+            frozenset().union(*(each.unlisted for each in found)),
+            all(each.parsed_whole for each in found),
+        )
 
-    def _namespaces(self, run: RunFacts) -> set[str]:
-        datasets = self._states.datasets.all([*run.inputs, *run.outputs])
-        return {dataset.facts.namespace for dataset in datasets if not is_path(dataset.facts.namespace)}
-
-    def _find_tables(self, run: RunFacts, text: str, dialect: str) -> tuple[dict[TableName, list[str]], set[str]]:
-        """The datasets that each table of the SQL can be, and the names that had to be searched for."""
-        datasets = self._states.datasets
-        own = {
-            dataset.facts.id: [name.facts.name for name in (dataset, *datasets.all(dataset.facts.linked))]
-            for dataset in datasets.all([*run.inputs, *run.outputs])
+    def _script(self, stored: StoredRun, code: Code, dialect: str, also: Mapping[str, Collection[str]]) -> RunSql:
+        run, ran = stored.facts, succeeded_at(stored) is not None
+        found, dialect = self._find_tables(run, code, dialect)
+        seen = _columns_seen(code)
+        tables = {
+            name: self._bound(run, fitting[0], also.get(fitting[0], ()), seen.get(fitting[0], ()))
+            for name, fitting in found.datasets.items()
+            if len(fitting) == 1
         }
-        candidates = bind(tables_of(outline(text, dialect)), own)
-        if profile_named(run.source).column_lineage == "planned":  # the engine listed every real table
-            return candidates, set()
-        unknown = [table for table, found in candidates.items() if not found]
-        self._look_up(map(last_part, unknown))
-        root = self._states.jobs[run.job].facts.root
-        for table in unknown:
-            named = self._named[last_part(table)]
-            fitting = matching(table, ((candidate.id, candidate.name) for candidate in named))
-            named = [candidate for candidate in named if candidate.id in fitting]
-            # A run's own SQL goes to the database of its other tables. A hook may go to any.
-            if run.sql and (namespaces := self._namespaces(run)):
-                named = [candidate for candidate in named if candidate.namespace in namespaces]
-            under_root = [candidate for candidate in named if root and list(root.values) in candidate.roots]
-            candidates[table] = sorted(candidate.id for candidate in under_root or named)
-        return candidates, set(map(last_part, unknown))
+        script, target = outline(code, dialect), None
+        if run.sql and script.is_query and len(run.outputs) == 1:
+            (output,) = run.outputs
+            target = bind_target(tables, self._bound(run, output, also.get(output, ()), ()))
+        lineage = _with_doubts(sql_lineage(code, dialect, tables, target, ran), found)
+        return RunSql(lineage, found.looked_up, found.unlisted if ran else frozenset(), not script.problems)
 
-    def _look_up(self, names: Iterable[str]) -> None:
-        if missing := list(set(names) - self._named.keys()):
-            found = defaultdict(list)
-            for name, *candidate in self._states.tx.value(cypher("queries/tables_named"), names=missing):
-                found[name].append(_Candidate(*candidate))
-            self._named |= {name: found[name] for name in missing}
+    def _find_tables(self, run: RunFacts, code: Code, dialect: str) -> tuple[FoundTables, str]:
+        """The dialect decides how names are spelt, and the datasets that they name can decide the dialect."""
+        if not isinstance(code, str):
+            return self._search.find(run, outline(code, "")), ""
+        dialect = dialect_of(dialect, min(self._search.namespaces(run), default=""))
+        first = self._search.find(run, outline(code, dialect))
+        named = self._states.datasets.all(
+            {d for fitting in first.datasets.values() for d in fitting} or first.mentioned
+        )
+        listed = [dataset.facts.namespace for dataset in named if not dataset.unlisted]
+        if dialect or not (dialect := dialect_of("", min(listed, default=""))):
+            return first, dialect
+        second = self._search.find(run, outline(code, dialect))
+        return second._replace(looked_up=first.looked_up | second.looked_up), dialect
 
-    def _bound(self, run: RunFacts, dataset_id: str, also: Mapping[str, Collection[str]]) -> BoundTable:
+    def _bound(self, run: RunFacts, dataset_id: str, also: Collection[str], seen: Collection[str]) -> BoundTable:
         """Prefer the run's own fresh schema, then the SQL that creates the table, then the schema of the run's time."""
         states, dataset = self._states, self._states.datasets[dataset_id]
         accesses = [side[dataset_id] for side in (run.inputs, run.outputs) if dataset_id in side]
@@ -133,21 +111,29 @@ class RunSqlResolver:
             # dbt lists only the documented columns, without types, unless it has a catalogue.
             columns = states.schema(listed.value).columns
             columns = columns if all(column.type for column in columns) else ()
-        names = tuple(dict.fromkeys((*(column.name for column in columns), *also.get(dataset_id, ()))))
+        names = tuple(dict.fromkeys((*(column.name for column in columns), *seen, *also)))
         former = {c.name for schema in dataset.facts.trusted for c in states.schema(schema).columns}
         key = run.outputs[dataset_id].unique_key if dataset_id in run.outputs else ()
-        known = frozenset({*former, *also.get(dataset_id, ())})
-        return BoundTable(dataset_id, dataset.facts.name, names if columns else None, certain, known, key)
+        known = frozenset({*former, *also})
+        return BoundTable(dataset_id, dataset.facts.name, names if columns or seen else None, certain, known, key)
 
 
-def _with_ambiguities(lineage: SqlLineage, candidates: Mapping[TableName, list[str]]) -> SqlLineage:
-    """Where a name fits several datasets, the SQL may need any column of each."""
-    usage = lineage.usage
-    for table, datasets in candidates.items():
+def _columns_seen(code: Code) -> dict[str, list[str]]:
+    """By dataset, the columns that a Python task found in it."""
+    seen: dict[str, list[str]] = defaultdict(list)
+    for step in () if isinstance(code, str) else code:
+        if isinstance(step, Read):
+            seen[ids.dataset_id(step.namespace, step.name)] += step.columns
+    return seen
+
+
+def _with_doubts(lineage: SqlLineage, found: FoundTables) -> SqlLineage:
+    """The SQL may need any column of the datasets that one name fits, and of those in an unreadable statement."""
+    doubts, problems = list(lineage.usage.doubts), set(lineage.usage.problems)
+    for table, datasets in found.datasets.items():
         if len(datasets) > 1:
-            name = ".".join(table)
-            reason = f"Its SQL names {name}, which could be any of {len(datasets)} datasets."
-            problems = {*usage.problems, reason} - {f"No dataset is known as {name}."}
-            doubts = (*usage.doubts, *(SqlDoubt(dataset, "", reason) for dataset in datasets))
-            usage = replace(usage, doubts=doubts, problems=tuple(sorted(problems)))
-    return lineage._replace(usage=usage)
+            reason = f"Its SQL names {spelt(table)}, which could be any of {len(datasets)} datasets."
+            problems = problems - {no_dataset(table)} | {reason}
+            doubts += (SqlDoubt(dataset, "", reason) for dataset in datasets)
+    doubts += (SqlDoubt(dataset, "", problem) for dataset, problem in sorted(found.mentioned.items()))
+    return lineage._replace(usage=replace(lineage.usage, doubts=tuple(doubts), problems=tuple(sorted(problems))))

@@ -7,4 +7,4 @@ UNWIND found AS d
 RETURN collect([name, d.id, d.namespace, d.name, COLLECT {
   MATCH (d)<-[e:READS|WRITES]-(j) WHERE size(found) > 1 AND e._from_sql IS NULL AND j.root_name IS NOT NULL
   RETURN DISTINCT [j.root_namespace, j.root_name]
-}])
+}, d._unlisted IS NOT NULL])

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from wakeline.queries.lineage.as_of import Period
+from wakeline.queries.lineage.possibly import possibly_linked
 from wakeline.queries.lineage.walk import Hop, N, Walker
 from wakeline.queries.names import find_column, names_of
 from wakeline.queries.results import Edge, Lineage, Node
@@ -19,20 +20,23 @@ def lineage(
         tables = walker.tables([dataset], depth, limit)
         datasets, jobs = set(tables.depths) - {dataset}, {hop.job for hop in tables.hops if hop.job}
         names = names_of(tx, datasets | jobs) | {dataset: table}
-        start, columns, truncated = Node.of(table), [], tables.truncated
+        start, columns, possibly, truncated = Node.of(table), [], set[str](), tables.truncated
         edges = _edges(tables.hops, lambda node: Node.of(names[node]), names, downstream)
     else:
         key = dataset, find_column(tx, dataset, table, column)[0]
         walk = walker.columns([key], depth, limit)
         datasets, jobs = {holder for holder, _ in walk.depths} - {dataset}, {hop.job for hop in walk.hops if hop.job}
-        names = names_of(tx, datasets | jobs) | {dataset: table}
-        start, truncated = Node.of(table, key[1]), walk.truncated
+        within = [reached for reached, steps in walk.depths.items() if depth is None or steps < depth]
+        beyond = possibly_linked(period, within, downstream, depth and depth - 1, limit)
+        possibly = beyond.depths.keys() - datasets - {dataset}
+        names = names_of(tx, datasets | jobs | possibly) | {dataset: table}
+        start, truncated = Node.of(table, key[1]), walk.truncated or beyond.truncated
         columns = [
             ColumnName(names[d].namespace, names[d].name, name) for d, name in walk.depths.keys() - {key} if name
         ]
         edges = _edges(walk.hops, lambda node: Node.of(names[node[0]], node[1]), names, downstream)
-    datasets_named, jobs_named = (sorted(names[node] for node in nodes) for nodes in (datasets, jobs))
-    return Lineage(start, datasets_named, jobs_named, sorted(columns), truncated, list(edges))
+    datasets_named, jobs_named, unsure = (sorted(names[n] for n in nodes) for nodes in (datasets, jobs, possibly))
+    return Lineage(start, datasets_named, jobs_named, sorted(columns), truncated, list(edges), unsure)
 
 
 def _edges(

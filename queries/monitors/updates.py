@@ -115,7 +115,7 @@ def _of_run(states: States, stored: StoredRun) -> Iterator[Written]:
         return
     job = states.jobs[run.job]
     outputs = {d: access.statistics for d, access in run.outputs.items() if not (access.staging or is_drop(run, d))}
-    if job.resolved and job.resolved.uses_graph and (run.sql or run.statements):
+    if job.resolved and job.resolved.uses_graph and run.has_code:
         outputs |= {dataset: None for dataset in job.resolved.writes if dataset not in run.outputs}
     if not outputs:
         return

@@ -7,7 +7,8 @@ from collections.abc import Collection, Mapping
 
 from wakeline.domain.tags import is_tag, path_to, spread
 from wakeline.queries.lineage.as_of import Period
-from wakeline.queries.lineage.walk import MAX_NODES, ColumnKey, Walker
+from wakeline.queries.lineage.possibly import possibly_linked
+from wakeline.queries.lineage.walk import MAX_NODES, ColumnKey
 from wakeline.queries.names import names_of
 from wakeline.queries.results import ColumnTag, TaggedColumn, TagTrace
 from wakeline.queries.store.database import cypher
@@ -37,8 +38,7 @@ def trace(states: States, tag: str) -> TagTrace:
     reached = {dataset for dataset, _ in by_column}
     # A table that is tagged as a whole may have the data in any column.
     vague = {dataset for origins in given.values() for dataset, column in origins if not column} - reached
-    blind = tx.value(cypher("queries/tags/fed_blindly"), ids=list(reached))
-    possibly = Walker(Period(states), downstream=True).tables({*blind, *vague})
+    possibly = possibly_linked(Period(states), by_column, downstream=True, also=vague)
     names = names_of(tx, {*reached, *possibly.depths})
 
     def named(column: ColumnKey) -> ColumnName:

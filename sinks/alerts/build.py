@@ -6,7 +6,7 @@ import json
 from collections.abc import Collection, Sequence
 from functools import partial
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -118,7 +118,8 @@ def encode_within(alert: Alert, max_bytes: int) -> bytes:
             too_many_owners = len(encoded := msgspec.json.encode(bare)) > max_bytes
             return msgspec.json.encode(replace(bare, owners=alert.owners[:10])) if too_many_owners else encoded
         keep //= 2
-        cut = {name: items[:keep] for name, items in lists.items()}
+        cut: dict[str, Any] = {name: items[:keep] for name, items in lists.items()}
+        cut["unseen"] = replace(alert.impact.unseen, jobs=alert.impact.unseen.jobs[:keep])
         note = "The lists were cut to fit a Kafka record. `wakeline alerts` has them whole."
         alert = replace(alert, impact=replace(alert.impact, complete=False, **cut, note=note, totals=totals))
     return encoded

@@ -33,6 +33,7 @@ STATEMENTS = frozenset(
                 "exposures",
                 "jobs_naming",
                 "tables_named",
+                "unseen_jobs",
             )
         ),
         *(cypher("queries/states", label=label) for label in ("Dataset", "Job", "Run", "Definition")),

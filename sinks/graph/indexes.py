@@ -26,6 +26,7 @@ INDEXES = dict(
         _index("dataset_table", "Dataset", "_table"),
         _index("dataset_successor", "Dataset", "_successor"),
         _index("job_name", "Job", "name"),
+        _index("job_unseen", "Job", "_unseen"),
         _index("run_run_id", "Run", "run_id"),
         _index("run_query_id", "Run", "query_id"),
         _index("declaration_job", "Declaration", "_job"),

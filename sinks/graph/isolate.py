@@ -45,13 +45,13 @@ def _references(piece: Piece) -> Iterator[str]:
         case RunFacts():
             yield from (piece.job, *piece.inputs, *piece.outputs)
             yield from (text.value for text in (piece.parent, piece.sql, piece.usage) if text)
-            yield from piece.statements
+            yield from (*piece.statements, *piece.python)
             for access in (*piece.inputs.values(), *piece.outputs.values()):
                 yield from access.observed
                 yield from [access.schema.value] if access.schema else []
                 yield from [access.lineage.lineage] if access.lineage else []
         case JobFacts():
-            yield from [piece.parent.value] if piece.parent else []
+            yield from (text.value for text in (piece.parent, *piece.branches.values()) if text)
         case DatasetFacts():
             yield from (*piece.trusted, *piece.partial, *piece.linked, *(head.schema for head in piece.tables.values()))
             yield from (*piece.fresh, *(text.value for text in (piece.renamed_to, piece.catalogued) if text))

@@ -8,7 +8,14 @@ from typing import TypeVar
 from msgspec import msgpack
 from msgspec.structs import replace
 
-from wakeline.domain.compaction import MAX_SCHEMAS, MAX_SPANS, latest_spans, without_covered
+from wakeline.domain.compaction import (
+    MAX_BRANCHES,
+    MAX_SCHEMAS,
+    MAX_SPANS,
+    latest_branches,
+    latest_spans,
+    without_covered,
+)
 from wakeline.schemas.definitions import Definition
 from wakeline.schemas.facts import CommitFact, Facts, merge
 from wakeline.schemas.node_state import StoredCommit, StoredDataset, StoredJob, StoredRun
@@ -25,6 +32,9 @@ def merge_batch(changeset: Changeset, facts: Facts, definitions: Collection[Defi
     _merge_states(changeset.runs, list(map(StoredRun, facts.runs)))
     _merge_states(changeset.jobs, list(map(StoredJob, facts.jobs)))
     _merge_states(changeset.datasets, list(map(StoredDataset, facts.datasets)))
+    for dataset in changeset.datasets.all([listed.id for listed in facts.datasets]):
+        if dataset.unlisted:
+            changeset.datasets[dataset.facts.id] = replace(dataset, unlisted=False)
     _compact(changeset)
     commits = [(fact.id, fact) for fact in facts.commits]
     changeset.commits.load(commit for commit, _ in commits)
@@ -48,9 +58,10 @@ def _compact(changeset: Changeset) -> None:
             facts = replace(facts, trusted=trusted, partial=partial, fresh=latest_spans(facts.fresh))
             changeset.datasets[facts.id] = replace(dataset, facts=facts)
     for job in list(changeset.jobs.new.values()):
-        if len(job.facts.task_lists) > MAX_SPANS:
-            task_lists = latest_spans(job.facts.task_lists)
-            changeset.jobs[job.facts.id] = replace(job, facts=replace(job.facts, task_lists=task_lists))
+        if len(job.facts.task_lists) > MAX_SPANS or len(job.facts.branches) > MAX_BRANCHES:
+            task_lists, branches = latest_spans(job.facts.task_lists), latest_branches(job.facts.branches)
+            kept = replace(job.facts, task_lists=task_lists, branches=branches)
+            changeset.jobs[job.facts.id] = replace(job, facts=kept)
 
 
 def _merge_commit(stored: StoredCommit | None, fact: CommitFact) -> StoredCommit:

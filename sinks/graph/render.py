@@ -21,6 +21,7 @@ from wakeline.domain.dataset_names import is_path, platform_of
 from wakeline.domain.schema_timeline import created_schema_id
 from wakeline.domain.table_names import last_part, parts_of
 from wakeline.domain.tags import event_tags
+from wakeline.domain.unseen import is_unseen
 from wakeline.schemas import ids
 from wakeline.schemas.definitions import ColumnRef, Schema
 from wakeline.schemas.facts import Access, Text, Texts, merge, time_of
@@ -128,6 +129,7 @@ def job_node(job: StoredJob) -> Properties:
         "sql_problems": list(job.resolved.problems) if job.resolved else None,
         "_settled": job.changed_at,
         "_statement": facts.is_statement or None,
+        "_unseen": is_unseen(job) or None,
         "_uses_graph": (job.resolved and job.resolved.uses_graph) or None,
     }
 
@@ -185,7 +187,8 @@ def dataset_node(dataset: StoredDataset) -> Properties:
         "schema": schemas_of(facts)[0] or None,
         "dropped": dataset.dropped,
         "dropped_at": _iso(dataset.gone_at) if dataset.dropped else None,
-        "_table": _table_name(facts.namespace, facts.name),
+        "_table": _table_name(facts.namespace, facts.name) if dataset.is_named else None,
+        "_unlisted": dataset.unlisted or None,
         "_successor": facts.successor or None,
     } | (noted_properties(facts) if facts.dbt else {})
 

@@ -21,9 +21,10 @@ from wakeline.schemas import ids
 from wakeline.schemas.codec import Codec
 from wakeline.schemas.columns import Column
 from wakeline.schemas.definitions import LINEAGE, SCHEMA, SQL_USAGE, Definition, Schema, SqlUsage, T
-from wakeline.schemas.facts import RunFacts
-from wakeline.schemas.node_state import CreatedSchema, OutputLineage, ResolvedSql, StoredJob, StoredRun
+from wakeline.schemas.facts import DatasetFacts, RunFacts
+from wakeline.schemas.node_state import CreatedSchema, OutputLineage, ResolvedSql, StoredDataset, StoredJob, StoredRun
 from wakeline.sinks.graph.changeset import Changeset
+from wakeline.sinks.graph.unlisted import UnlistedTables, set_named
 
 
 def jobs_with_new_sql(changeset: Changeset) -> set[str]:
@@ -37,7 +38,7 @@ def jobs_resting_on(changeset: Changeset) -> set[str]:
     datasets = changeset.datasets.changed()
     reshaped = [new.facts.id for old, new in datasets if old and timeline_outline(old) != timeline_outline(new)]
     # A name may fit a new dataset, or one that is newly used under the same root job.
-    named = {new.facts.id for old, new in datasets if old is None}
+    named = {new.facts.id for old, new in datasets if not old or _presence(old) != _presence(new)}
     named.update(stored.dataset for old_use, stored in changeset.uses.changed() if not old_use)
     for old_job, job in changeset.jobs.changed(ids.JOB):
         if old_job and _root_of(old_job) != _root_of(job):
@@ -49,20 +50,26 @@ def jobs_resting_on(changeset: Changeset) -> set[str]:
     return {*changeset.find("sql_users", datasets=reshaped), *(job for _, job in naming)}
 
 
-def resolve_sql(changeset: Changeset, jobs: Collection[str]) -> None:
+def resolve_sql(changeset: Changeset, jobs: Collection[str], unlisted: UnlistedTables) -> None:
     states, resolver = changeset.jobs.all(jobs), RunSqlResolver(changeset)
     runs = changeset.runs.all([run for job in states for run in job.sql_runs])
     resolver.prepare([run.facts for run in runs if not _usage_id(run.facts)])
-    results = [(job, _JobResolution(changeset, resolver, job)) for job in states if not _is_up_to_date(changeset, job)]
+    outdated = (job for job in states if not _is_up_to_date(changeset, job))
+    results = [(job, _JobResolution(changeset, resolver, job, unlisted)) for job in outdated]
     # Only now are states changed, so that no job's result depends on the jobs that came before it in this round.
     for job, result in results:
-        set_resolved(changeset, job, result.resolved(), result.created)
+        set_resolved(changeset, job, result.resolved(), result.created, result.unlisted)
 
 
 def set_resolved(
-    changeset: Changeset, job: StoredJob, resolved: ResolvedSql | None, created: Mapping[str, CreatedSchema]
+    changeset: Changeset,
+    job: StoredJob,
+    resolved: ResolvedSql | None,
+    created: Mapping[str, CreatedSchema],
+    unlisted: Mapping[str, DatasetFacts] = {},
 ) -> None:
     job_id = job.facts.id
+    set_named(changeset, job_id, job.resolved.unlisted if job.resolved else (), unlisted)
     for dataset in changeset.datasets.all({*(job.resolved.writes if job.resolved else ()), *created}):
         others = {by: schema for by, schema in dataset.created.items() if by != job_id}
         own = {job_id: created[dataset.facts.id]} if dataset.facts.id in created else {}
@@ -78,7 +85,9 @@ def _is_up_to_date(changeset: Changeset, job: StoredJob) -> bool:
 
 
 class _JobResolution:
-    def __init__(self, changeset: Changeset, resolver: RunSqlResolver, job: StoredJob) -> None:
+    def __init__(
+        self, changeset: Changeset, resolver: RunSqlResolver, job: StoredJob, unlisted: UnlistedTables
+    ) -> None:
         self._changeset, self._job = changeset, job
         self._runs = changeset.runs.all(job.sql_runs)
         self._usages: dict[str, SqlUsage] = {}
@@ -86,12 +95,14 @@ class _JobResolution:
         self._outputs: set[OutputLineage] = set()
         self._replaced: set[OutputLineage] = set()
         self.created: dict[str, CreatedSchema] = {}
+        self.unlisted: dict[str, DatasetFacts] = {}
         for run in self._runs:
             if (usage := self._stored_usage(run.facts)) is not None:
                 self._usages[_usage_id(run.facts)] = usage
             elif found := resolver.resolve(run):
                 self._usages[self._define(SQL_USAGE, found.lineage.usage)] = found.lineage.usage
                 self._open.append(found)
+                self.unlisted |= unlisted.facts(found.unlisted, last_time(run.facts))
                 if profile_named(run.facts.source).column_lineage != "planned":
                     self._add_outputs(run.facts, found)
                     self._add_created(run, found)
@@ -110,6 +121,7 @@ class _JobResolution:
             reads=_sorted(usage.reads for usage in found),
             writes=_sorted(usage.writes for usage in found),
             looked_up=_sorted(run.looked_up for run in self._open),
+            unlisted=tuple(sorted(self.unlisted)),
         )
 
     def _stored_usage(self, run: RunFacts) -> SqlUsage | None:
@@ -132,8 +144,9 @@ class _JobResolution:
                 continue
             own = (*run.statement_sources.get(target, ()), *(lineages[target].sources if target in lineages else ()))
             inputs = {*unexplained, *own}
-            sources = sources_of(target, inputs, lineages) if target in lineages and not usage.problems else inputs
-            if target in lineages and not self._keeps_own_lineage(run, theirs):
+            if (sources := sources_of(target, inputs, found.lineage)) is None:
+                sources = inputs
+            if target in lineages and (usage.python or not self._keeps_own_lineage(run, theirs)):
                 lineage = self._define(LINEAGE, lineages[target])
             else:
                 lineage = theirs.lineage if theirs else ""
@@ -170,6 +183,10 @@ def _derived_definition(codec: Codec[T], value: T) -> Definition:
 
 def _usage_id(run: RunFacts) -> str:
     return run.usage.value if run.usage else ""
+
+
+def _presence(dataset: StoredDataset) -> tuple[bool, bool]:
+    return dataset.unlisted, dataset.is_named
 
 
 def _root_of(job: StoredJob) -> tuple[str, ...]:

@@ -29,6 +29,7 @@ from wakeline.sinks.graph.replay import DecisionReplayer
 from wakeline.sinks.graph.series import FactsReader
 from wakeline.sinks.graph.settings import GraphSettings
 from wakeline.sinks.graph.writer import GraphWriter, Position
+from wakeline.stream_app.settings import Rules
 
 log = logging.getLogger(__name__)
 
@@ -36,14 +37,14 @@ _BAD_DATA = ("TypeError", "ArgumentError", "ArithmeticError", "SemanticError", "
 _PROMPT_SECONDS = 2
 
 
-def run(kafka: KafkaSettings, neo4j: Neo4jSettings, settings: GraphSettings) -> None:
+def run(kafka: KafkaSettings, neo4j: Neo4jSettings, settings: GraphSettings, rules: Rules) -> None:
     """Blocks until a signal stops it. Raises on an error, so that the process is restarted."""
     stop = stop_on_signals()
     ensure_topics(kafka)
     database = Database(neo4j, retry_seconds=20)
     if migration.is_needed(read_bookkeeping(database)):
         announce_ready()  # a migration may take longer than `up` waits for a role
-    writer = GraphWriter(database, settings)
+    writer = GraphWriter(database, settings, rules)
     writer.prepare()
     sink, replayer = GraphSink(kafka, writer), DecisionReplayer(Admin(kafka), database, writer)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import secrets
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import count
 from typing import TypeVar
 
@@ -30,6 +30,9 @@ from wakeline.sinks.graph.merge import merge_batch
 from wakeline.sinks.graph.resolve import jobs_resting_on, jobs_with_new_sql, resolve_sql
 from wakeline.sinks.graph.settings import GraphSettings
 from wakeline.sinks.graph.tombstones import without_forgotten
+from wakeline.sinks.graph.unlisted import UnlistedTables, delete_unnamed
+from wakeline.stream_app.extract.naming import Namer
+from wakeline.stream_app.settings import Rules
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +47,8 @@ _CACHE_BYTES, _KNOWN_DEFINITIONS = 64 << 20, 200_000
 class GraphWriter:
     """Every method blocks on Neo4j, and raises UnreachableError. A write first migrates a graph of an older format."""
 
-    def __init__(self, database: Database, settings: GraphSettings, rebuilds: bool = False) -> None:
+    def __init__(self, database: Database, settings: GraphSettings, rules: Rules, rebuilds: bool = False) -> None:
+        self._namer = Namer(rules)
         self._rebuilds = rebuilds
         self._database = database
         self._aliases = Aliases(settings)
@@ -114,16 +118,23 @@ class GraphWriter:
         self._defined.update(written.definition_costs())
         self._reached |= {(topic, partition): offset + 1 for topic, partition, offset in positions}
 
-    def transact(self, change: Callable[[Changeset, Bookkeeping], None], timeout: float = 60) -> None:
-        """Under the lock, let `change` alter states and the bookkeeping, and write what follows from that."""
+    def transact(
+        self, change: Callable[[Changeset, Bookkeeping], None], timeout: float = 60, resolve: Collection[str] = ()
+    ) -> None:
+        """Under the lock, let `change` alter states and the bookkeeping, and write what follows from that.
 
-        def work(states: States, bookkeeping: Bookkeeping) -> dict[str, bytes]:
+        The SQL of the jobs in `resolve` is resolved again, even if nothing of theirs changes.
+        """
+
+        def work(states: States, bookkeeping: Bookkeeping) -> tuple[dict[str, bytes], list[str]]:
             changeset = Changeset(states)
             change(changeset, bookkeeping)
-            return self._write_changes(changeset, bookkeeping)
+            return self._write_changes(changeset, bookkeeping, resolve)
 
-        states = self._when_writable(work, timeout)
-        self._cache.update(states)
+        written, deleted = self._when_writable(work, timeout)
+        self._cache.update(written)
+        for node in deleted:
+            self._cache.pop(node, None)
 
     def write_directly(self, work: Callable[[States], T], timeout: float = 60) -> T:
         """Under the lock, let `work` run its own statements. The caches are dropped afterwards."""
@@ -131,8 +142,10 @@ class GraphWriter:
         self._token = ""
         return result
 
-    def _write_changes(self, changeset: Changeset, bookkeeping: Bookkeeping) -> dict[str, bytes]:
-        """Gives the packed state of each node that was written."""
+    def _write_changes(
+        self, changeset: Changeset, bookkeeping: Bookkeeping, resolve: Collection[str]
+    ) -> tuple[dict[str, bytes], list[str]]:
+        """Gives the packed state of each node that was written, and the nodes that were deleted."""
         # 1. Write the difference that the changed states make to the graph.
         mutations = diff_graph(changeset)
         mutations.write(changeset.tx)
@@ -142,16 +155,19 @@ class GraphWriter:
         if bookkeeping.has_commits:
             link_commits(changeset, realiased)
         # 3. Resolve SQL. The columns that one job's SQL gives a table can change what the next job's SQL means.
-        jobs = jobs_with_new_sql(changeset)
+        jobs = jobs_with_new_sql(changeset).union(resolve)
+        unlisted, reshaped = UnlistedTables(self._namer, bookkeeping.forgotten), set(changeset.datasets.new)
         while jobs := jobs | (jobs_resting_on(changeset) if bookkeeping.has_open_sql else set()):
             changeset = Changeset(changeset)
-            resolve_sql(changeset, jobs)
+            resolve_sql(changeset, jobs, unlisted)
             mutations = diff_graph(changeset)
             mutations.write(changeset.tx)
             written |= mutations.states
+            reshaped.update(changeset.datasets.new)
+            self._aliases.join_changed(changeset)
             bookkeeping.has_open_sql |= any(j.resolved and j.resolved.uses_graph for j in changeset.jobs.new.values())
             jobs = set()
-        return written
+        return written, delete_unnamed(changeset, reshaped)
 
     def _when_writable(self, work: Callable[[States, Bookkeeping], T], timeout: float) -> T:
         """Run `work` under the lock, after any migration and once any rebuild by another process has ended."""

@@ -47,6 +47,7 @@ class FactsBatch:
         for (job, parent, root, file), at in jobs.items():
             self._add(job.to_facts(at, parent, root, file))
             self._define(job.sql)
+            self._define(job.python)
         others: dict[CanonicalName, int] = {}
         for (parsed, trusted), at in datasets.items():
             self._add(parsed.to_facts(at, trusted, fresh.pop(parsed.name.id, None)))

@@ -20,10 +20,11 @@ from wakeline.stream_app.extract.dataset import EventDatasets, ParsedDataset
 from wakeline.stream_app.extract.dbt import model_owners
 from wakeline.stream_app.extract.dbt_notes import imported_notes
 from wakeline.stream_app.extract.extracted import Extracted
-from wakeline.stream_app.extract.facets import EMPTY, get_dict, get_dicts, get_facet, get_str
+from wakeline.stream_app.extract.facets import EMPTY, get_dict, get_dicts, get_facet, get_str, get_text
 from wakeline.stream_app.extract.job import ParsedJob
 from wakeline.stream_app.extract.naming import Namer
 from wakeline.stream_app.extract.parser import EventParser, ParsedEvent, Part
+from wakeline.stream_app.extract.python_steps import corrected_by_steps
 from wakeline.stream_app.extract.run import Ancestry, dag_file, derivation, read_ancestry, read_run, run_id_of, with_id
 from wakeline.stream_app.extract.sql import corrected_by_sql
 from wakeline.stream_app.extract.statements import credit_to_parent
@@ -56,6 +57,8 @@ class EventExtractor:
             return  # its other events have the real name
         if source.name == "dbt" and job.owners is None:
             job = structs.replace(job, owners=model_owners(facets, _parsed(event.outputs)))
+        if operator := get_text(get_dict(facets, "airflow", "task"), "operator_class"):
+            job = structs.replace(job, operator=operator.rpartition(".")[2])
         file, run_id = dag_file(facets), run_id_of(event.run) if event.run else ""
         out.records += ancestry.runs()
         if job.retires:
@@ -78,6 +81,7 @@ class EventExtractor:
             outputs=_measurements(event.outputs, datasets.outputs, True, context, out),
             usage=Text(out.at, datasets.usage.id if datasets.usage else "") if job.sql else None,
             explicit=bool(explicit),
+            python=(job.python.id,) if job.python else (),
         )
         run = credit_to_parent(run, datasets, job, ancestry, out)
         if known.template:
@@ -99,7 +103,10 @@ class EventExtractor:
         return known
 
     def _datasets(self, job: ParsedJob, listed: EventDatasets, context: EventContext) -> EventDatasets:
-        found = corrected_by_sql(job.sql, listed, context, self.namer) if job.sql else listed
+        if job.sql:
+            found = corrected_by_sql(job.sql, listed, context, self.namer)
+        else:
+            found = corrected_by_steps(job.python, listed) if job.python else listed
         renamed = [ParsedDataset(parsed.renamed_from) for parsed in found.outputs if parsed.renamed_from]
         return found._replace(inputs=found.inputs + renamed)
 

@@ -6,16 +6,19 @@ from functools import lru_cache
 
 from msgspec import Struct
 
+from wakeline.domain.branches import branch_id, facet_of
 from wakeline.domain.sql import dialect_of, strip_literals
 from wakeline.schemas import limits
 from wakeline.schemas.definitions import SQL, Definition, SqlText
 from wakeline.schemas.events import RETIRE_FACET, Json
-from wakeline.schemas.facts import JobFacts, Span, time_of
+from wakeline.schemas.facts import JobFacts, Span, Text, time_of
 from wakeline.schemas.ids import task_list_id
+from wakeline.schemas.python_facet import PYTHON_FACET
 from wakeline.stream_app.extract import facets as read
 from wakeline.stream_app.extract.dataset import text, texts
 from wakeline.stream_app.extract.facets import EMPTY, get_dict, get_facet, get_str, get_text
 from wakeline.stream_app.extract.naming import CanonicalName, Namer
+from wakeline.stream_app.extract.python_steps import parse_steps
 
 
 class ParsedJob(Struct, frozen=True, cache_hash=True, gc=False):
@@ -31,6 +34,9 @@ class ParsedJob(Struct, frozen=True, cache_hash=True, gc=False):
     sql: Definition | None = None
     tasks: tuple[str, ...] | None = None
     retires: bool = False
+    python: Definition | None = None
+    branch: str = ""  # the way that those steps took through the code
+    operator: str | None = None
 
     @property
     def integration(self) -> str:
@@ -59,6 +65,8 @@ class ParsedJob(Struct, frozen=True, cache_hash=True, gc=False):
             sql=text(at, self.sql_text),
             tasks=texts(at, self.tasks),
             task_lists={task_list_id(self.tasks): Span(time_of(at), time_of(at))} if self.tasks else {},
+            operator=text(at, self.operator),
+            branches={self.branch: Text(at, self.python.id)} if self.python else {},
         )
 
 
@@ -70,6 +78,7 @@ def parse_job(job: Json, namer: Namer) -> ParsedJob | None:
     facets = get_dict(job, "facets")
     kind, source = get_facet(facets, "jobType"), get_facet(facets, "sourceCodeLocation")
     sql = get_facet(facets, "sql") or EMPTY
+    python = parse_steps(steps, namer) if (steps := get_facet(facets, PYTHON_FACET)) else None
     return ParsedJob(
         name,
         kind=None
@@ -85,6 +94,8 @@ def parse_job(job: Json, namer: Namer) -> ParsedJob | None:
         sql=_sql_definition(get_str(sql, "query"), dialect_of(get_str(sql, "dialect"), "")),
         tasks=tuple(sorted(task_ids(name, get_dict(facets, "airflow", "tasks"), namer).values())) or None,
         retires=RETIRE_FACET in facets,
+        python=python,
+        branch=branch_id(facet_of(python)) if python else "",
     )
 
 

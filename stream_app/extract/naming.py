@@ -32,6 +32,10 @@ class Namer:
         self.dataset = lru_cache(maxsize=30_000)(self._dataset)
         self.job = lru_cache(maxsize=30_000)(self._job)
 
+    def namespace(self, raw: str) -> str:
+        """The namespace that a server's datasets have."""
+        return spellings.without_options(self._namespace(dataset_names.canonical_namespace(checked_name(raw))))
+
     def _job(self, namespace: str, name: str) -> CanonicalName | None:
         namespace, name = (dataset_names.without_credentials(checked_name(part)) for part in (namespace, name))
         if self._is_excluded(self._rules.exclude.jobs, namespace, name):

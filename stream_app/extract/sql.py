@@ -19,9 +19,9 @@ from wakeline.domain.sql_lineage import (
     sql_lineage,
     tables_of,
 )
-from wakeline.domain.table_names import bind, last_part, parts_of
+from wakeline.domain.table_names import bind, full_name, last_part, parts_of
+from wakeline.schemas.alerts import Name
 from wakeline.schemas.definitions import LINEAGE, SCHEMA, SQL, SQL_USAGE, ColumnEdge, DatasetLineage, Definition
-from wakeline.schemas.limits import NAME_BYTES
 from wakeline.stream_app.extract.access import EventContext
 from wakeline.stream_app.extract.column_lineage import ParsedLineage
 from wakeline.stream_app.extract.dataset import EventDatasets, ParsedDataset
@@ -63,7 +63,7 @@ class _EventSql:
         inputs = [parsed for parsed in self._inputs if not self._is_local(parsed)]
         # A dbt model often has a CTE of its own name.
         outputs = [parsed for parsed in self._outputs if self._outline.is_query or not self._is_local(parsed)]
-        complete = len(self._tables) == len(tables_of(self._outline))
+        complete = len(self._tables) == len(tables_of(self._outline)) and not self._outline.unread_words
         written = {parsed.name.id for parsed in outputs}
         target = None
         if self._outline.is_query and len(written) == 1:
@@ -84,9 +84,10 @@ class _EventSql:
         return EventDatasets(inputs, outputs, Definition.of(SQL_USAGE, found.usage) if complete else None)
 
     def _bind(self) -> dict[TableName, BoundTable]:
-        names: dict[str, list[str]] = {}
+        names: dict[str, list[Name]] = {}
         for parsed in (*self._inputs, *self._outputs):
-            names.setdefault(parsed.name.id, []).extend(name.name for name in (parsed.name, *(parsed.symlinks or ())))
+            all_names = (parsed.name, *(parsed.symlinks or ()))
+            names.setdefault(parsed.name.id, []).extend(Name(name.namespace, name.name) for name in all_names)
         tables = {}
         for table, datasets in bind(tables_of(self._outline), names).items():
             if not datasets and (name := self._qualify(table)):
@@ -96,15 +97,10 @@ class _EventSql:
         return tables
 
     def _qualify(self, table: TableName) -> CanonicalName | None:
-        """Name a table that the producer left out, if the tables that it did list show how."""
-        places = {(name.namespace, parts_of(name.name)[:-2], len(parts_of(name.name))) for name in self._in_database}
-        full = {(namespace, ()) for namespace, _, depth in places if len(table) == depth}
-        partial = {(namespace, database) for namespace, database, depth in places if len(table) == 2 and depth == 3}
-        fits = self._ran and self._trust == "guessed" and len(table) > 1 and len("".join(table)) < NAME_BYTES // 8
-        if fits and len(found := full or partial) == 1:
-            ((namespace, database),) = found
-            return self._namer.dataset(namespace, ".".join((*database, *table)))
-        return None
+        """Name a table that the producer left out. One with no schema is left to the graph sink, to look it up."""
+        beside = [Name(name.namespace, name.name) for name in self._in_database]
+        name = full_name(table, beside) if self._ran and self._trust == "guessed" and len(table) > 1 else None
+        return self._namer.dataset(name.namespace, name.name) if name else None
 
     def _bound(self, dataset: str) -> BoundTable:
         parsed = self._described.get(dataset)
@@ -131,8 +127,8 @@ class _EventSql:
         elif not (theirs or ours):
             return output
         sources = {edge.dataset for edge in edges} | set(ours.sources if ours else ())
-        if complete := bool(ours and len(found.lineages) > 1 and not found.usage.problems):
-            sources |= sources_of(output.name.id, inputs, found.lineages)
+        own = sources_of(output.name.id, inputs, found) if len(found.lineages) > 1 else None
+        sources, complete = sources.union(own or ()), own is not None
         lineage = DatasetLineage(output.name.id, tuple(sorted(sources)), tuple(sorted(edges)))
         named = tuple(names[source] for source in lineage.sources)
         return replace(output, lineage=ParsedLineage(Definition.of(LINEAGE, lineage), named, False, from_sql, complete))

@@ -30,6 +30,7 @@ from wakeline.schemas.dead_letters import DEAD_LETTER
 from wakeline.schemas.facts_codec import FACTS
 from wakeline.schemas.observations import DRIFT_STATE, OBSERVATIONS, PENDING_ALERT, PackedObservations
 from wakeline.sinks.graph.writer import GraphWriter
+from wakeline.stream_app.settings import Rules
 
 pytestmark = each_release
 
@@ -164,7 +165,7 @@ def test_the_graph_opens_whole(stored, neo4j_server, tmp_path):
     restore_files(stored["files"], tmp_path)
     restore_graph(stored, neo4j_server, stored["prefix"])
     with closing(Database(neo4j_server)) as database:
-        GraphWriter(database, Installation.open(tmp_path).settings.graph).prepare()
+        GraphWriter(database, Installation.open(tmp_path).settings.graph, Rules()).prepare()
         graph = Graph(database)
         assert not export_losses(graph.export(), stored["before"]["export"])
         assert not losses(by_id(msgspec.to_builtins(graph.alerts())), by_id(stored["before"]["alerts"]), "alerts")

@@ -11,7 +11,7 @@ import avro.schema
 import msgspec
 import pytest
 
-from tests.events import Record, captured, fleet_commits
+from tests.events import Record, captured, done, fleet_commits
 from tests.stages import Stream
 from wakeline.common import topics
 from wakeline.schemas import codec, compatibility
@@ -20,11 +20,11 @@ from wakeline.schemas.commits import COMMIT
 from wakeline.schemas.compatibility import incompatibilities
 from wakeline.schemas.dead_letters import DEAD_LETTER
 from wakeline.schemas.decisions import DECISION, Decision
-from wakeline.schemas.definitions import LINEAGE, SCHEMA, SQL, SQL_USAGE, SqlText
+from wakeline.schemas.definitions import LINEAGE, PYTHON, SCHEMA, SQL, SQL_USAGE, SqlText
 from wakeline.schemas.facts_codec import FACTS
 from wakeline.schemas.observations import DRIFT_STATE, MONITOR_REQUEST, OBSERVATIONS, PENDING_ALERT, MonitorRequest
 
-DEFINITIONS = SCHEMA, LINEAGE, SQL, SQL_USAGE
+DEFINITIONS = SCHEMA, LINEAGE, SQL, SQL_USAGE, PYTHON
 ALL = [COMMIT, DEAD_LETTER, FACTS.avro, DRIFT_STATE.avro, PENDING_ALERT, OBSERVATIONS.avro, MONITOR_REQUEST, DECISION]
 ALL += DEFINITIONS
 RELEASED = json.loads(Path(__file__).with_name("released.json").read_text())
@@ -38,6 +38,7 @@ def parsed(schema):
 def samples():
     stream, commits = Stream(), fleet_commits()
     events = [*captured("fleet/spark.jsonl"), *captured("shop/airflow3.jsonl"), *captured("shop/dbt.jsonl")]
+    events.append(done("task", 1, facets={"wakeline_python": {"version": 1, "steps": []}}))
     facts = stream.feed(*events, *commits, b"not JSON")
     outputs = stream.normaliser.events([Record.of(event) for event in events]).outputs
     found = {

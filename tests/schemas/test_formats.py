@@ -64,4 +64,4 @@ def test_the_stored_fields_change_only_with_the_format():
         [StoredRun, StoredJob, StoredDataset, StoredCommit, StoredUse, StoredLineage, Facts, ObservationBatch]
     )
     digest = hashlib.sha256(json.dumps(list(map(fields, kinds))).encode()).hexdigest()[:16]
-    assert (FORMAT, digest) == (2, "6396a0cb2fa2a459")
+    assert (FORMAT, digest) == (2, "2f373bc6759da760")

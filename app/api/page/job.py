@@ -9,7 +9,8 @@ from wakeline.api.page.parameters import Before
 from wakeline.api.replies import reply
 from wakeline.api.statements import ask
 from wakeline.domain.current_lineage import last_time
-from wakeline.queries.analysis.run_sql import RunSqlResolver, sql_of
+from wakeline.queries.analysis.run_code import sql_of
+from wakeline.queries.analysis.run_sql import RunSqlResolver
 from wakeline.queries.lineage.as_of import Period
 from wakeline.queries.names import find, names_of
 from wakeline.queries.store.database import Transaction

@@ -38,6 +38,7 @@ type Impact = {
   columns: ColumnName[];
   datasets: Name[];
   possibly: Name[];
+  unseen?: { total: number };
   jobs: AffectedJob[];
   exposures: { name: string; type: string; url?: string; owners: string[] }[];
 };

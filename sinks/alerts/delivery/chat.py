@@ -16,6 +16,7 @@ from wakeline.domain.impact_text import (
     describe_exposure,
     describe_job,
     jobs_by_effect,
+    unseen_lines,
     why_incomplete,
 )
 from wakeline.schemas.alerts import Alert
@@ -78,6 +79,7 @@ def _of_alert(alert: Alert, page: str) -> ChatMessage:
         ("Columns affected", column_lines(impact)),
         ("Tables affected", [] if alert.changes or impact.columns else dataset_lines(impact.datasets)),
         ("Possibly affected", dataset_lines(impact.possibly)),
+        ("Not seen", unseen_lines(impact.unseen)),
         ("Not complete", why_incomplete(impact)),
     ]
     observer = seen_by.job.name if seen_by.job else seen_by.source

@@ -20,7 +20,7 @@ from wakeline.sinks.graph.changeset import Changeset
 from wakeline.sinks.graph.diff import diff_graph, diff_states
 from wakeline.sinks.graph.job_history import JobHistory, deciding_runs
 from wakeline.sinks.graph.mutations import Mutations
-from wakeline.sinks.graph.resolve import resolve_sql, set_resolved
+from wakeline.sinks.graph.resolve import set_resolved
 from wakeline.sinks.graph.tombstones import Scrubber, orphaned, tombstone_of
 from wakeline.sinks.graph.writer import GraphWriter
 
@@ -64,9 +64,10 @@ def forget_again(writer: GraphWriter, decided: Sequence[Decision]) -> None:
     Blocks until done. No facts may be written meanwhile: the tombstones come last, so that it can be resumed.
     """
     if decided:
-        for what in writer.write_directly(partial(_left_to_do, decided=decided), timeout=3600):
-            _remove(writer, what)
-        writer.transact(partial(_add_tombstones, decided=decided))
+        plans = writer.write_directly(partial(_left_to_do, decided=decided), timeout=3600)
+        users = [job for what in plans for job in _remove(writer, what)]
+        # Until there is a tombstone, a job whose SQL names a removed table brings it back.
+        writer.transact(partial(_add_tombstones, decided=decided), resolve=users)
 
 
 def _left_to_do(states: States, decided: Sequence[Decision]) -> list[DeletionPlan]:
@@ -92,18 +93,25 @@ def _add_tombstones(changeset: Changeset, bookkeeping: Bookkeeping, decided: Seq
         bookkeeping.forgotten[key] = max(decision.at, bookkeeping.forgotten.get(key, 0))
 
 
-def _remove(writer: GraphWriter, what: DeletionPlan) -> None:
+def _remove(writer: GraphWriter, what: DeletionPlan) -> list[str]:
+    """Gives the jobs that used the datasets."""
+    users = []
     for job in (*what.jobs, *map(ids.derivation_id, what.datasets)):
         while writer.write_directly(partial(_delete_old_runs, job=job)):
             pass
+        writer.transact(partial(_clear_resolved, job=job))
         writer.write_directly(partial(_remove_job, job=job))
     for dataset in what.datasets:
         jobs = writer.write_directly(partial(_remove_dataset, dataset=dataset), timeout=3600)
-        writer.transact(partial(_resolve_again, jobs=jobs))
+        writer.transact(lambda *_: None, resolve=jobs)
+        users += jobs
+    return users
 
 
-def _resolve_again(changeset: Changeset, _bookkeeping: Bookkeeping, jobs: list[str]) -> None:
-    resolve_sql(changeset, jobs)
+def _clear_resolved(changeset: Changeset, _bookkeeping: Bookkeeping, job: str) -> None:
+    """The tables and columns that only the job's SQL names go with it."""
+    if stored := changeset.jobs.get(job):
+        set_resolved(changeset, replace(stored, sql_runs=()), None, {})
 
 
 def _delete_old_runs(states: States, job: str) -> bool:

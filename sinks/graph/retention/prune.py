@@ -27,6 +27,7 @@ from wakeline.sinks.graph.diff import diff_states
 from wakeline.sinks.graph.job_history import deciding_runs, past_lineage_id
 from wakeline.sinks.graph.settings import GraphSettings
 from wakeline.sinks.graph.writer import GraphWriter
+from wakeline.stream_app.settings import Rules
 
 log = logging.getLogger(__name__)
 
@@ -64,7 +65,7 @@ def carry_out(writer: GraphWriter, what: PrunePlan) -> Iterator[int]:
             yield len(some)
 
 
-def prune_daily(database: Database, settings: GraphSettings) -> None:
+def prune_daily(database: Database, settings: GraphSettings, rules: Rules) -> None:
     """Prune once a day in a background thread, if `graph.retention` is set."""
 
     def loop() -> None:
@@ -72,7 +73,7 @@ def prune_daily(database: Database, settings: GraphSettings) -> None:
         while True:
             try:
                 what = plan(database, now() - int(seconds_of(settings.retention) * SECOND))
-                sum(carry_out(GraphWriter(database, settings), what))
+                sum(carry_out(GraphWriter(database, settings, rules), what))
                 log.info("pruned %d runs and %d commits", len(what.runs), len(what.commits))
                 time.sleep(0 if what.more and what.runs else _EVERY)
             except WakelineError as error:

@@ -57,7 +57,7 @@ def test_lineage_is_followed_through_the_tables_that_a_script_makes(sql, edges, 
 
 
 def test_a_build_and_swap_writes_the_final_name():
-    assert outline(SWAP, "") == Outline((("app", "t"),), (("raw", "m"),), ("m_new", "m_old"), (), (), False, ())
+    assert outline(SWAP, "") == Outline((("app", "t"),), (("raw", "m"),), ("m_new", "m_old"), (), (), False, (), ())
     assert resolved(SWAP).created == {("raw", "m"): ("id", "a")}
 
 

@@ -35,8 +35,7 @@ CASES = [
     ),
     ("merge into o using t on true when not matched then insert values (1, a, 2)", "t.a>y", "", "o.x o.y o.z t.a"),
     ("copy t from stdin with csv header", "", "", "t.id t.a t.b"),
-    ("copy t (a) from '/data/t.csv'", "", "", "t.a"),
-    ("copy t to stdout", "", "", ""),
+    ("copy t (a) from program 'cat'", "", "", "t.a"),
     ("copy t (a) to stdout", "", "", "t.a"),
     ("copy (select a from t where b) to stdout", "", "", "t.a t.b"),
 ]

@@ -66,6 +66,8 @@ def test_dropping_any_column_fails_exactly_the_jobs_that_postgresql_failed(until
         found = {job: effect for job, effect in effects(verdict.impact).items() if effect in ("fails", "unknown")}
         said[row["table"], row["column"]] = verdict.severity, found
         failing = dict.fromkeys(row["postgres_fails"].split(), "fails")
+        if row["table"] == "reporting.crm_contacts":  # a task copies all its columns to code of its own
+            failing["crm_sync.to_vendor"] = "unknown"
         true[row["table"], row["column"]] = "breaking" if failing else "warning", failing
     assert (len(said), said) == (108, true)
 
@@ -82,7 +84,7 @@ def test_the_current_column_edges_are_the_true_ones(until_the_24th):
 def test_no_temporary_table_cte_or_ephemeral_model_is_a_dataset(until_the_24th):
     tables = until_the_24th.rows("MATCH (d:Dataset) WHERE d.namespace <> 'file' RETURN substring(d.name, 7)")
     assert set(tables) == {table for pair in EDGES for table in pair} | {"app.products"}
-    assert until_the_24th.rows("MATCH (j:Job) WHERE j.sql_problems <> [] RETURN j.name, j.sql_problems") == []
+    assert until_the_24th.rows("MATCH (j:Job) WHERE j.sql_problems <> [] RETURN j.name") == ["crm_sync.to_vendor"]
 
 
 def test_a_test_is_listed_for_the_column_that_it_names_and_breaks_nothing(until_the_24th):

@@ -135,6 +135,7 @@ def test_files_as_people_save_them(graph, saved, line):
         ("ALTER TABLE app.log FROB 'a-secret'", "not understood: ALTER TABLE app.log FROB…"),
         ("CALL migrate()", "not understood: CALL migrate()"),
         ("DO $$ BEGIN EXECUTE format('DROP TABLE %I', t); END $$", "not understood: EXECUTE format("),
+        ("DO $$ BEGIN EXECUTE 'ALTER TABLE app.log DROP ' || c; END $$", "not understood: EXECUTE"),
         ("DROP TYPE mood CASCADE", "not understood"),
         ("\\i other.sql", "not understood"),
         ("UPDATE app.log SET note = 'open;\nDROP TABLE app.log", "never closed"),
@@ -142,10 +143,12 @@ def test_files_as_people_save_them(graph, saved, line):
         ("DROP TABLE app.log; CREATE TABLE app.log AS SELECT * FROM nothing", "its new columns are not known"),
     ],
 )
-def test_what_is_not_judged_is_listed(graph, statement, reason):
+def test_what_is_not_judged_is_listed_and_fails_the_check_if_it_names_a_table_in_use(graph, statement, reason):
     review = graph.check_sql({"m.sql": f"SELECT 1;\n{statement}"})
     [unchecked] = review.unchecked
-    assert (review.severity, review.verdicts, unchecked.file, unchecked.line) == ("warning", (), "m.sql", 2)
+    assert (review.verdicts, unchecked.file, unchecked.line) == ((), "m.sql", 2)
+    in_use = "app.log" in statement
+    assert (review.severity, len(unchecked.tables)) == (("breaking", 1) if in_use else ("warning", 0))
     assert reason in unchecked.reason
 
 

@@ -61,6 +61,13 @@ def test_the_fax_alert_names_what_will_break_although_later_events_remove_that_e
             ]
         ],
         "exposures": [],
+        "unseen": {
+            "total": 2,
+            "jobs": [
+                {"namespace": "airflow-prod", "name": name, "owners": ["shop-data"]}
+                for name in ("shop_finance.notify", "shop_marts.month_end_close")
+            ],
+        },
     }
     assert lab.raise_alerts() == []
     assert [
@@ -106,7 +113,7 @@ def test_a_reader_counts_unless_it_is_shown_not_to_use_the_column(lab):
     verdict = lab.check("t", drop=["fax"])
     assert [having(verdict, effect) for effect in ("fails", "unknown", "stale")] == [
         ["edge", "filter"],
-        ["python", "report"],
+        ["next", "python", "report"],
         ["second_hand"],
     ]
     assert (names(verdict.impact.datasets), names(verdict.impact.possibly)) == (["a", "d", "h"], ["b", "c", "view"])

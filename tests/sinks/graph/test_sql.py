@@ -26,13 +26,13 @@ def hook(task, minutes, *queries, root="dag"):
 
     def under(job, run):
         ids = {"job": {"namespace": JOBS, "name": job}, "run": {"runId": run}}
-        return {"parent": ids | {"root": {"job": {"namespace": JOBS, "name": root}, "run": {"runId": "d"}}}}
+        return {"parent": ids | {"root": {"job": {"namespace": JOBS, "name": root}, "run": {"runId": f"d{minutes}"}}}}
 
     children = [
         done(f"{task}.query.{n}", minutes, facets=sql(query), run_facets=under(task, f"{task}@{minutes}"))
         for n, query in enumerate(queries, 1)
     ]
-    return [*children, done(task, minutes, facets=AIRFLOW_TASK, run_facets=under(root, "d"))]
+    return [*children, done(task, minutes, facets=AIRFLOW_TASK, run_facets=under(root, f"d{minutes}"))]
 
 
 def needs(lab):

@@ -41,12 +41,19 @@ export function impactLists(impact, runs = [], afterJobs = null) {
           choice: (owner || owners.length > 1) && filterChoice("owner", "Owner", owners),
         })
       : nothing("No job is known to be affected."),
+    impact.unseen?.total ? h("p.note", unseenNote(impact.unseen.total)) : null,
     afterJobs,
     listOf("exposures", impact.exposures, exposure, { title: "Exposures", size: SIZE }),
     listOf("columns affected", impact.columns, datasetRow, { title: "Columns affected", size: SIZE, textOf }),
     listOf("datasets", impact.datasets, datasetRow, { title: "Datasets affected", size: SIZE, textOf }),
     listOf("possibly", impact.possibly, datasetRow, { title: "Possibly affected", size: SIZE, textOf }),
   ];
+}
+
+/** @param {number} total */
+function unseenNote(total) {
+  const jobs = total === 1 ? "1 job runs code and reports" : `${total.toLocaleString()} jobs run code and report`;
+  return `${jobs} no tables, so could not be checked.`;
 }
 
 /** @type {(job: AffectedJob, run?: Run) => HTMLElement} */

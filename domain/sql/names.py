@@ -1,0 +1,30 @@
+"""Turns the names of datasets into table names, and back."""
+
+from __future__ import annotations
+
+from wakeline.domain.dataset_names import is_path
+from wakeline.domain.sql.results import TableName
+
+_QUOTES = str.maketrans("", "", '"`[]')
+
+
+def parts_of(dataset_name: str) -> TableName:
+    """A path is one part."""
+    if "/" in dataset_name:
+        return (dataset_name,)
+    return tuple(part for part in dataset_name.translate(_QUOTES).split(".") if part) or (dataset_name,)
+
+
+def name_in(namespace: str, name: str) -> TableName:
+    """A dataset as a table name of four parts."""
+    parts = (name,) if is_path(namespace) or len(parts_of(name)) > 3 else parts_of(name)
+    return (namespace, *("", "", *parts)[-3:])
+
+
+def namespace_of(table: TableName) -> str:
+    """Empty unless the name says."""
+    return table[0] if len(table) == 4 else ""
+
+
+def spelt(table: TableName) -> str:
+    return ".".join(filter(None, table[-3:]))
