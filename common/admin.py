@@ -10,7 +10,14 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from confluent_kafka import ConsumerGroupTopicPartitions, IsolationLevel, KafkaError, KafkaException, TopicPartition
+from confluent_kafka import (
+    ConsumerGroupTopicPartitions,
+    IsolationLevel,
+    KafkaError,
+    KafkaException,
+    TopicCollection,
+    TopicPartition,
+)
 from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource, OffsetSpec, ResourceType  # type: ignore[attr-defined]
 from confluent_kafka.cimpl import NewTopic
 
@@ -77,6 +84,13 @@ class Admin:
                     f"{self.kafka.named(changelog)} needs as many partitions as {self.kafka.named(source)}: "
                     f"it has {self.partitions(changelog)}, not {self.partitions(source)}"
                 )
+
+    def topic_id(self, topic: str) -> str:
+        """It differs between clusters, and for a topic that was deleted and created again."""
+        with self._reaching():
+            request = TopicCollection([self.kafka.named(topic)])
+            (future,) = self._client.describe_topics(request, request_timeout=self._timeout).values()
+            return str(future.result().topic_id)
 
     def config(self, topic: str) -> dict[str, str]:
         with self._reaching():

@@ -10,17 +10,15 @@ import re
 from wakeline.domain.dataset_names import without_credentials
 
 HIDDEN = "***"
-SECRET_WORD = (
+_SECRET_WORD = (
     r"(?:passw(?:or)?d|passphrase|pwd|secret|token|credentials?|authorization|signature|jaas\.config"
     r"|(?:api|access|account|private|master|secret|encryption|symmetric|storage)[._-]?key(?:[._-]?id)?)"
 )
 
-_SECRET_NAME = re.compile(rf"(?i){SECRET_WORD}(?![a-z])")
-_VALUE = r"""\\?'[^']*'?|\\"[^"]*"?|"[^"]*"?|\{[^{}]*\}|[^\s;&,"'\\)]+"""
-_SETTING = re.compile(
-    rf"""(?i)({SECRET_WORD}(?:\.[\w.-]{{1,99}})?(?:\\?["']\s?:\s?|=|\s=\s)|--password\s|\b(?:bearer|authorization:\s\w+)\s)"""
-    rf"(?:{_VALUE})"
-)
+_SECRET_NAME = re.compile(rf"(?i){_SECRET_WORD}(?![a-z])")
+_VALUE = r"""\\?'[^']*'?|\\"[^"]*"?|"[^"]*"?|\{[^{}]*\}|[^\s;&,"'\\()][^\s;&,"'\\)]*"""
+_ASSIGNS = r"""(?:\.[\w.-]{1,99})?(?:\\?["']\s?:\s?|=|\s=\s)"""
+_SETTING = re.compile(rf"(?i)({_SECRET_WORD}{_ASSIGNS}|--password\s|\bauthorization:\s\w+\s)(?:{_VALUE})")
 _ORACLE_LOGIN = re.compile(r"(?i)(jdbc:oracle:\w+:)[^\s@/:]+/[^\s@]+(?=@)")
 
 
@@ -34,7 +32,7 @@ def without_secrets(text: str) -> str:
     text = without_credentials(text)
     if "@" in text:
         text = _ORACLE_LOGIN.sub(r"\1", text)
-    return _SETTING.sub(_hidden_setting, text) if "=" in text or ":" in text or " " in text else text
+    return _SETTING.sub(_hidden_setting, text) if "=" in text or ":" in text or "--" in text else text
 
 
 def _hidden_setting(found: re.Match[str]) -> str:

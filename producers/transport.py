@@ -28,6 +28,11 @@ log = logging.getLogger(__name__)
 # Airflow's provider kills the fork after ten seconds, and there must be time left to say what happened.
 _BOUNDED_WAIT = 5
 _MORE_TO_COME = ("START", "RUNNING", "OTHER")
+# Variables that are set in a pod, an ECS task or a CI job. Most CI services set the first.
+DISPOSABLE_MARKS = (
+    *("CI", "TF_BUILD", "JENKINS_URL", "TEAMCITY_VERSION", "CODEBUILD_BUILD_ID", "GITHUB_ACTIONS", "GITLAB_CI"),
+    *("KUBERNETES_SERVICE_HOST", "ECS_CONTAINER_METADATA_URI", "ECS_CONTAINER_METADATA_URI_V4", "CLOUD_RUN_JOB"),
+)
 
 
 class KafkaConfig(Config):
@@ -48,8 +53,7 @@ class KafkaConfig(Config):
         home = os.environ.get("WAKELINE_HOME") or "~/.wakeline"
         self.spool = Path(os.path.abspath(os.path.expanduser(str(params.get("spool") or f"{home}/spool"))))
         self.spool_max_bytes = int(_number(params, "spool_max_bytes", 2**30))
-        disk_is_temporary = "KUBERNETES_SERVICE_HOST" in os.environ and not params.get("spool")
-        self.wait_seconds = _number(params, "wait_seconds", _BOUNDED_WAIT if disk_is_temporary else 0)
+        self.wait_seconds = _number(params, "wait_seconds", _BOUNDED_WAIT if _is_disposable() else 0)
 
     @classmethod
     def from_dict(cls, params: dict[str, Any]) -> KafkaConfig:
@@ -151,6 +155,11 @@ class KafkaTransport(Transport):
 def request_commits(transport: KafkaTransport, request: bytes) -> None:
     """Ask the transport's relay for a table's Delta commits. For the listener only. Raises OSError."""
     transport._add(REQUESTS, None, request)
+
+
+def _is_disposable() -> bool:
+    """Whether the relay will end with this process. Nothing shows if a named spool is on a disk that lasts."""
+    return any(os.environ.get(name, "").lower() not in ("", "0", "false") for name in DISPOSABLE_MARKS)
 
 
 def _portable(config: object) -> dict[str, Any]:

@@ -10,10 +10,11 @@ from msgspec.structs import replace
 
 from wakeline.common.errors import UsageError
 from wakeline.domain.mutes import Mute
-from wakeline.queries.names import find_dataset_or_job
+from wakeline.queries.names import find_column, find_dataset_or_job
 from wakeline.queries.store import decisions
 from wakeline.queries.store.database import Transaction
 from wakeline.queries.store.states import States, ancestors
+from wakeline.schemas import ids
 from wakeline.schemas.alerts import KINDS, Name
 from wakeline.schemas.decisions import Decision, MuteInForce
 from wakeline.schemas.times import now, to_datetime, to_micros
@@ -46,6 +47,8 @@ def muting(
     if end is not None and end < now():
         raise UsageError(f"the mute would have ended already, at {to_datetime(end):%Y-%m-%d %H:%M} UTC")
     subject, found = _subject(tx, name, namespace)
+    if subject == "dataset" and column and not glob.has_magic(column):
+        find_column(tx, ids.dataset_id(found.namespace, found.name), found, column)
     decision = Decision("mute", now(), note=reason, subject=subject, namespace=found.namespace, name=found.name)
     decision = replace(decision, column=column.lower(), alert_kind=kind, until=end)
     try:

@@ -7,6 +7,12 @@ import msgspec
 from wakeline.schemas.codec import Codec
 from wakeline.schemas.columns import Column
 
+IMPERSONAL_PARAMETERS = frozenset(
+    {"mode", "outputMode", "partitionBy", "clusterBy", "zOrderBy", "source", "sourceVersion", "isShallow", "version"}
+    | {"timestamp", "datetime", "status", "name", "oldColumnPath", "newColumnPath", "queryId", "epochId"}
+)
+"""The parameters that are known to hold no value of a row. Any engine may invent another name for a predicate."""
+
 
 class TableState(msgspec.Struct, frozen=True):
     """A table's definition at one version."""

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any
+import re
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
 from wakeline.schemas.errors import UsageError
+
+T = TypeVar("T")
 
 
 class _ManifestPart(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -100,8 +103,11 @@ class DbtMetadata(_ManifestPart, frozen=True):
     adapter_type: str | None = None
 
 
-class DbtManifest(_ManifestPart, frozen=True):
+class _Artifact(_ManifestPart, frozen=True):
     metadata: DbtMetadata
+
+
+class DbtManifest(_Artifact, frozen=True):
     nodes: dict[str, DbtNode]
     sources: dict[str, DbtNode] = {}
     exposures: dict[str, DbtNode] = {}
@@ -131,14 +137,23 @@ class DbtManifest(_ManifestPart, frozen=True):
 def parse_manifest(document: object, what: str = "the manifest") -> DbtManifest:
     """Take a manifest as parsed JSON, or as its text. Raises UsageError."""
     if isinstance(document, DbtManifest):
+        _require_manifest(document.metadata, what)
         return document
     try:
-        if isinstance(document, str):
-            manifest = msgspec.json.decode(document, type=DbtManifest)
-        else:
-            manifest = msgspec.convert(document, DbtManifest)
+        _require_manifest(_read(document, _Artifact).metadata, what)
+        manifest = _read(document, DbtManifest)
     except (msgspec.DecodeError, RecursionError) as error:
         raise UsageError(f"{what} is not dbt's manifest.json: {error}") from None
     tests = {key: node for key, node in manifest.nodes.items() if node.resource_type == "test"}
     without_sql = {key: replace(test, compiled_code=None, compiled_sql=None) for key, test in tests.items()}
     return replace(manifest, nodes=manifest.nodes | without_sql)
+
+
+def _read(document: object, kind: type[T]) -> T:
+    return msgspec.json.decode(document, type=kind) if isinstance(document, str) else msgspec.convert(document, kind)
+
+
+def _require_manifest(metadata: DbtMetadata, what: str) -> None:
+    """dbt's other files have metadata too, and its catalog.json has nodes."""
+    if (kind := re.search(r"/dbt/([\w-]+)/v\d", metadata.dbt_schema_version)) and kind[1] != "manifest":
+        raise UsageError(f"{what} is dbt's {kind[1].replace('-', '_')}.json: give the manifest.json beside it")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from wakeline.domain.privacy import PrivacySettings
 from wakeline.domain.producer_profiles import Trust
 from wakeline.schemas.config import Positive, Seconds, Section
 
@@ -42,3 +43,4 @@ class Rules(NamedTuple):
     naming: NamingSettings = NamingSettings()
     exclude: ExcludeSettings = ExcludeSettings()
     owners: OwnerSettings = OwnerSettings()
+    privacy: PrivacySettings = PrivacySettings()

@@ -12,6 +12,7 @@ from tests.graphs import lab  # noqa: F401
 from tests.servers import NEO4J_2026, LocalKafka, LocalNeo4j
 from wakeline.common.kafka import KafkaSettings
 from wakeline.local.downloads import NEO4J_JARS
+from wakeline.producers.transport import DISPOSABLE_MARKS
 from wakeline.queries.store.settings import Neo4jSettings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow])
@@ -36,6 +37,8 @@ def _apart_from_the_users_installation(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         for name in [name for name in os.environ if name.startswith("WAKELINE_") and "__" in name]:
             patch.delenv(name)
+        for name in DISPOSABLE_MARKS:
+            patch.delenv(name, raising=False)
         patch.setenv("WAKELINE_HOME", str(tmp_path_factory.mktemp("home")))
         patch.setenv("AWS_EC2_METADATA_DISABLED", "true")  # deltalake's AWS SDK would ask for a region there
         patch.setenv("AWS_DEFAULT_REGION", "us-east-1")  # and wakeline would ask S3

@@ -13,6 +13,7 @@ from wakeline.cli.output import note, plural, print_fields, print_rows
 from wakeline.common.errors import UsageError
 from wakeline.ops import pipeline
 from wakeline.ops.dead_letters import DeadLetters, Letter
+from wakeline.ops.shown_records import shown_record
 
 
 @click.group()
@@ -37,18 +38,20 @@ def list_(handled_too: bool, limit: int, format_: str) -> None:
 
 @dlq.command()
 @click.argument("letter_id", metavar="ID")
-@click.option("--raw", is_flag=True, help="Write only the record's own bytes, to a file or a pipe.")
+@click.option("--raw", is_flag=True, help="Write only the record, to a file or a pipe.")
 @format_option
 @home_option
 def show(letter_id: str, raw: bool, format_: str) -> None:
-    """Show one letter, with the record that was refused."""
+    """Show one letter, with the record that was refused, less its credentials and the values that are not stored."""
     if raw and sys.stdout.isatty():
         raise UsageError("--raw writes bytes that may be unsafe for a terminal: send them to a file or a pipe")
-    letters = DeadLetters(pipeline.ready_for_input(installation()))
+    here = installation()
+    letters = DeadLetters(pipeline.ready_for_input(here))
     letter = letters.find(letter_id)
-    value = letters.original(letter)
+    as_sent = letter.content.key, letters.original(letter)
+    key, value = (data and shown_record(data, here.settings.rules) for data in as_sent)
     if not raw:
-        print_fields(format_, _row(letter) | {"key": _text(letter.content.key), "value": _text(value)})
+        print_fields(format_, _row(letter) | {"key": _text(key), "value": _text(value)})
     elif value is None:
         raise UsageError(f"the record of dead letter {letter.id} is no longer kept")
     else:
@@ -69,7 +72,7 @@ def replay(wait: bool, timeout: float) -> None:
     sent = failed = 0
     page_url = here.settings.http.public_url or here.http_url
     for letter, problem in DeadLetters(admin).replay(
-        here.settings.alerts.all_routes, page_url, here.settings.forward.targets
+        here.settings.alerts.all_routes, page_url, here.settings.forward.targets, here.settings.rules
     ):
         if problem:
             note(f"{letter.id}: {problem}")

@@ -26,11 +26,13 @@ from wakeline.sinks.graph.writer import GraphWriter
 yes_option = click.option("-y", "--yes", is_flag=True, help="Go ahead without asking.")
 
 
-def _agreed(yes: bool) -> bool:
-    if yes or (sys.stdin.isatty() and click.confirm("Go ahead?", err=True)):
-        return True
-    note("Nothing was changed. --yes goes ahead.")
-    return False
+def _confirm(yes: bool) -> None:
+    """Exits unless the user agrees, so that no script takes doing nothing for success."""
+    if not (yes or sys.stdin.isatty()):
+        raise UsageError("nothing was changed, as there is no terminal to ask at: --yes goes ahead")
+    if not (yes or click.confirm("Go ahead?", err=True)):
+        note("Nothing was changed.")
+        sys.exit(1)
 
 
 @click.command()
@@ -48,7 +50,8 @@ def prune(before: datetime | None, yes: bool) -> None:
         plan = pruning.plan(database, cutoff)
         counts = f"{plural(len(plan.runs), 'run')} and {plural(len(plan.commits), 'commit')}"
         note(f"{counts} from before {to_datetime(cutoff):%Y-%m-%d %H:%M} UTC can be deleted.")
-        if (plan.runs or plan.commits) and _agreed(yes):
+        if plan.runs or plan.commits:
+            _confirm(yes)
             with click.progressbar(length=len(plan.runs) + len(plan.commits), file=sys.stderr) as bar:
                 for count in pruning.carry_out(GraphWriter(database, here.settings.graph, here.settings.rules), plan):
                     bar.update(count)
@@ -83,11 +86,11 @@ def forget(job: str | None, dataset: str | None, namespace: str | None, yes: boo
             note(f"  {listed.name}  ({listed.namespace})")
         if len(names) > 20:
             note(f"  and {len(names) - 20:,} more")
-        if _agreed(yes):
-            decided = database.read(lambda tx: forgetting.as_decisions(tx, what))
-            here.send_decisions(decided)
-            forgetting.forget(GraphWriter(database, here.settings.graph, here.settings.rules), what, decided)
-            note("Forgotten.")
+        _confirm(yes)
+        decided = database.read(lambda tx: forgetting.as_decisions(tx, what))
+        here.send_decisions(decided)
+        forgetting.forget(GraphWriter(database, here.settings.graph, here.settings.rules), what, decided)
+        note("Forgotten.")
 
 
 @click.command()
@@ -110,10 +113,10 @@ def rebuild(lose_history: bool, yes: bool) -> None:
             sys.exit(1)
         total = sum(admin.ends(rebuilding.INPUTS).values()) - sum(admin.starts(rebuilding.INPUTS).values())
         note(f"The graph will be emptied and made again from {plural(total, 'record')}.")
-        if _agreed(yes):
-            with click.progressbar(length=total, show_pos=True, file=sys.stderr) as bar:
-                try:
-                    refused = rebuilding.rebuild(here, admin, database, bar.update)
-                except UnreachableError as error:
-                    raise UnreachableError(f"{error}; the graph sink waits until `wakeline rebuild` succeeds") from None
-            note("Rebuilt." + f" {plural(refused, 'record')} could not be used." * bool(refused))
+        _confirm(yes)
+        with click.progressbar(length=total, show_pos=True, file=sys.stderr) as bar:
+            try:
+                refused = rebuilding.rebuild(here, admin, database, bar.update)
+            except UnreachableError as error:
+                raise UnreachableError(f"{error}; the graph sink waits until `wakeline rebuild` succeeds") from None
+        note("Rebuilt." + f" {plural(refused, 'record')} could not be used." * bool(refused))

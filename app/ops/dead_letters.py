@@ -9,6 +9,7 @@ from functools import cache
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from wakeline.common import topics
 from wakeline.common.admin import Admin, Offsets
@@ -16,6 +17,7 @@ from wakeline.common.errors import UnreachableError, UsageError
 from wakeline.common.producer import ConfirmedProducer
 from wakeline.common.reading import read_between
 from wakeline.common.records import KafkaRecord
+from wakeline.domain.credentials import without_secrets
 from wakeline.schemas.codec import MalformedRecordError
 from wakeline.schemas.connector_secrets import without_connector_secrets
 from wakeline.schemas.dead_letters import DEAD_LETTER, DeadLetter
@@ -24,6 +26,7 @@ from wakeline.sinks.alerts.delivery.worker import message_in
 from wakeline.sinks.alerts.settings import Route
 from wakeline.sinks.consumer import dead_letter, set_offsets
 from wakeline.sinks.forward.settings import Target
+from wakeline.stream_app.settings import Rules
 
 
 class Letter(NamedTuple):
@@ -73,7 +76,7 @@ class DeadLetters:
         return value and without_connector_secrets(value)
 
     def replay(
-        self, routes: Sequence[Route], page_url: str, targets: Sequence[Target] = ()
+        self, routes: Sequence[Route], page_url: str, targets: Sequence[Target], rules: Rules
     ) -> Iterator[tuple[Letter, str]]:
         """Send each waiting letter back, and yield it with the reason for any permanent failure.
 
@@ -82,7 +85,7 @@ class DeadLetters:
         from wakeline.sinks.forward.sink import Forwarder, route_of  # the OpenLineage client is slow to import
 
         by_route = {route_of(target.name): target for target in targets}
-        forwarder = cache(lambda route: Forwarder(self._kafka, by_route[route], threading.Event()))
+        forwarder = cache(lambda route: Forwarder(self._kafka, by_route[route], rules, threading.Event()))
         producer = ConfirmedProducer(self._kafka)
         endpoints = {route.name: Endpoint(route, page_url) for route in routes}
         handled: Offsets = {}
@@ -149,6 +152,7 @@ def _open(message: KafkaRecord) -> Letter:
         content = DEAD_LETTER.decode(message.value)
     except MalformedRecordError as error:
         content = DeadLetter(str(error), "", 0, 0, None, None)
+    content = replace(content, reason=without_secrets(content.reason))
     at = datetime.fromtimestamp(max(0, message.timestamp) // 1000, timezone.utc)
     route = dict(message.headers() or ()).get("route") or b""
     return Letter(message.partition, message.offset, at, route.decode(errors="replace"), content)

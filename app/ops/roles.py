@@ -45,7 +45,7 @@ def _api(installation: Installation) -> None:
 def _forward(installation: Installation) -> None:
     from wakeline.sinks.forward.sink import run
 
-    run(installation.kafka, installation.settings.forward)
+    run(installation.kafka, installation.settings.forward, installation.settings.rules)
 
 
 def _delta_watch(installation: Installation) -> None:

@@ -17,6 +17,7 @@ from wakeline.common.logs import LogSettings, keep_secret
 from wakeline.common.monitoring import MetricsSettings
 from wakeline.common.text import decode_text
 from wakeline.domain.monitors.settings import MonitorSettings
+from wakeline.domain.privacy import PrivacySettings
 from wakeline.producers.catalog.settings import CatalogSettings
 from wakeline.producers.delta.settings import DeltaSettings
 from wakeline.queries.store.settings import Neo4jSettings
@@ -56,10 +57,11 @@ class Settings(Section, frozen=True):
     forward: ForwardSettings = ForwardSettings()
     http: HttpSettings = HttpSettings()
     catalog: CatalogSettings = CatalogSettings()
+    privacy: PrivacySettings = PrivacySettings()
 
     @property
     def rules(self) -> Rules:
-        return Rules(self.stream, self.naming, self.exclude, self.owners)
+        return Rules(self.stream, self.naming, self.exclude, self.owners, self.privacy)
 
 
 def load_settings(file: Path, environ: Mapping[str, str]) -> Settings:

@@ -41,7 +41,6 @@ _COMMENT_MARK = re.compile(r"/\*|\*/")
 _REPEATS = re.compile(r"(?i)(\bin\s*\(\s*(''|0))(?:\s*,\s*\2)+(?=\s*\))|(\bvalues\s*(\([^()]*\)))(?:\s*,\s*\4)+")
 _BRACKETS = re.compile(r"\([^()]*\)")
 _FIRST_WORD = re.compile(r"\s*(\w*)")
-# Passwords that need no single quotes: Oracle's and Teradata's, and the values of Spark's and Hive's SET.
 _BARE = r"""(?:"[^"]*"?|[^\s;'"][^\s;']*)"""
 _BARE_SECRET = re.compile(
     rf"(?i)(\bidentified\s+by\s+)(?!values\b|random\b|password\b)(?:{_BARE}|'\**')(?:\s+replace\s+{_BARE})?"
@@ -131,7 +130,7 @@ def _strip(text: str, rules: Dialect, depth: int) -> str:
         if not gap and parts and stripped[:1] == parts[-1][-1:] == "'":
             gap = " "
         parts += (gap, stripped)
-    result = _without_bare_secrets("".join(parts).strip(), "''")
+    result = without_bare_secrets("".join(parts).strip(), "''")
     if any(mark in result for mark in ("',", "),", "(0,", " 0,", "\n0,", "\t0,")):
         return _REPEATS.sub(lambda repeat: repeat[1] or repeat[3], result)
     return result
@@ -157,7 +156,7 @@ def _mask(text: str, rules: Dialect, depth: int, numbers: bool = False, values: 
         elif kind == "name or string" and (has_backticks or "@" in token or _could_be_value(place)):
             token = without_secrets(token) if _is_plain_value(place) else f'"{HIDDEN}"'
         parts += (gap, token)
-    return _without_bare_secrets("".join(parts), MASK)
+    return without_bare_secrets("".join(parts), MASK)
 
 
 def _scan(text: str, rules: Dialect, values_too: bool = False) -> Iterator[tuple[str, str, str, str, Place]]:
@@ -233,7 +232,8 @@ def _comment(token: str) -> str:
     return f"/* {HIDDEN} */" if token.startswith("/*") else f"{token[0] if token[0] == '#' else token[:2]} {HIDDEN}"
 
 
-def _without_bare_secrets(text: str, mask: str) -> str:
+def without_bare_secrets(text: str, mask: str) -> str:
+    """Hide the passwords that need no single quotes: Oracle's and Teradata's, and the values of Spark's SET."""
     lower = text.lower()
     if any(word in lower for word in ("identified", "password", "set ")):
         return _BARE_SECRET.sub(lambda found: (found[1] or found[2] or found[3]) + mask, text)

@@ -12,17 +12,12 @@ from wakeline.domain.dataset_names import without_credentials
 from wakeline.producers.delta.definition import TableDefinition, get_dict, get_long
 from wakeline.producers.delta.log import CommitFile
 from wakeline.producers.delta.stamps import read_stamp
-from wakeline.schemas.commits import Commit
+from wakeline.schemas.commits import IMPERSONAL_PARAMETERS, Commit
 
 # commitInfo is free-form, and a predicate can list a million values. A Kafka record can't.
 _MAX_TEXT = 2000
 _MAX_ENTRIES = 64
 _YEAR_10000_MS = 253_402_300_800_000
-# These are the parameters known to be safe, since any engine may invent another name for a predicate.
-_IMPERSONAL_PARAMETERS = frozenset(
-    {"mode", "outputMode", "partitionBy", "clusterBy", "zOrderBy", "source", "sourceVersion", "isShallow", "version"}
-    | {"timestamp", "datetime", "status", "name", "oldColumnPath", "newColumnPath", "queryId", "epochId"}
-)
 # For these, the rows written include those copied along unchanged.
 _REWRITES = frozenset({"MERGE", "UPDATE", "DELETE", "OPTIMIZE", "RESTORE", "REORG"})
 
@@ -35,7 +30,7 @@ def describe(
     operation, metrics = _text(info.get("operation")), get_dict(info.get("operationMetrics"))
     parameters = get_dict(info.get("operationParameters"))
     if omit_personal_data:
-        parameters = {key: value for key, value in parameters.items() if key in _IMPERSONAL_PARAMETERS}
+        parameters = {key: value for key, value in parameters.items() if key in IMPERSONAL_PARAMETERS}
     committed_at, time_source = _time(entry, definition)
     inserted, updated, deleted = _rows(operation, metrics)
     return Commit(

@@ -1,4 +1,4 @@
-"""Matches the tables of a dbt manifest with datasets, although a CI target gives them other schemas."""
+"""Matches the tables of a dbt manifest with datasets, although a CI target gives them other schemas or databases."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from wakeline.common.errors import UsageError
+from wakeline.domain.sql import TableName
 from wakeline.domain.table_names import parts_of
 from wakeline.queries.analysis.known_tables import KnownTables
 from wakeline.queries.store.database import cypher
@@ -23,16 +24,23 @@ class DbtTables:
         self.testers: dict[str, set[str]] = defaultdict(set)
         packages = list({node.package_name for node in nodes})
         rows = states.tx.value(cypher("queries/dbt_jobs"), packages=packages, namespace=self.known.namespace)
-        for job, is_test, dataset in rows:
+        self._job_names: dict[str, str] = {}
+        for job, is_test, dataset, name in rows:
             (self.testers if is_test else self.builders)[dataset].add(job)
+            self._job_names[job] = f".{name}."
+        # A target's database stands for another only where a model's own job has built its table in that one.
+        self._databases: dict[str, set[str]] = defaultdict(set)
+        for node in (node for node in nodes if node.resource_type != "source" and not self.known.ids_of(node.table)):
+            own = (dataset for dataset in self.known.ids_of(node.table[-1:]) if self._is_built_by(node, dataset))
+            self._databases[(node.database or "").lower()].update(map(self._database_of, own))
 
     def dataset_of(self, node: DbtNode) -> str | None:
         """None for a table that the graph doesn't know. Raises UsageError if several datasets fit."""
         found = self.known.ids_of(node.table)
         if not found and node.resource_type == "source":
-            found = self.known.ids_of(node.table[-2:])
+            found = self._in_its_database(node, node.table[-2:])
         elif not found:
-            named = self.known.ids_of(node.table[-1:])
+            named = self._in_its_database(node, node.table[-1:])
             built = [dataset for dataset in named if dataset in self.builders]
             found = [dataset for dataset in built or named if self._schema_fits(node, dataset)] or built
         if len(found) > 1:
@@ -41,6 +49,18 @@ class DbtTables:
             listed = "".join(f"\n  {each.name}  ({each.namespace})" for each in facts[:12])
             raise UsageError(f"the {node.resource_type} {node.name} fits {len(found)} tables; give {advice}:{listed}")
         return found[0] if found else None
+
+    def _in_its_database(self, node: DbtNode, name: TableName) -> list[str]:
+        database = (node.database or "").lower()
+        fitting = {"", database, *self._databases[database]}
+        return [found for found in self.known.ids_of(name) if not database or self._database_of(found) in fitting]
+
+    def _database_of(self, dataset: str) -> str:
+        return "".join(parts_of(self._states.datasets[dataset].facts.name)[-3:-2]).lower()
+
+    def _is_built_by(self, node: DbtNode, dataset: str) -> bool:
+        own = f".{node.package_name}.{node.name}."
+        return any(own in self._job_names[job] for job in self.builders.get(dataset, ()))
 
     def _schema_fits(self, node: DbtNode, dataset: str) -> bool:
         """dbt names a schema after the model's own `schema` setting, with the target's schema before it or without."""

@@ -1,4 +1,4 @@
-"""The `forward` role: passes the raw events on to other OpenLineage backends, at least once."""
+"""The `forward` role: passes the events, cleaned, on to other OpenLineage backends, at least once."""
 
 from __future__ import annotations
 
@@ -23,10 +23,14 @@ from wakeline.common.ready import announce_ready
 from wakeline.common.records import KafkaRecord
 from wakeline.common.retry import RetryLaterError, Stopped, retry
 from wakeline.common.watchdog import report_expired
+from wakeline.domain.dataset_names import without_credentials
 from wakeline.schemas.connector_secrets import without_connector_secrets
+from wakeline.schemas.events import Json
 from wakeline.schemas.limits import check_json
 from wakeline.sinks.consumer import consume, dead_letter, run_together, start_at_end, stop_on_signals
+from wakeline.sinks.forward.cleaning import EventCleaner
 from wakeline.sinks.forward.settings import ForwardSettings, Target
+from wakeline.stream_app.settings import Rules
 
 log = logging.getLogger(__name__)
 
@@ -45,21 +49,20 @@ _COMMIT_EVERY = 100
 class _Event(dict[str, Any]):
     """An event with the text that a transport should send for it."""
 
-    def __init__(self, value: bytes) -> None:
-        check_json(value)
-        if not isinstance(event := json.loads(value), dict):
-            raise ValueError("it is not a JSON object")
+    def __init__(self, event: Json, unchanged: bytes | None) -> None:
         super().__init__(event)
         # Transports count on ASCII and on one line.
-        self.text = value.decode() if value.isascii() and b"\n" not in value else json.dumps(event)
+        is_usable = unchanged and unchanged.isascii() and b"\n" not in unchanged
+        self.text = unchanged.decode() if unchanged and is_usable else json.dumps(event)
+        self.value = unchanged or self.text.encode()
 
 
-def run(kafka: KafkaSettings, settings: ForwardSettings) -> None:
+def run(kafka: KafkaSettings, settings: ForwardSettings, rules: Rules) -> None:
     """Blocks until a signal stops it. Raises UsageError for a target that can't be used."""
     if not settings.targets:
         raise UsageError("there is nowhere to forward to: set forward.targets")
     stop = stop_on_signals()
-    forwarders = [Forwarder(kafka, target, stop) for target in settings.targets]
+    forwarders = [Forwarder(kafka, target, rules, stop) for target in settings.targets]
     admin, loops = Admin(kafka), []
     admin.ensure_topics()
     for target, forwarder in zip(settings.targets, forwarders, strict=True):
@@ -80,15 +83,16 @@ def route_of(target: str) -> str:
 class Forwarder:
     """Delivers to one target, and keeps trying until it has taken or refused each event."""
 
-    def __init__(self, kafka: KafkaSettings, target: Target, stop: threading.Event) -> None:
+    def __init__(self, kafka: KafkaSettings, target: Target, rules: Rules, stop: threading.Event) -> None:
         self._kafka, self._name, self._stop = kafka, target.name, stop
         self._transport = _transport_of(target)
+        self._cleaner = EventCleaner(rules)
         self._refusal = ""
 
     def deliver(self, records: list[KafkaRecord]) -> Iterator[KafkaRecord]:
-        due = [(record, event) for record in records if (event := _event_of(record)) is not None]
+        due = [(record, event) for record in records if (event := self._event_of(record)) is not None]
         if isinstance(self._transport, KafkaTransport):
-            waiting = [record for record, _ in due]
+            waiting = dict(due)
             self._retry(lambda: self._produce(waiting))
             return
         for count, (record, event) in enumerate(due, 1):
@@ -101,13 +105,26 @@ class Forwarder:
 
         Gives the reason if the target refuses it again, which makes a new dead letter.
         """
-        if (event := _event_of(record)) is None:
-            return "it is not an event"
+        if (event := self._event_of(record)) is None:
+            return "it is not an event, or the settings exclude it"
         self._refusal = ""
         is_kafka = isinstance(self._transport, KafkaTransport)
-        if problem := self._produce([record]) if is_kafka else self._emit(record, event):
+        if problem := self._produce({record: event}) if is_kafka else self._emit(record, event):
             raise UnreachableError(f"the forward target {self._name} did not take a dead letter: {problem}")
         return self._refusal
+
+    def _event_of(self, record: KafkaRecord) -> _Event | None:
+        try:
+            check_json(value := without_connector_secrets(record.value))
+            if not isinstance(event := json.loads(value), dict):
+                raise ValueError("it is not a JSON object")
+            if self._cleaner.is_excluded(event):
+                return None
+            cleaned = self._cleaner.cleaned(event)
+        except (ValueError, RecursionError) as error:  # the stream app has made a dead letter of it
+            log.warning("%s[%d]@%d is not forwarded: %s", *record.origin, error)
+            return None
+        return _Event(cleaned, value if cleaned == event else None)
 
     def _retry(self, send: Callable[[], str | None]) -> None:
         """Blocks until `send` gives no problem. Raises Stopped."""
@@ -136,17 +153,17 @@ class Forwarder:
         self._count("sent")
         return None
 
-    def _produce(self, waiting: list[KafkaRecord]) -> str | None:
+    def _produce(self, waiting: dict[KafkaRecord, _Event]) -> str | None:
         """Remove what was sent or refused from `waiting`. Kafka's `emit` only logs a failure, so this uses its
         producer.
         """
         transport, errors = self._transport, dict[KafkaRecord, KafkaError | None]()
-        for record in waiting:
+        for record, event in waiting.items():
             try:
                 transport.producer.produce(
                     transport.topic,
-                    without_connector_secrets(record.value),
-                    transport.message_key or record.key,
+                    event.value,
+                    transport.message_key or _key_of(record),
                     on_delivery=lambda error, _, record=record: errors.update({record: error}),
                 )
             except KafkaException as error:
@@ -156,7 +173,7 @@ class Forwarder:
         while transport.producer.flush(0.5):
             if self._stop.is_set():
                 raise Stopped
-        problem, finished = "its queue is full", set()
+        problem = "its queue is full"
         for record, failure in errors.items():
             if failure is None:
                 self._count("sent")
@@ -167,8 +184,7 @@ class Forwarder:
             else:
                 problem = failure.str()
                 continue
-            finished.add(record)
-        waiting[:] = [record for record in waiting if record not in finished]
+            del waiting[record]
         return problem if waiting else None
 
     def _refused(self, record: KafkaRecord, reason: str) -> None:
@@ -194,9 +210,6 @@ def _transport_of(target: Target) -> Any:
     raise UsageError(f"the forward target {target.name} can't use {kind}, which {_UNUSABLE[kind]}")
 
 
-def _event_of(record: KafkaRecord) -> _Event | None:
-    try:
-        return _Event(without_connector_secrets(record.value))
-    except (ValueError, RecursionError) as error:  # the stream app has made a dead letter of it
-        log.warning("%s[%d]@%d is not forwarded: %s", *record.origin, error)
-        return None
+def _key_of(record: KafkaRecord) -> bytes | None:
+    """A key holds a namespace, which may be a URI."""
+    return record.key and without_credentials(record.key.decode("latin-1")).encode("latin-1")

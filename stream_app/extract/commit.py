@@ -7,6 +7,7 @@ import re
 from msgspec.structs import replace
 
 from wakeline.domain.dataset_names import dataset_of_location
+from wakeline.domain.privacy import shown_commit
 from wakeline.domain.schema_history import DELTA
 from wakeline.schemas import limits
 from wakeline.schemas.commits import Commit, TableState
@@ -42,7 +43,8 @@ def extract_commit(commit: Commit, received_at: int, namer: Namer) -> Extracted:
     out.records.append(DatasetFacts(name.id, name.namespace, name.name, trusted=seen, tables=heads, alive_at=at))
     # The schema travels once for the batch, not with each commit.
     state = commit.state and TableState(commit.table_id, None)
-    commit_fact = replace(commit, namespace=name.namespace, name=name.name, state=state)
+    shown = shown_commit(commit, namer.privacy.keeps_values(name.namespace, name.name))
+    commit_fact = replace(shown, namespace=name.namespace, name=name.name, state=state)
     out.commit = CommitFact(commit_fact, schema.id if schema else "", read_at)
     if schema:
         out.definitions.append(schema)

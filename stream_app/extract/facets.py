@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from wakeline.domain.dataset_names import without_credentials
+from wakeline.domain.credentials import without_secrets
 from wakeline.schemas import limits
 from wakeline.schemas.events import Json
 
@@ -36,8 +36,8 @@ def get_strs(value: Json, key: str) -> tuple[str, ...]:
 
 
 def get_text(value: Json, key: str) -> str:
-    """Free text, cut to the limit and with no credentials in its URIs."""
-    return without_credentials(get_str(value, key)[: 2 * limits.TEXT])[: limits.TEXT]
+    """Free text, cut to the limit and with no credentials."""
+    return without_secrets(get_str(value, key)[: 2 * limits.TEXT])[: limits.TEXT]
 
 
 def get_count(value: Json, key: str) -> int:
@@ -87,6 +87,6 @@ def _tags(facets: Json) -> list[tuple[str, str]] | None:
     for tag in get_dicts(facet, "tags"):
         key, value, column = get_str(tag, "key"), get_str(tag, "value"), get_str(tag, "field")
         if key and tag.get("source") != "OPENLINEAGE_CLIENT":
-            label = key if value in ("", key) else f"{key}={without_credentials(value[: limits.TEXT])}"
+            label = key if value in ("", key) else f"{key}={without_secrets(value[: limits.TEXT])}"
             tags.add((column, label.replace("\n", " ")))
     return sorted(tags)

@@ -2,11 +2,18 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Iterable
 from functools import lru_cache
 
+from cachetools import RRCache, cached
 from msgspec import Struct
+from msgspec.structs import replace
+from xxhash import xxh3_128_digest
 
 from wakeline.domain.branches import branch_id, facet_of
+from wakeline.domain.dataset_names import is_path
+from wakeline.domain.privacy import shown_sql
 from wakeline.domain.sql import dialect_of, strip_literals
 from wakeline.schemas import limits
 from wakeline.schemas.definitions import SQL, Definition, SqlText
@@ -16,9 +23,12 @@ from wakeline.schemas.ids import task_list_id
 from wakeline.schemas.python_facet import PYTHON_FACET
 from wakeline.stream_app.extract import facets as read
 from wakeline.stream_app.extract.dataset import text, texts
-from wakeline.stream_app.extract.facets import EMPTY, get_dict, get_facet, get_str, get_text
+from wakeline.stream_app.extract.facets import get_dict, get_facet, get_str, get_text
 from wakeline.stream_app.extract.naming import CanonicalName, Namer
 from wakeline.stream_app.extract.python_steps import parse_steps
+
+_CACHE_BYTES = 16 << 20
+_DIFFERS_BY_DIALECT = re.compile(r'["\\#]|//')  # what may start a string or a comment, or escape a quote
 
 
 class ParsedJob(Struct, frozen=True, cache_hash=True, gc=False):
@@ -30,6 +40,7 @@ class ParsedJob(Struct, frozen=True, cache_hash=True, gc=False):
     tags: tuple[str, ...] | None = None
     description: str | None = None
     source: tuple[str, ...] | None = None
+    query: str = ""  # as it was sent, for as long as it takes the datasets to tell its dialect
     sql_text: str | None = None
     sql: Definition | None = None
     tasks: tuple[str, ...] | None = None
@@ -77,9 +88,8 @@ def parse_job(job: Json, namer: Namer) -> ParsedJob | None:
         return None
     facets = get_dict(job, "facets")
     kind, source = get_facet(facets, "jobType"), get_facet(facets, "sourceCodeLocation")
-    sql = get_facet(facets, "sql") or EMPTY
     python = parse_steps(steps, namer) if (steps := get_facet(facets, PYTHON_FACET)) else None
-    return ParsedJob(
+    parsed = ParsedJob(
         name,
         kind=None
         if kind is None
@@ -90,18 +100,36 @@ def parse_job(job: Json, namer: Namer) -> ParsedJob | None:
         tags=read.tags_of(facets),
         description=read.text_of(facets, "documentation", "description"),
         source=None if source is None else tuple(get_text(source, key) for key in ("url", "path", "version")),
-        sql_text=read.text_of(facets, "sql", "query"),
-        sql=_sql_definition(get_str(sql, "query"), dialect_of(get_str(sql, "dialect"), "")),
         tasks=tuple(sorted(task_ids(name, get_dict(facets, "airflow", "tasks"), namer).values())) or None,
         retires=RETIRE_FACET in facets,
         python=python,
         branch=branch_id(facet_of(python)) if python else "",
     )
+    if (sql := get_facet(facets, "sql")) is None:
+        return parsed
+    query, dialect = get_str(sql, "query"), dialect_of(get_str(sql, "dialect"), "")
+    if not dialect and _DIFFERS_BY_DIALECT.search(query):
+        return replace(parsed, query=query)
+    shown, definition = _without_values(query, dialect, dialect, namer.privacy.keeps_values(name.namespace, name.name))
+    return replace(parsed, sql_text=shown, sql=definition)
 
 
-def _sql_definition(query: str, dialect: str) -> Definition | None:
-    """Without its literals, the SQL of a job is the same in every run, whatever dates are templated into it."""
-    return _stripped_definition(strip_literals(query, dialect)[: limits.SQL], dialect) if query.strip() else None
+def with_dialect(job: ParsedJob, namespaces: Iterable[str], namer: Namer) -> ParsedJob:
+    """Take the values out of a job's `query`, by the dialect of its datasets' namespaces."""
+    dialect = dialect_of("", min((namespace for namespace in namespaces if not is_path(namespace)), default=""))
+    keep_values = namer.privacy.keeps_values(job.name.namespace, job.name.name)
+    shown, definition = _without_values(job.query, dialect, "", keep_values)
+    return replace(job, query="", sql_text=shown, sql=definition)
+
+
+@cached(
+    RRCache(_CACHE_BYTES, getsizeof=lambda sql: 300 + len(sql[0]) + len(sql[1].body if sql[1] else b"")),
+    key=lambda query, *rest: (xxh3_128_digest(query.encode()), *rest),
+)
+def _without_values(query: str, dialect: str, named: str, keep_values: bool) -> tuple[str, Definition | None]:
+    """The text for people, and that for the resolver, which is the same whatever dates are templated into it."""
+    shown = shown_sql(query[: limits.SQL], dialect, keep_values)[: limits.TEXT]
+    return shown, _stripped_definition(strip_literals(query, dialect)[: limits.SQL], named) if query.strip() else None
 
 
 @lru_cache(maxsize=8192)

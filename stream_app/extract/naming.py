@@ -28,7 +28,7 @@ class Namer:
     """`dataset` and `job` are cached. They give None for what the user has excluded."""
 
     def __init__(self, rules: Rules) -> None:
-        self._rules = rules
+        self._rules, self.privacy = rules, rules.privacy
         self.dataset = lru_cache(maxsize=30_000)(self._dataset)
         self.job = lru_cache(maxsize=30_000)(self._job)
 

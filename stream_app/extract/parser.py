@@ -19,7 +19,7 @@ from wakeline.schemas.events import RETIRE_FACET, Json, canonical_json, check_co
 from wakeline.stream_app.extract.access import PER_RUN_FACETS
 from wakeline.stream_app.extract.dataset import ParsedDataset, parse_dataset
 from wakeline.stream_app.extract.facets import get_dict
-from wakeline.stream_app.extract.job import ParsedJob, parse_job
+from wakeline.stream_app.extract.job import ParsedJob, parse_job, with_dialect
 from wakeline.stream_app.extract.naming import Namer
 
 P = TypeVar("P", ParsedJob, ParsedDataset)
@@ -104,6 +104,7 @@ class _PartCache(Generic[P]):
 
 class EventParser:
     def __init__(self, namer: Namer) -> None:
+        self._namer = namer
         self._jobs = _PartCache(partial(parse_job, namer=namer), "job", _CACHE_BYTES // 4)
         self._inputs, self._outputs = (
             _PartCache(partial(parse_dataset, is_output=is_output, namer=namer), where, _CACHE_BYTES // share)
@@ -112,6 +113,13 @@ class EventParser:
 
     def parse(self, data: bytes) -> ParsedEvent:
         """Raises RejectedError."""
+        event = self._parse(data)
+        if event.job and (job := event.job.parsed) and job.query:
+            namespaces = (part.parsed.name.namespace for part in (*event.inputs, *event.outputs) if part.parsed)
+            return event._replace(job=replace(event.job, parsed=with_dialect(job, namespaces, self._namer)))
+        return event
+
+    def _parse(self, data: bytes) -> ParsedEvent:
         limits.check_json(data)
         try:
             raw = _decode_raw(data)

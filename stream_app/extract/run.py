@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from wakeline.domain.privacy import shown_error
 from wakeline.schemas import ids, limits
 from wakeline.schemas.events import Json
 from wakeline.schemas.facts import Access, JobFacts, RunFacts, Span, TaskStates, Text, order_key
@@ -105,7 +106,9 @@ def read_run(event: ParsedEvent, job: ParsedJob, ancestry: Ancestry, context: Ev
     if "wakeline_state" in facets:
         run = replace(run, skipped=get_dict(facets, "wakeline_state").get("state") == "SKIPPED")
     if "errorMessage" in facets:
-        run = replace(run, error=text(at, get_text(get_dict(facets, "errorMessage"), "message") or None))
+        message = get_str(get_dict(facets, "errorMessage"), "message")[: 2 * limits.TEXT]
+        error = shown_error(message, namer.privacy.keeps_values(job.name.namespace, job.name.name))
+        run = replace(run, error=text(at, error[: limits.TEXT] or None))
     if "nominalTime" in facets:
         run = replace(run, nominal=text(at, get_str(get_dict(facets, "nominalTime"), "nominalStartTime")[:64] or None))
     if "tags" in facets:

@@ -6,8 +6,10 @@ import logging
 import struct
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, MutableMapping
+from functools import cache
 
 from msgspec.structs import replace
+from xxhash import xxh3_64_intdigest, xxh3_128_digest
 
 from wakeline.common import metrics, topics
 from wakeline.common.admin import Admin
@@ -48,6 +50,8 @@ class Stages:
         self._tables = {topics.SEEN_STATE: seen, topics.DRIFT_STATE: states}
         self._seen: dict[int, RecentEvents] = {}
         self._drift = DriftRows({})
+        self._facts_start = 0  # a hash of where the facts topic starts
+        self._look_at_facts()
 
     def recovered(self, assigned: Collection[tuple[str, int]]) -> None:
         rows = defaultdict(list)
@@ -66,15 +70,35 @@ class Stages:
         return table
 
     def events(self, records: list[KafkaRecord]) -> None:
-        windows = list(self._seen.values())
-        outputs, digests, duplicates = self._normaliser.events(records, lambda d: any(d in w for w in windows))
+        windows, look_again = list(self._seen.values()), cache(self._look_at_facts)
+
+        def is_remembered(digest: bytes) -> bool:
+            key = self._remembered_as(digest)
+            return any(key in window for window in windows)
+
+        def is_copy(digest: bytes) -> bool:
+            return is_remembered(digest) and not look_again()
+
+        outputs, digests, duplicates = self._normaliser.events(records, is_copy)
         self._deliver(outputs)
         for partition, offset in {record.partition: record.offset for record in records}.items():
             window = self._seen.setdefault(partition, RecentEvents(self._window))
-            self._store(topics.SEEN_STATE, partition, window.add(_SEEN_KEY.pack(partition, offset), digests[partition]))
+            keys = list(map(self._remembered_as, digests[partition]))
+            self._store(topics.SEEN_STATE, partition, window.add(_SEEN_KEY.pack(partition, offset), keys))
         # Not flushed: a lost row costs a repeat of harmless work, and waiting for it would delay every alert.
         metrics.RECORDS.labels("events").inc(len(records))
         metrics.DUPLICATES.inc(duplicates)
+
+    def _remembered_as(self, digest: bytes) -> bytes:
+        """Facts that are gone from their topic may not have been read, so no event from before then has copies."""
+        return xxh3_128_digest(digest, self._facts_start)
+
+    def _look_at_facts(self) -> bool:
+        """Gives whether facts have gone from their topic since the last look."""
+        where = self._admin.topic_id(topics.FACTS), self._admin.starts([topics.FACTS])
+        start = xxh3_64_intdigest(repr(where).encode())
+        earlier, self._facts_start = self._facts_start, start
+        return start != earlier
 
     def commits(self, records: list[KafkaRecord]) -> None:
         self._deliver(self._normaliser.commits(records))

@@ -221,7 +221,8 @@ def test_a_dead_endpoint_delays_no_other_and_a_restart_repeats_nothing(shop, rec
 
 def test_rebuild_applies_new_naming_rules_keeps_what_was_retired_or_forgotten_and_pages_nobody(shop, receiver):
     shop.run("retire", "shop_finance")
-    assert "Nothing was changed" in shop.run("forget", "--dataset", "raw_refunds").stderr
+    for command in ["forget", "--dataset", "raw_refunds"], ["prune", "--before", "2999-01-01"], ["rebuild"]:
+        assert "nothing was changed" in shop.run(*command, status=2).stderr
     shop.run("forget", "--dataset", "in", "--yes")
     before, alerts, sent = shop.run("export").stdout, shop.json("alerts"), len(receiver.requests)
     incidents = [(incident["id"], incident["actions"]) for incident in shop.json("incidents")]

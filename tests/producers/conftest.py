@@ -5,7 +5,6 @@ from tests.producers.spooling import OURS, Topic, kill_relays, refusing_address
 
 @pytest.fixture
 def spool_root(tmp_path, monkeypatch):
-    monkeypatch.delenv("KUBERNETES_SERVICE_HOST", raising=False)
     monkeypatch.setenv("WAKELINE_HOME", str(tmp_path))
     yield tmp_path / "spool"
     kill_relays(tmp_path / "spool")

@@ -187,11 +187,15 @@ def test_in_a_pod_a_runs_last_event_waits_for_delivery(spool_root, transport_set
     assert events_topic.jobs() == ["start", "end"]
 
 
-def test_in_a_pod_a_named_spool_means_no_wait(spool_root, outage_settings, monkeypatch, caplog):
-    monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
-    client(outage_settings | {"spool": str(spool_root)}).emit(event())
-    assert len(backlog(spool_root)) == 1
-    assert "not delivered" not in caplog.text
+@pytest.mark.parametrize("variable", ["KUBERNETES_SERVICE_HOST", "ECS_CONTAINER_METADATA_URI_V4", "CI", "TF_BUILD"])
+def test_a_pod_an_ecs_task_and_a_ci_job_wait_unless_told_not_to(spool_root, outage_settings, monkeypatch, variable):
+    def wait_seconds(**more):
+        return client(outage_settings | {"spool": str(spool_root)} | more).transport._config.wait_seconds
+
+    monkeypatch.setenv(variable, "false")
+    assert wait_seconds() == 0
+    monkeypatch.setenv(variable, "true")
+    assert (wait_seconds(), wait_seconds(wait_seconds=0)) == (5, 0)
 
 
 def test_a_wait_that_runs_out_is_an_error_and_is_not_repeated(outage_settings, caplog):

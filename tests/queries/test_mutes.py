@@ -33,7 +33,7 @@ def test_a_mute_covers_its_name_column_and_kind_and_a_jobs_mute_its_tasks_work(l
         return found
 
     assert muted_by("x.orders") == muted_by("x.*") == ["schema_drift", "quality", "failure"]
-    assert muted_by("x.orders", column="FAX") == ["schema_drift"]
+    assert muted_by("x.orders", column="FAX") == muted_by("x.orders", column="f*") == ["schema_drift"]
     assert muted_by("x.orders", kind="quality") == ["quality"]
     assert muted_by("load") == muted_by("dag", namespace=JOBS) == ["failure"]
     assert muted_by("y.orders") == muted_by("other") == muted_by("dag") == []
@@ -55,6 +55,7 @@ def test_mutes_are_listed_until_they_end_and_a_wrong_one_is_refused(lab, monkeyp
         ("orders", {}, "fits 2 datasets"),
         ("lod", {}, "no job is called"),
         ("other", {"column": "id"}, "a job has no columns"),
+        ("x.orders", {"column": "fx"}, "has no column 'fx'; it has fax"),
         ("other", {"kind": "quality"}, "failure, freshness, volume"),
         ("x.orders", {"until": at(0)}, "ended already"),
     ]:

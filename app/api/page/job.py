@@ -9,6 +9,7 @@ from wakeline.api.page.parameters import Before
 from wakeline.api.replies import reply
 from wakeline.api.statements import ask
 from wakeline.domain.current_lineage import last_time
+from wakeline.domain.sql import mask_literals
 from wakeline.queries.analysis.run_code import sql_of
 from wakeline.queries.analysis.run_sql import RunSqlResolver
 from wakeline.queries.lineage.as_of import Period
@@ -52,5 +53,6 @@ def _understood(states: States, runs: list[str]) -> dict[str, Any] | None:
                 for dataset, name in sorted(names_of(states.tx, read).items(), key=lambda pair: pair[1])
             ]
             problems = sorted({*usage.problems, *(doubt.reason for doubt in usage.doubts)})
-            return {"at": to_datetime(last_time(run.facts)), "text": sql.text, "tables": tables, "problems": problems}
+            text = mask_literals(sql.text, sql.dialect, numbers=True)
+            return {"at": to_datetime(last_time(run.facts)), "text": text, "tables": tables, "problems": problems}
     return None

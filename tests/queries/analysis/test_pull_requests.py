@@ -67,9 +67,12 @@ def test_each_migration_names_what_it_broke(week):
 
 
 @pytest.mark.parametrize("base", [BASE, None], ids=["base", "what last ran"])
-@pytest.mark.parametrize("target", ["production", "ci"])
+@pytest.mark.parametrize("target", ["production", "ci", "ci database"])
 def test_the_pull_request_names_what_it_broke_and_nothing_that_it_mends(graph, base, target):
     manifest = json.loads(PR)
+    for node in (manifest["nodes"] | manifest["sources"]).values() if target == "ci database" else ():
+        node["database"] = "ci"
+        node["compiled_code"] = node.get("compiled_code", "").replace('"brewly".', '"ci".')
     for node in manifest["nodes"].values() if target == "ci" else ():
         node["schema"] = f"ci_7_{node['schema']}"
         node["compiled_code"] = node["compiled_code"].replace('."marts', '."ci_7_marts').replace('."sta', '."ci_7_sta')
@@ -131,6 +134,32 @@ def test_a_column_that_is_already_gone_is_said_to_be(graph):
 
 def imported(graph, manifest, namespace=None):
     return graph.database.read(lambda tx: import_events(States(tx), parse_manifest(manifest), namespace))[1]
+
+
+def test_a_table_of_the_same_name_in_another_database_is_another_table(graph):
+    place = {"package_name": "marketing", "database": "marketing", "description": "Ours."}
+    model = place | {
+        "name": "stg_customers",
+        "schema": "staging",
+        "resource_type": "model",
+        "compiled_code": "select 1 a",
+    }
+    source = place | {"name": "customers", "schema": "app", "resource_type": "source"}
+    manifest = {"metadata": {"project_name": "marketing"}, "nodes": {"model": model}, "sources": {"source": source}}
+    assert graph.check_dbt(manifest).verdicts == ()
+    assert {event["dataset"]["name"] for event in imported(graph, manifest, "postgres://other:5432")} == {
+        "marketing.app.customers",
+        "marketing.staging.stg_customers",
+    }
+    with pytest.raises(UsageError, match=r"no event has named marketing\.app\.customers"):
+        imported(graph, manifest)
+
+
+@pytest.mark.parametrize("nodes", [{}, {"model.a.b": {"metadata": {"name": "b"}, "columns": {}}}])
+def test_a_catalog_is_not_taken_for_a_manifest(nodes):
+    catalog = {"metadata": {"dbt_schema_version": "https://schemas.getdbt.com/dbt/catalog/v1.json"}, "nodes": nodes}
+    with pytest.raises(UsageError, match=r"is dbt's catalog\.json: give the manifest"):
+        parse_manifest(json.dumps(catalog))
 
 
 def test_a_change_that_takes_tagged_data_somewhere_new_says_so(graph):
