@@ -44,6 +44,7 @@ _KNOWN = {
     "debezium": ProducerProfile("debezium", "all", copies_tables=True),
     "delta": ProducerProfile("delta-producer"),  # the name `delta` is taken by the Delta log itself
     "wakeline-catalog": ProducerProfile("catalog"),
+    "wakeline-python": ProducerProfile("python", "all", column_lineage="guessed"),  # it gives only whole schemas
 }
 
 

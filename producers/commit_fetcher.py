@@ -100,10 +100,13 @@ class CommitFetcher:
 def _read(request: CommitRequest) -> list[OutgoingRecord]:
     try:
         settings = DeltaSettings(omit_personal_data=request.omit_personal_data)
-        commits = commits_between(request.location, request.start_us, request.end_us, settings)
-        return [
-            OutgoingRecord(*commit_record(replace(each, listener_run_id=request.run_id), _MAX_BYTES))
-            for each in commits
-        ]
+        return [OutgoingRecord(*record) for record in requested_records(request, settings, _MAX_BYTES)]
     except WakelineError as error:
         raise _StoreError(error) from None
+
+
+def requested_records(request: CommitRequest, settings: DeltaSettings, max_bytes: int) -> list[tuple[bytes, bytes]]:
+    """The key and value of each commit that is asked for. Blocks, and raises WakelineError."""
+    commits = commits_between(request.location, request.start_us, request.end_us, settings)
+    wanted = [each for each in commits if not request.versions or each.version in request.versions]
+    return [commit_record(replace(each, listener_run_id=request.run_id), max_bytes) for each in wanted]

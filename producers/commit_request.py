@@ -17,6 +17,7 @@ class CommitRequest(msgspec.Struct, frozen=True):
     end_us: int
     is_delta: bool  # whether the DAG marks it as Delta; otherwise it may be any folder
     omit_personal_data: bool = False
+    versions: tuple[int, ...] = ()  # those that the run is known to have written, so that no other is taken for its own
 
     def encode(self) -> bytes:
         return msgspec.json.encode(self)

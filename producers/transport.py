@@ -162,6 +162,11 @@ def _is_disposable() -> bool:
     return any(os.environ.get(name, "").lower() not in ("", "0", "false") for name in DISPOSABLE_MARKS)
 
 
+def spool_of(transport: KafkaTransport) -> Path:
+    """For the listener only."""
+    return transport._spool.folder
+
+
 def _portable(config: object) -> dict[str, Any]:
     """Check librdkafka's settings and make their paths absolute, for the relay's process. Raises UsageError."""
     if not isinstance(config, dict):

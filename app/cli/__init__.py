@@ -24,6 +24,7 @@ SECTIONS = {
     },
     "Feed": {
         "send": ("send:send", "Publish OpenLineage events from files."),
+        "python": ("python:python", "Run a Python script, and report the tables and columns that it uses."),
         "delta": ("delta:delta", "Publish Delta Lake commits."),
         "catalog": ("catalog:catalog", "Publish a database's tables and views, and changes to them."),
         "dbt": ("dbt:dbt", "Import owners, tags and exposures from a dbt manifest."),

@@ -6,9 +6,10 @@ import os
 import re
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import quote, urlsplit
+from urllib.parse import urlsplit
 
 from wakeline.domain.dataset_names import dataset_of_location
+from wakeline.producers.python.places import location_of
 
 _AZURE = {"abfs", "abfss", "wasb", "wasbs"}
 _STORES = {"", "file", "s3", "s3a", "s3n", "gs", "gcs", "hdfs", "dbfs", "delta", *_AZURE}
@@ -65,6 +66,4 @@ def _of_location(location: str, is_delta: bool) -> DeclaredDataset:
     if parts.scheme in _AZURE and "@" not in parts.netloc and "." in parts.netloc:
         raise ValueError("it has no container, which Airflow 2 drops from such URIs: pass the text to `declare`")
     namespace, name = dataset_of_location(location)
-    # The location is rebuilt from the name, from which any credentials were removed.
-    clean = name if namespace == "file" else f"{namespace}/{quote(name.lstrip('/'), safe='/=')}"
-    return DeclaredDataset(namespace, name, clean, is_delta or parts.scheme == "delta")
+    return DeclaredDataset(namespace, name, location_of(namespace, name), is_delta or parts.scheme == "delta")

@@ -11,8 +11,10 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from wakeline.producers.airflow.hook_lineage import forget_hook_lineage
+from wakeline.producers.airflow.observing import observe
 from wakeline.producers.airflow.start_time import keep_start, started_us
 from wakeline.producers.airflow.task_run import ListenerSettings, RunEmitter, TaskRun, logging_errors
+from wakeline.producers.python import observer
 
 log = logging.getLogger(__name__)
 audit_log = logging.getLogger("wakeline.audit")
@@ -48,6 +50,10 @@ class WakelineListener:
             if self._emitter and earlier not in ("", self._last_task):
                 forget_hook_lineage()
         self._audit_task(task_instance, "running")
+        with logging_errors("observer"):
+            observer.stop()  # of a task that was deferred or killed in this process
+            if TaskRun.current:
+                observe(task_instance.task, self._settings.python)
 
     def on_task_instance_success(self, task_instance: Any) -> None:
         self._end(task_instance, "success")
@@ -72,6 +78,7 @@ class WakelineListener:
         emitter, self._emitter = self._emitter, None
         if emitter and TaskRun.current:
             with logging_errors("note of a deferred task's start"):
+                TaskRun.current.send_observed()
                 keep_start(self._running, TaskRun.current.started_us)
         if emitter:
             with logging_errors("listener"):

@@ -61,6 +61,7 @@ def _listener() -> WakelineListener:
         audit=_setting("audit", "true", "false") == "true",
         delta_commits=_setting("delta_commits", "all", "marked", "none"),
         omit_personal_data=_setting("omit_personal_data", "false", "true") == "true",
+        python=_setting("python", "true", "false") == "true",
     )
     return WakelineListener(_open_run, _runtime_outlets, settings)
 

@@ -26,7 +26,9 @@ from wakeline.producers.airflow.row_counts import rows_loaded
 from wakeline.producers.airflow.task_run import logging_errors
 from wakeline.producers.commit_request import CommitRequest
 from wakeline.producers.facets import PRODUCER, custom_facet
-from wakeline.producers.transport import KafkaConfig, KafkaTransport, request_commits
+from wakeline.producers.python.events import PARENT_VARIABLE, SPOOL_VARIABLE, TaskReport, client_event, run_event
+from wakeline.producers.transport import KafkaConfig, KafkaTransport, request_commits, spool_of
+from wakeline.schemas.times import now
 
 log = logging.getLogger(__name__)
 
@@ -83,6 +85,8 @@ class ProviderRun:
         namespace = _namespace() if _namespace else _old_namespace()
         self._job = (namespace, f"{dag_id}.{task_instance.task_id}")
         self._parent = _parent(_call(ids.build_dag_run_id, known), namespace, dag_id, dag_run.conf)
+        os.environ[PARENT_VARIABLE] = "/".join((*self._job, self.run_id))
+        os.environ[SPOOL_VARIABLE] = str(spool_of(adapters[0][1]))
 
     def emit(
         self, event_type: str, reads: list[DeclaredDataset], writes: list[DeclaredDataset], facets: dict[str, Any]
@@ -98,6 +102,12 @@ class ProviderRun:
                 outputs=[_output(each, _storage(each), each.rows) for each in writes],
             )
             adapter.emit(event)
+
+    def emit_observed(self, report: TaskReport) -> None:
+        """Past the adapter, which blanks any word that is also a password, such as `postgres`. This holds none."""
+        event = run_event("OTHER", now(), self.run_id, self._parent, *self._job, report)
+        for adapter, _ in self._adapters:
+            adapter.get_or_create_openlineage_client().emit(client_event(event))
 
     def request(self, request: CommitRequest) -> None:
         for _, transport in self._adapters:

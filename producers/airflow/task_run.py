@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import operator
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Protocol
@@ -14,6 +14,9 @@ from wakeline.common.logs import redact
 from wakeline.producers.airflow.datasets import DeclaredDataset, of_argument, of_asset
 from wakeline.producers.commit_request import CommitRequest
 from wakeline.producers.facets import custom_facet
+from wakeline.producers.python import declared, observer
+from wakeline.producers.python.events import TaskReport
+from wakeline.producers.python.trace import Trace
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +29,7 @@ class RunEmitter(Protocol):
     def emit(
         self, event_type: str, reads: list[DeclaredDataset], writes: list[DeclaredDataset], facets: dict[str, Any]
     ) -> None: ...
+    def emit_observed(self, report: TaskReport) -> None: ...
     def request(self, request: CommitRequest) -> None: ...
     def close(self) -> None: ...
 
@@ -37,6 +41,7 @@ class ListenerSettings:
     audit: bool = True
     delta_commits: str = "all"  # the outputs to look for commits in: `all`, those `marked` as Delta, or `none`
     omit_personal_data: bool = False
+    python: bool = True  # whether to see inside Python tasks
 
 
 class TaskRun:
@@ -68,37 +73,70 @@ class TaskRun:
         self._rows[key] = self._rows.get(key, 0) + rows
         self._emitter.emit("OTHER", [], [replace(dataset, rows=self._rows[key])], {})
 
+    def send_observed(self) -> dict[str, tuple[int, ...]]:
+        """Stop observing. Returns the Delta versions that the task was seen to write, by location."""
+        report = observer.stop()
+        if report and report.job_facets:
+            with logging_errors("report of what the task read and wrote"):
+                self._emitter.emit_observed(report)
+        return report.commits if report else {}
+
     def end(self, skipped: bool) -> None:
+        versions = self.send_observed()
         if skipped:
             self._emitter.emit("COMPLETE", [], [], {"wakeline_state": custom_facet(state="SKIPPED")})
         span = self.started_us, time.time_ns() // 1000
         places = [dataset for dataset in self._writes if dataset.may_be_delta]
-        marked = {dataset.location for dataset in places if dataset.is_delta}
-        wanted = {"all": {dataset.location for dataset in places}, "marked": marked, "none": set()}
+        marked = {dataset.location for dataset in places if dataset.is_delta}.union(versions)
+        wanted = {"all": marked.union(dataset.location for dataset in places), "marked": marked, "none": set()}
         for location in sorted(wanted[self._settings.delta_commits]):
-            private = self._settings.omit_personal_data
-            self._emitter.request(CommitRequest(location, self._emitter.run_id, *span, location in marked, private))
+            private, own = self._settings.omit_personal_data, versions.get(location, ())
+            self._emitter.request(
+                CommitRequest(location, self._emitter.run_id, *span, location in marked, private, own)
+            )
 
 
-def declare(*, reads: object = (), writes: object = (), rows: int | None = None) -> None:
-    """Say, from inside an Airflow task, what it reads and writes.
+def declare(
+    *,
+    reads: object = (),
+    writes: object = (),
+    rows: int | None = None,
+    needs: str | Iterable[str] | None = None,
+    columns: Mapping[str, str | Iterable[str]] | None = None,
+) -> None:
+    """Say, from inside an Airflow task or under `wakeline python`, what it reads and writes. This adds to what is seen.
 
     Each is one dataset or a list of them: a path, an object store's URI, an asset, or a `(namespace, name)` tuple.
     `rows` is how many rows it wrote, if `writes` is one dataset. The counts of several calls add up.
+    If `reads` is one dataset, `needs` are all the columns that the task can't do without, and `columns` gives for each
+    column of the one in `writes` those that it is made from.
     Never raises and never waits on the network. Outside a task it does nothing, so the function stays testable.
     """
     with logging_errors("declare"):
-        if TaskRun.current is None:
+        if TaskRun.current is None and Trace.current is None:
             log.info("declare() did nothing: this process is not running a task with wakeline's transport")
             return
         given = list(_as_list(writes))
-        written = _convert_valid(of_argument, given)
-        TaskRun.current.add(_convert_valid(of_argument, _as_list(reads)), written)
+        read, written = _convert_valid(of_argument, _as_list(reads)), _convert_valid(of_argument, given)
+        keys = [[(each.namespace, each.name) for each in side] for side in (read, written)]
+        if needs is not None or columns is not None:
+            _declare_columns(keys[0], keys[1], needs, columns)
+        if TaskRun.current is None:
+            declared.add_datasets(*keys)
+            return
+        TaskRun.current.add(read, written)
         if rows is not None and (count := operator.index(rows)) >= 0:  # a cursor's -1 is "unknown"
             if len(given) == len(written) == 1:
                 TaskRun.current.count(written[0], count)
             else:
                 log.warning("The row count is left out of the lineage: give `writes` one dataset with it")
+
+
+def _declare_columns(*arguments: Any) -> None:
+    try:
+        declared.add_columns(*arguments)
+    except (TypeError, ValueError) as error:
+        log.warning("The columns are left out of the lineage: %s", error)
 
 
 @contextmanager

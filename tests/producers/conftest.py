@@ -1,5 +1,6 @@
 import pytest
 
+from tests.databases import MariaDb, Postgres
 from tests.producers.spooling import OURS, Topic, kill_relays, refusing_address
 
 
@@ -27,3 +28,15 @@ def outage_settings(spool_root):
     with refusing_address() as address:
         yield {"type": OURS, "topic": "openlineage.events", "config": {"bootstrap.servers": address}}
         kill_relays(spool_root)
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def mariadb_server():
+    with MariaDb() as server:
+        yield server

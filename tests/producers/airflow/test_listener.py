@@ -6,13 +6,16 @@ from datetime import datetime, timedelta, timezone
 from pathlib import Path
 from types import SimpleNamespace
 
+import pandas as pd
 import pytest
+from deltalake import write_deltalake
 
 from wakeline.producers.airflow import declare
 from wakeline.producers.airflow.hook_lineage import hook_statements
 from wakeline.producers.airflow.listener import WakelineListener, usable_hooks
 from wakeline.producers.airflow.row_counts import CountedStatement, rows_loaded
 from wakeline.producers.airflow.task_run import ListenerSettings, TaskRun
+from wakeline.producers.python import observer
 
 
 class Recorder:
@@ -20,11 +23,14 @@ class Recorder:
 
     def __init__(self):
         self.events, self.requests, self.closed = [], [], 0
-        self.counts = []
+        self.counts, self.reports = [], []
 
     def emit(self, event_type, reads, writes, facets):
         self.events.append((event_type, *([(d.namespace, d.name) for d in side] for side in (reads, writes))))
         self.counts += [(d.name, d.rows) for d in writes if d.rows is not None]
+
+    def emit_observed(self, report):
+        self.reports.append(report)
 
     def request(self, request):
         self.requests.append(request)
@@ -52,7 +58,8 @@ def task_instance(task_id="task", outlets=()):
 @pytest.fixture
 def sent(monkeypatch):
     monkeypatch.setattr(TaskRun, "current", None)
-    return Recorder()
+    yield Recorder()
+    observer.stop()
 
 
 def start(sent, instance, aliased=(), **settings):
@@ -183,6 +190,25 @@ def test_commits_are_asked_for_where_a_delta_table_may_be(sent, setting, locatio
     listener.on_task_instance_failed(instance)
     assert [request.location for request in sent.requests] == locations
     assert all(request.start_us == instance.start_date.timestamp() * 1e6 for request in sent.requests)
+
+
+@pytest.mark.parametrize("end", ["on_task_instance_success", "on_task_instance_failed"])
+def test_what_a_task_was_seen_to_write_is_sent_and_only_its_own_commits_are_asked_for(sent, tmp_path, end):
+    instance = task_instance(outlets=[asset(str(tmp_path))])
+    instance.task.python_callable = lambda: write_deltalake(tmp_path, pd.DataFrame({"id": [1]}))
+    listener = start(sent, instance)
+    instance.task.python_callable()
+    getattr(listener, end)(instance)
+    assert [[output["name"] for output in report.outputs] for report in sent.reports] == [[str(tmp_path)]]
+    assert [(request.location, request.versions) for request in sent.requests] == [(str(tmp_path), (0,))]
+
+
+def test_with_python_off_only_declared_columns_are_sent(sent, tmp_path):
+    listener = start(sent, instance := task_instance(), python=False)
+    pd.DataFrame({"id": [1]}).to_csv(tmp_path / "a.csv")
+    declare(reads="s3://raw/a.csv", needs=["id"])
+    listener.on_task_instance_success(instance)
+    assert [([each["name"] for each in report.inputs], report.outputs) for report in sent.reports] == [(["a.csv"], [])]
 
 
 def test_a_skip_is_reported_once_with_a_hook_or_without(sent):

@@ -1,0 +1,197 @@
+"""The one mechanism: wraps a library's function, calls it unchanged, and then shows the call to a rule."""
+
+from __future__ import annotations
+
+import ctypes
+import gc
+import inspect
+import pkgutil
+import sys
+from collections.abc import Callable
+from functools import partial, update_wrapper
+from types import FrameType, MethodType
+from typing import Any, NamedTuple
+
+import wrapt
+
+from wakeline.producers.python.calls import LibraryCall, in_progress, never_failing
+from wakeline.producers.python.stack import CodeRole, caller_of, role_of
+from wakeline.producers.python.stand_in import call_from, hide_from_traceback
+from wakeline.producers.python.trace import Trace
+
+_ABSENT = object()
+
+
+class Watch(NamedTuple):
+    """A rule, for a function that needs more than the defaults."""
+
+    rule: Callable[[LibraryCall], None]
+    reads_variables: bool = False  # it looks for frames among its caller's variables
+    in_libraries: bool = False  # calls from other libraries count too, as SQLAlchemy's to a driver do
+    covers_inner: bool = False  # the statements that it runs are its own business
+    skips: Callable[[Trace, tuple[Any, ...]], bool] | None = None  # a quick test of the arguments, for busy functions
+    most_calls: int | None = 500  # after that the hook is removed, so that it doesn't slow a loop
+    is_needed: bool = True  # without the hook, a use of a column could go unseen
+
+
+class Hook:
+    """Stands in a module or class for one function, method or property."""
+
+    def __init__(self, owner: Any, name: str, watch: Watch) -> None:
+        self.owner, self.name, self.watch, self.calls = owner, name, watch, 0
+        self._own = vars(owner).get(name, _ABSENT)
+        raw: Any = inspect.getattr_static(owner, name)
+        self._raw = raw
+        self._replacement: object
+        if hasattr(type(raw), "__set__"):
+            self._replacement = _HookedProperty(raw, self._wrap(raw.__get__, has_target=True, depth=2))
+        elif not isinstance(owner, type):
+            wrapper = self._wrap(raw, has_target=False)
+            self._replacement = wrapper if hasattr(raw, "__get__") else _HookedBuiltin(raw, wrapper)
+        elif isinstance(raw, classmethod):
+            self._replacement = classmethod(self._wrap(raw.__func__, has_target=True))
+        elif isinstance(raw, staticmethod) or inspect.isbuiltin(getattr(owner, name)):
+            self._replacement = staticmethod(self._wrap(getattr(owner, name), has_target=False))
+        else:
+            wrapper = self._wrap(getattr(owner, name), has_target=True)
+            self._replacement = wrapper if watch.in_libraries else _HookedMethod(raw, wrapper)
+
+    def install(self) -> None:
+        self.calls = 0
+        _put(self.owner, self.name, self._replacement)
+
+    def remove(self) -> None:
+        """What someone else has put in its place since is left there."""
+        if vars(self.owner).get(self.name) is self._replacement:
+            _put(self.owner, self.name, self._own)
+
+    def swap(self) -> tuple[object, object] | None:
+        """The original and its replacement, if `from module import name` may have copied the original."""
+        return None if isinstance(self.owner, type) else (self._raw, self._replacement)
+
+    def _wrap(self, original: Callable[..., Any], has_target: bool, depth: int = 1) -> Callable[..., Any]:
+        watch, skips = self.watch, self.watch.skips
+
+        def wrapper(*args: Any, **kwargs: Any) -> Any:
+            trace = Trace.current
+            if trace is None or (skips and skips(trace, args)):
+                return original(*args, **kwargs)
+            try:
+                frame = sys._getframe(depth)
+            except ValueError:  # a native library's thread has no frames
+                return original(*args, **kwargs)
+            call = self._begin(trace, frame, original, has_target, args, kwargs)
+            try:
+                result = call_from(frame, partial(original, *args, **kwargs), watch.reads_variables)
+            except BaseException as error:
+                if call:
+                    self._end(call, None, failed=True)
+                hide_from_traceback(error)
+                raise
+            if call:
+                self._end(call, result, failed=False)
+            return result
+
+        update_wrapper(wrapper, original)
+        # Pickle finds a function by these.
+        is_method = isinstance(self.owner, type)
+        wrapper.__module__ = self.owner.__module__ if is_method else self.owner.__name__
+        wrapper.__name__ = self.name
+        wrapper.__qualname__ = f"{self.owner.__qualname__}.{self.name}" if is_method else self.name
+        return wrapper
+
+    def _begin(
+        self,
+        trace: Trace,
+        frame: FrameType,
+        original: Callable[..., Any],
+        has_target: bool,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+    ) -> LibraryCall | None:
+        caller, role = caller_of(frame, self.watch.in_libraries)
+        if role is CodeRole.FOLLOWED or (has_target and not args):
+            return None
+        self.calls += 1
+        if self.watch.most_calls and self.calls > self.watch.most_calls:
+            with never_failing(trace, self.name):
+                self.remove()
+                if self.watch.is_needed:
+                    reason = f"it calls `{self.name}` too often to be followed"
+                    trace.escape([None], reason, trace.tree.site(caller).own_at)
+            return None
+        call = LibraryCall(trace, self.name, original, has_target, args, kwargs, caller, role, caller is frame)
+        call.covers_inner, call.reads_variables = self.watch.covers_inner, self.watch.reads_variables
+        in_progress.calls.append(call)
+        return call
+
+    def _end(self, call: LibraryCall, result: object, failed: bool) -> None:
+        in_progress.calls.remove(call)
+        if call.trace is Trace.current:
+            with never_failing(call.trace, self.name), call.trace.lock:
+                call.show(self.watch.rule, result, failed)
+
+
+class _HookedMethod:
+    """Gives the library's own code the plain method, so that its inner calls have no wrapper between them."""
+
+    def __init__(self, raw: Any, wrapper: Callable[..., Any]) -> None:
+        self._raw, self._wrapper, self.__doc__ = raw, wrapper, raw.__doc__
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        if instance is None:
+            return self._wrapper
+        if _is_inner_call():
+            return self._raw.__get__(instance, owner)
+        return MethodType(self._wrapper, instance)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self._wrapper(*args, **kwargs)
+
+
+class _HookedProperty:
+    def __init__(self, raw: Any, wrapper: Callable[..., Any]) -> None:
+        self._raw, self._wrapper, self.__doc__ = raw, wrapper, raw.__doc__
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        if instance is None or _is_inner_call():
+            return self._raw.__get__(instance, owner)
+        return self._wrapper(instance)
+
+    def __set__(self, instance: object, value: object) -> None:
+        self._raw.__set__(instance, value)
+
+    def __delete__(self, instance: object) -> None:
+        self._raw.__delete__(instance)
+
+
+class _HookedBuiltin(wrapt.ObjectProxy):  # type: ignore[type-arg]
+    """Unlike a Python function, and like the original, this doesn't become a method when a class holds it."""
+
+    def __init__(self, raw: object, wrapper: Callable[..., Any]) -> None:
+        super().__init__(raw)
+        self._self_wrapper = wrapper
+
+    @property
+    def __call__(self) -> Callable[..., Any]:
+        return self._self_wrapper
+
+    def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
+        return pkgutil.resolve_name, (f"{self._self_wrapper.__module__}:{self._self_wrapper.__name__}",)
+
+
+def _is_inner_call() -> bool:
+    try:
+        return Trace.current is None or role_of(sys._getframe(2)) is CodeRole.FOLLOWED
+    except ValueError:  # a native library's thread has no frames
+        return True
+
+
+def _put(owner: Any, name: str, value: object) -> None:
+    try:
+        delattr(owner, name) if value is _ABSENT else setattr(owner, name, value)
+    except TypeError:
+        # A native class refuses, though it looks its methods up as any other does. This is what `setattr` would do.
+        [members] = gc.get_referents(vars(owner))
+        members.pop(name) if value is _ABSENT else members.__setitem__(name, value)
+        ctypes.pythonapi.PyType_Modified(ctypes.py_object(owner))

@@ -1,0 +1,64 @@
+"""psycopg 3."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from wakeline.producers.python import statements
+from wakeline.producers.python.calls import LibraryCall
+from wakeline.producers.python.data import NOTHING, rows_of
+from wakeline.producers.python.hooks import Watch
+from wakeline.producers.python.places import SqlServer
+
+
+def _server(cursor: Any) -> SqlServer:
+    info = cursor.connection.info
+    return SqlServer.at("postgres", info.host, info.port, info.dbname, info.options)
+
+
+def _text(call: LibraryCall) -> str:
+    query = call.arg("query statement")
+    if hasattr(query, "as_string"):
+        return str(query.as_string(call.target))
+    if hasattr(query, "interpolations"):  # a template string
+        return "%s".join(query.strings)
+    return query.decode(errors="replace") if isinstance(query, bytes) else str(query)
+
+
+def _execute(call: LibraryCall) -> None:
+    if not call.target.connection.closed:
+        description = None if call.failed or call.name == "stream" else call.target.description
+        has_values = call.arg("params params_seq") is not None
+        statements.executed(call, _server(call.target), _text(call), description, has_values)
+
+
+def _copy(call: LibraryCall) -> None:
+    text, server = _text(call), _server(call.target)
+    call.trace.tag(call.target, (server, text))
+    result = statements.run(call, server, text, None)
+    if re.search(r"(?i)\bto\s+stdout", text):
+        call.escape(result, "it copies the rows out as text")
+        call.gives(rows_of(result))
+
+
+def _send(call: LibraryCall) -> None:
+    if isinstance(copy := call.trace.tag_of(call.target.cursor), tuple):
+        server, text = copy
+        statements.run(call, server, text, None, bound=statements.copied_rows(call, call.args[0]))
+        call.trace.tag(call.target.cursor, None)
+        call.gives(NOTHING)
+
+
+def _has_been_sent(trace: Any, args: tuple[Any, ...]) -> bool:
+    return trace.tag_of(args[0].cursor) is None
+
+
+HOOKS = {
+    "psycopg:Cursor": {
+        "execute executemany stream": statements.statement(_execute),
+        "copy": statements.statement(_copy),
+    },
+    "psycopg:ServerCursor": {"execute": statements.statement(_execute)},
+    "psycopg:Copy": {"write write_row": Watch(_send, in_libraries=True, skips=_has_been_sent, most_calls=None)},
+}

@@ -1,0 +1,80 @@
+"""Where `wakeline python` sends a run: through OpenLineage's client, or straight to an installation's Kafka."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Any
+
+from wakeline.common import topics
+from wakeline.common.kafka import KafkaSettings
+from wakeline.common.producer import ConfirmedProducer
+from wakeline.producers.commit_request import CommitRequest
+from wakeline.producers.delta.settings import DeltaSettings
+from wakeline.producers.publish import Publisher
+from wakeline.producers.python.events import SPOOL_VARIABLE, client_event
+from wakeline.producers.spool import Spool
+from wakeline.schemas.events import canonical_json
+
+_SETTINGS = ("OPENLINEAGE_URL", "OPENLINEAGE_CONFIG", "OPENLINEAGE_DISABLED", "OPENLINEAGE__TRANSPORT", SPOOL_VARIABLE)
+_FILES = ("openlineage.yml", "~/.openlineage/openlineage.yml")
+_PATIENCE = 10
+
+
+def has_transport() -> bool:
+    """Without one, the client would print each event."""
+    is_set = any(
+        name.startswith(_SETTINGS) and value.lower() not in ("", "false") for name, value in os.environ.items()
+    )
+    return is_set or any(os.path.exists(os.path.expanduser(file)) for file in _FILES)
+
+
+class TransportOutlet:
+    """Under Airflow this is the task's own spool. Only wakeline's transport can fetch Delta commits."""
+
+    def __init__(self) -> None:
+        from openlineage.client.client import OpenLineageClient
+
+        from wakeline.producers.transport import KafkaConfig, KafkaTransport
+
+        transport = None
+        if folder := os.environ.get(SPOOL_VARIABLE):
+            destination = Spool(Path(folder)).destination()
+            transport = KafkaTransport(KafkaConfig({**vars(destination), "spool": Path(folder).parent}))
+        self._client = OpenLineageClient(transport=transport)
+
+    def emit(self, event: dict[str, Any]) -> None:
+        self._client.emit(client_event(event))
+
+    def request(self, request: CommitRequest) -> None:
+        from wakeline.producers.transport import KafkaTransport, request_commits
+
+        if isinstance(transport := self._client.transport, KafkaTransport):
+            request_commits(transport, request.encode())
+
+    def close(self) -> None:
+        if close := getattr(self._client.transport, "close", None):
+            close()
+
+
+class KafkaOutlet:
+    """Each method returns once Kafka has acknowledged. Raises WakelineError."""
+
+    def __init__(self, kafka: KafkaSettings, delta: DeltaSettings) -> None:
+        self._kafka, self._delta = kafka, delta
+        self._publisher = Publisher(kafka, _PATIENCE)
+
+    def emit(self, event: dict[str, Any]) -> None:
+        self._publisher.add(canonical_json(event))
+        self._publisher.flush()
+
+    def request(self, request: CommitRequest) -> None:
+        from wakeline.producers.commit_fetcher import requested_records
+
+        producer = ConfirmedProducer(self._kafka, _PATIENCE)
+        for key, value in requested_records(request, self._delta, self._kafka.max_message_bytes):
+            producer.send(topics.COMMITS, value, key)
+        producer.flush()
+
+    def close(self) -> None:
+        pass

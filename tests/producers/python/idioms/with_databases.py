@@ -1,0 +1,179 @@
+import io
+from contextlib import closing, contextmanager
+
+import pandas as pd
+import polars as pl
+import psycopg
+import psycopg2
+import psycopg2.extras
+import sqlalchemy as sa
+from psycopg.rows import dict_row
+from sqlalchemy import orm
+
+
+@contextmanager
+def _engine(s, driver="psycopg"):
+    with sa.create_engine(
+        s.url.replace("postgresql", f"postgresql+{driver}"), poolclass=sa.NullPool
+    ).begin() as connection:
+        yield connection
+
+
+def _fetch(s, text):
+    with psycopg.connect(s.url, row_factory=dict_row) as connection:
+        return connection.execute(text).fetchall()
+
+
+def pandas_picks_from_a_star(s):
+    """id, domain = note"""
+    with _engine(s) as connection:
+        df = pd.read_sql("SELECT * FROM orders WHERE status <> 'secret'", connection)
+    df["domain"] = df["note"].str.upper()
+    df[["id", "domain"]].to_parquet(s.out)
+
+
+def pandas_reads_a_table_by_name(s):
+    """id, customer_id, amount, status, day, note"""
+    with _engine(s, "psycopg2") as connection:
+        pd.read_sql_table("orders", connection).to_parquet(s.out)
+
+
+def pandas_appends_to_a_table(s):
+    """id, total = amount"""
+    df = pd.read_parquet(s.parquet).rename(columns={"amount": "total"})[["id", "total"]]
+    with _engine(s) as connection:
+        df.to_sql("report", connection, if_exists="append", index=False)
+
+
+def polars_reads_a_query(s):
+    """key = id"""
+    with psycopg.connect(s.url) as connection:
+        pl.read_database("SELECT id AS key, amount FROM orders", connection).select("key").write_parquet(s.out)
+
+
+def runs_one_statement(s):
+    """id, total = amount"""
+    with psycopg.connect(s.url) as connection:
+        connection.execute("INSERT INTO report (id, total) SELECT id, amount FROM orders WHERE day > %s", ["2026"])
+
+
+def uses_rows_by_name(s):
+    """key = id, country"""
+    countries = {row["customer_id"]: row["country"] for row in _fetch(s, "SELECT * FROM customers")}
+    rows = [{"key": row["id"], "country": countries[row["customer_id"]]} for row in _fetch(s, "SELECT * FROM orders")]
+    pd.DataFrame(rows).to_parquet(s.out)
+
+
+def makes_a_frame_of_a_cursor(s):
+    """id, customer_id, amount, status, day, note"""
+    with psycopg.connect(s.url) as connection, connection.cursor() as cursor:
+        cursor.execute("SELECT * FROM orders")
+        pd.DataFrame(cursor.fetchall(), columns=[column.name for column in cursor.description]).to_parquet(s.out)
+
+
+def zips_names_with_rows(s):
+    """key = id, total = amount"""
+    with psycopg.connect(s.url) as connection:
+        rows = connection.execute("SELECT id, amount FROM orders").fetchall()
+    pd.DataFrame([dict(zip(["key", "total"], row, strict=True)) for row in rows]).to_parquet(s.out)
+
+
+def uses_rows_by_position(s):
+    """total = amount. Unknown: id customer_id amount"""
+    with psycopg.connect(s.url) as connection, connection.cursor() as cursor:
+        cursor.execute("SELECT * FROM orders")
+        totals = [(row[2],) for row in cursor]
+        cursor.executemany("INSERT INTO report (label, total) VALUES ('fixed', %s)", totals)
+
+
+def uses_the_last_position(s):
+    """label = note"""
+    with psycopg.connect(s.url) as connection:
+        for row in connection.execute("SELECT * FROM orders").fetchall():
+            connection.execute("INSERT INTO report (label) VALUES (%s)", (row[5],))
+
+
+def inserts_in_a_loop(s):
+    """id, label = status + note"""
+    with psycopg.connect(s.url) as connection:
+        for row in pd.read_parquet(s.parquet).itertuples():
+            values = {"label": row.status + row.note, "id": row.id}
+            connection.execute("INSERT INTO report (id, label) VALUES (%(id)s, %(label)s)", values)
+
+
+def updates_from_a_frame(s):
+    """total = amount"""
+    df = pd.read_parquet(s.parquet)
+    with psycopg.connect(s.url) as connection, connection.cursor() as cursor:
+        cursor.executemany("UPDATE report SET total = %s WHERE id = %s", list(zip(df["amount"], df["id"], strict=True)))
+
+
+def copies_rows_in(s):
+    """id, label = note"""
+    with psycopg.connect(s.url) as connection, connection.cursor().copy("COPY report (id, label) FROM STDIN") as copy:
+        for row in pl.read_parquet(s.parquet).select("id", "note").iter_rows():
+            copy.write_row(row)
+
+
+def psycopg2_sends_values(s):
+    """id, total = amount"""
+    with closing(psycopg2.connect(s.url)) as connection:
+        cursor = connection.cursor(cursor_factory=psycopg2.extras.RealDictCursor)
+        cursor.execute("SELECT * FROM orders")
+        rows = [(row["id"], row["amount"]) for row in cursor.fetchall()]
+        psycopg2.extras.execute_values(connection.cursor(), "INSERT INTO report (id, total) VALUES %s", rows)
+
+
+def psycopg2_copies_a_buffer_in(s):
+    """id, total = amount"""
+    buffer = io.StringIO()
+    pd.read_parquet(s.parquet)[["id", "amount"]].to_csv(buffer, index=False, header=False)
+    buffer.seek(0)
+    with closing(psycopg2.connect(s.url)) as connection:
+        connection.cursor().copy_expert("COPY report (id, total) FROM STDIN WITH CSV", buffer)
+
+
+def psycopg2_copies_out(s):
+    """id"""
+    buffer = io.StringIO()
+    with closing(psycopg2.connect(s.url)) as connection:
+        connection.cursor().copy_expert("COPY (SELECT * FROM orders) TO STDOUT WITH CSV HEADER", buffer)
+    buffer.seek(0)
+    pd.read_csv(buffer)[["id"]].to_parquet(s.out)
+
+
+def sqlalchemy_reflects_a_table(s):
+    """id, total = amount"""
+    with _engine(s) as connection:
+        orders, report = (sa.Table(name, sa.MetaData(), autoload_with=connection) for name in ("orders", "report"))
+        rows = connection.execute(sa.select(orders).where(orders.c.status == "paid"))
+        connection.execute(report.insert(), [{"id": row.id, "total": row.amount} for row in rows])
+
+
+class _Base(orm.DeclarativeBase):
+    pass
+
+
+class _Order(_Base):
+    __tablename__ = "orders"
+    id = sa.Column(sa.Integer, primary_key=True)
+    amount = sa.Column(sa.Float)
+
+
+def sqlalchemy_loads_objects(s):
+    """total = amount"""
+    with _engine(s) as connection, orm.Session(connection) as session:
+        pd.DataFrame([{"total": order.amount} for order in session.query(_Order).all()]).to_parquet(s.out)
+
+
+def pymysql_moves_rows(s):
+    """id, label = note"""
+    with s.mysql() as connection, connection.cursor() as cursor:
+        cursor.execute("SELECT id, note FROM orders WHERE status = %s", ["paid"])
+        cursor.executemany("INSERT INTO report (id, label) VALUES (%s, %s)", cursor.fetchall())
+
+
+def pandas_reads_from_mysql(s):
+    """email"""
+    with s.mysql() as connection:
+        pd.read_sql("SELECT * FROM `customers`", connection)[["email"]].to_parquet(s.out)
