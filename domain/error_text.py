@@ -53,6 +53,11 @@ def without_values(text: str) -> str:
     return without_secrets(without_bare_secrets(_masked(text, 0), HIDDEN))
 
 
+def failure_summary(job: str, error: str) -> str:
+    first_line = error.partition("\n")[0][:300]
+    return f"{job} failed" + (f": {first_line}" if error else ", and reported no error")
+
+
 def _masked(text: str, depth: int) -> str:
     last_name = -9  # where the last name ended, since a list of names goes on
 

@@ -18,7 +18,7 @@ from wakeline.queries.analysis.check_dbt import check_dbt
 from wakeline.queries.analysis.history import history
 from wakeline.queries.analysis.impact import impact_of
 from wakeline.queries.analysis.root_cause import why
-from wakeline.queries.dbt_import import import_events
+from wakeline.queries.dbt_import import event_of, importing
 from wakeline.queries.incidents.listing import IncidentFilters, apply_decisions, deciding, find_incident
 from wakeline.queries.lineage.as_of import Period
 from wakeline.queries.lineage.changes import lineage_changes
@@ -221,11 +221,12 @@ class Graph:
 
         It returns once Kafka has them or, with `wait`, once the graph has.
         """
-        if self._publish is None:
+        if self._publish is None or self._send_decisions is None:
             raise UsageError("this graph has no Kafka to import through: open it with wakeline.connect()")
         parsed = parse_manifest(manifest)
-        done, events = self._database.read(lambda tx: import_events(States(tx), parsed, namespace))
-        self._publish(events, timeout if wait else None)
+        done, decided = self._database.read(lambda tx: importing(States(tx), parsed, namespace))
+        self._send_decisions(decided)
+        self._publish(list(map(event_of, decided)), timeout if wait else None)
         return done
 
     def show(self, name: str, *, namespace: str | None = None) -> TableSummary | JobSummary:

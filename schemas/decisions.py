@@ -14,7 +14,7 @@ from wakeline.schemas.times import to_datetime
 class Decision(Struct, frozen=True):
     """Datasets and jobs are given by name, since naming rules change their ids. Times are in microseconds."""
 
-    kind: str  # mute, unmute, retire or forget; of an incident, ack, resolve or expected; or tag, stop or untag
+    kind: str  # mute, unmute, retire, forget or dbt; of an incident, ack, resolve or expected; or tag, stop or untag
     at: int
     incident: str = ""
     note: str = ""
@@ -27,13 +27,15 @@ class Decision(Struct, frozen=True):
     alert_kind: str = ""
     until: int | None = None
     tag: str = ""
+    project: str = ""  # of dbt
+    notes: str = ""  # the JSON of what `dbt import` took from it for this dataset
 
     @property
     def key(self) -> str:
         """Its key in Kafka, and its node's id. Of the decisions that share one, only the latest counts."""
         kind = {"unmute": "mute", "stop": "tag", "untag": "tag"}.get(self.kind, self.kind)
         about = self.incident, self.subject, self.namespace, self.name, self.node, self.column, self.alert_kind
-        return ids.make_id(ids.DECISION, kind, *about, self.tag)
+        return ids.make_id(ids.DECISION, kind, *about, self.tag, *filter(None, [self.project]))
 
 
 DECISION = Codec("decision", Decision)

@@ -332,6 +332,7 @@ class Facts(Struct, frozen=True, omit_defaults=True):
     templates: tuple[Template, ...] = ()
     repeats: tuple[Repeat, ...] = ()
     series: Series | None = None
+    has_values: bool = False  # it was made under a format that left them in
 
     @property
     def pairs(self) -> int:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from wakeline.schemas.codec import Codec, MalformedRecordError
 from wakeline.schemas.definitions import Definition
 from wakeline.schemas.facts import CommitFact, Facts
-from wakeline.schemas.formats import FORMAT, require_known, upgrade_facts
+from wakeline.schemas.formats import FORMAT, SAME_LAYOUT_SINCE, WITHOUT_VALUES_SINCE, require_known, upgrade_facts
 
 
 class PackedFacts(Struct, frozen=True):
@@ -38,7 +38,7 @@ class _FactsCodec:
         packed = self.avro.decode(data)
         require_known(packed.format, "a facts record")
         try:
-            if packed.format == FORMAT:
+            if packed.format >= SAME_LAYOUT_SINCE:
                 facts = self._decoder.decode(packed.states)
             else:
                 older = msgpack.decode(packed.states)
@@ -47,6 +47,7 @@ class _FactsCodec:
                 facts = replace(facts, definitions=packed.definitions)
         except (DecodeError, LookupError, TypeError, ValueError, AttributeError) as error:
             raise MalformedRecordError(f"a damaged facts record: {error}") from None
+        facts = replace(facts, has_values=True) if packed.format < WITHOUT_VALUES_SINCE else facts
         return replace(facts, commits=packed.commits, duplicates=packed.duplicates, received_at=packed.received_at)
 
 

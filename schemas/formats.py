@@ -12,7 +12,11 @@ from typing import Any
 from wakeline.schemas import ids
 from wakeline.schemas.codec import NewerFormatError
 
-FORMAT = 2
+FORMAT = 3
+SAME_LAYOUT_SINCE = 2
+"""Later formats have only added optional fields, so a record of this one decodes as it is."""
+WITHOUT_VALUES_SINCE = 3
+"""Earlier formats hold the values in SQL, errors and Delta predicates, which the graph sink scrubs."""
 
 Fields = dict[str, Any]
 """A record of an older format, decoded without a type."""
@@ -26,14 +30,14 @@ def require_known(found: int, what: str) -> None:
 
 def upgrade_facts(facts: Fields, found: int) -> Fields:
     """Bring the facts of one run, job or dataset from an older format to the present one, in place."""
-    for version in range(found, FORMAT):
+    for version in range(found, SAME_LAYOUT_SINCE):
         _UPGRADES[version][0](facts)
     return facts
 
 
 def upgrade_state(state: Fields, found: int) -> None:
     """The same for the state of a run, job or dataset, with its facts."""
-    for version in range(found, FORMAT):
+    for version in range(found, SAME_LAYOUT_SINCE):
         _UPGRADES[version][0](state["facts"])
         _UPGRADES[version][1](state)
 

@@ -12,7 +12,7 @@ from msgspec import Struct, convert, field, msgpack
 
 from wakeline.schemas.definitions import Definition
 from wakeline.schemas.facts import CommitFact, DatasetFacts, JobFacts, RunFacts, Text, time_of
-from wakeline.schemas.formats import FORMAT, require_known, upgrade_state
+from wakeline.schemas.formats import FORMAT, SAME_LAYOUT_SINCE, require_known, upgrade_state
 from wakeline.schemas.run_compression import compress, decompress
 
 
@@ -176,7 +176,7 @@ class StateDecoder(Generic[S]):
 
     def decode(self, packed: bytes) -> S:
         """Raises NewerFormatError."""
-        if packed[0] == FORMAT:
+        if SAME_LAYOUT_SINCE <= packed[0] <= FORMAT:
             rest = memoryview(packed)[1:]
             return self._decoder.decode(decompress(rest) if self._kind is StoredRun else rest)
         found, body = (1, packed) if packed[0] >= _FIRST_MAP_MARKER else (packed[0], packed[1:])

@@ -76,6 +76,7 @@ def expand(batch: Sequence[Facts]) -> Facts:
         definitions=tuple({definition.id: definition for facts in parts for definition in facts.definitions}.values()),
         commits=tuple(commit for facts in batch for commit in facts.commits),
         duplicates=sum(facts.duplicates for facts in batch),
+        has_values=any(facts.has_values for facts in batch),
     )
 
 

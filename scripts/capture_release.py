@@ -43,6 +43,7 @@ from wakeline.producers.spool import EVENTS, REQUESTS, Destination, Spool
 from wakeline.schemas.codec import versions
 
 RELEASED = Path(__file__).parent.parent / "tests/compatibility/released"
+SECRET = "hunter2"  # a value in the story's SQL, error and commits, which an upgrade takes out
 
 # The public surface. Each part of it is described by what it offers, and by what it requires of its caller.
 
@@ -268,6 +269,7 @@ def day_events(day):
     failed = {"assertions": [{"assertion": "not_null", "column": "email", "success": False}]}
     checked = table(staged["name"], used) | {"inputFacets": {"dataQualityAssertions": failed}}
     sql = "INSERT INTO shop.stg.customers (id, email) SELECT id, email FROM shop.raw.customers"
+    sql += f" WHERE email <> '{SECRET}-{day}'"
     return [
         *run_events("shop", day, 0),
         *run_events("shop.stage", day, 1, [raw], [staged], sql=sql),
@@ -276,17 +278,20 @@ def day_events(day):
 
 
 def other_events():
-    """A failure, a job to forget, a job to retire, a JobEvent and a DatasetEvent."""
-    contacts, failure = {"namespace": "trino://trino:443", "name": "contacts"}, {"message": "no mail server"}
+    """A failure, a job to forget, a job to retire, a JobEvent, a DatasetEvent and a `dbt import`."""
+    contacts = {"namespace": "trino://trino:443", "name": "contacts"}
+    failure = {"message": f"Duplicate entry '{SECRET}' for key 'email'"}
+    notes = {"wakeline_dbt": {"version": 1, "project": "shop", "exposures": [["board", "dashboard", "", ["sales"]]]}}
     common = {"eventTime": at(0, 40).isoformat(), "producer": "https://example.com/story"}
     report = {"job": {"namespace": "bi", "name": "report"}, "inputs": [contacts], "outputs": [table("shop.kpi", {})]}
     view = table("shop.stg.emails", {"email": "text"}, "shop.stg.customers")
     return [
-        *run_events("shop.mail", 0, 10, [contacts], end="FAIL", errorMessage=failure),
+        *run_events("shop.mail", 0, 10, [contacts], [table("shop.mailed", {})], "FAIL", errorMessage=failure),
         *run_events("scratch", 0, 40),
         *run_events("legacy", 0, 40, [contacts], [table("shop.old", {"id": "int4"})]),
         common | report,
         common | {"dataset": view},
+        common | {"dataset": {"namespace": view["namespace"], "name": "shop.kpi", "facets": notes}},
     ]
 
 
@@ -296,6 +301,7 @@ def delta_commit(version, day):
     fields = [{"name": name, "type": "string", "nullable": True, "metadata": {}} for name in names]
     info = {"timestamp": int(at(day, 5.5).timestamp() * 1000), "operation": "WRITE", "engineInfo": "story"}
     info |= {"operationMetrics": {"numOutputRows": "100"}, "openlineage.runId": f"shop.export-{day}"}
+    info |= {"operationParameters": {"predicate": f"id = '{SECRET}'"}, "userName": SECRET}
     actions = {
         "commitInfo": info,
         "protocol": {"minReaderVersion": 1, "minWriterVersion": 2},

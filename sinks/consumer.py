@@ -140,6 +140,8 @@ def consume(
     def notice_expiry(batch: list[KafkaRecord]) -> None:
         for record in batch:
             place = record.topic, record.partition
+            if positions and record.offset < expected.get(place, 0):
+                raise UnreachableError(f"{record.topic} has gone back, as when it is created anew: starting again")
             report_gap(kafka.named(group), expected.get(place, record.offset), record, earliest)
             expected[place] = record.offset + 1
 

@@ -6,9 +6,12 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from confluent_kafka import TopicPartition
+from confluent_kafka.admin import AdminClient
 from neo4j import WRITE_ACCESS
 
 from tests.support import kafka_environ, neo4j_environ, run_cli
+from wakeline.common.admin import Admin
 from wakeline.common.kafka import KafkaSettings
 from wakeline.queries.store.database import Database
 
@@ -19,6 +22,14 @@ def wipe(neo4j):
         with database.session(WRITE_ACCESS) as session:
             session.run("MATCH (:Run)-[e]->() CALL (e) { DELETE e } IN TRANSACTIONS OF 20000 ROWS").consume()
             session.run("MATCH (n) CALL (n) { DETACH DELETE n } IN TRANSACTIONS OF 5000 ROWS").consume()
+
+
+def expire(kafka, topic):
+    """Do now what retention would."""
+    client = AdminClient(kafka.client_config())
+    ends = [TopicPartition(*place, end) for place, end in Admin(kafka).ends([topic]).items()]
+    for future in client.delete_records(ends).values():
+        future.result()
 
 
 @dataclass

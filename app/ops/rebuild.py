@@ -19,7 +19,7 @@ from wakeline.queries.store.states import States
 from wakeline.schemas import ids
 from wakeline.schemas.facts_codec import FACTS
 from wakeline.sinks.graph.changeset import Changeset
-from wakeline.sinks.graph.replay import DecisionReplayer, retire_again
+from wakeline.sinks.graph.replay import DecisionReplayer, import_again, retire_again
 from wakeline.sinks.graph.writer import GraphWriter
 from wakeline.stream_app.extract.naming import Namer
 from wakeline.stream_app.normalise import Normaliser
@@ -33,12 +33,9 @@ def what_would_be_lost(kafka: KafkaSettings, admin: Admin, database: Database) -
     if expired := sum(admin.starts(INPUTS).values()):
         return f"{expired:,} records have expired from the input topics"
     bookkeeping = read_bookkeeping(database)
-    ends = admin.ends([topics.FACTS])
-    for (topic, partition), offset in bookkeeping.offsets.items():
-        if offset > ends.get((topic, partition), 0):
-            return f"part of the graph came from {topic}, " + (
-                "since made anew" if topic == kafka.named(topics.FACTS) else "of another prefix"
-            )
+    bookkeeping.follow(admin.topic_id(topics.FACTS), admin.ends([topics.FACTS]))
+    if bookkeeping.has_other_facts:
+        return f"part of the graph came from another topic than today's {kafka.named(topics.FACTS)}"
     return ""
 
 
@@ -53,7 +50,7 @@ def rebuild(installation: Installation, admin: Admin, database: Database, progre
     namer = Namer(settings.rules)
     if not read_bookkeeping(database).rebuilding:  # after an interruption the graph no longer says which names exist
         installation.send_decisions(database.read(lambda tx: list(under_new_names(tx, namer))))
-    writer.transact(partial(_mark, rebuilding=True))
+    writer.transact(_mark_rebuilding)
     DecisionReplayer(admin, database, writer, rebuilds=True).catch_up()
     for label in (label for kind, label in ids.LABELS.items() if kind != ids.ALERT):
         while writer.write_directly(partial(_delete_some, label=label)):
@@ -70,17 +67,21 @@ def rebuild(installation: Installation, admin: Admin, database: Database, progre
             writer.write(facts[portion])
         refused += sum(output.topic == topics.DEAD_LETTERS for output in outputs)
         progress(len(batch))
-    # Decision nodes and tombstones have stayed, but a job's retirement went with its state.
+    # Decision nodes and tombstones have stayed, but retirements and dbt's notes went with the states.
     retirements = database.read(lambda tx: decisions.read(tx, kinds=["retire"]))
     retire_again(writer, [decision for decision in retirements if namer.job(decision.namespace, decision.name)])
-    writer.transact(partial(_mark, rebuilding=False, covered=facts_ends))
+    import_again(writer, database.read(lambda tx: decisions.read(tx, kinds=["dbt"])))
+    writer.transact(partial(_mark_rebuilt, topic_id=admin.topic_id(topics.FACTS), covered=facts_ends))
     return refused
 
 
-def _mark(_changeset: Changeset, bookkeeping: Bookkeeping, rebuilding: bool, covered: Offsets | None = None) -> None:
-    bookkeeping.rebuilding = rebuilding
-    if covered:
-        bookkeeping.offsets = bookkeeping.covered = covered
+def _mark_rebuilding(_changeset: Changeset, bookkeeping: Bookkeeping) -> None:
+    bookkeeping.rebuilding = True
+
+
+def _mark_rebuilt(_changeset: Changeset, bookkeeping: Bookkeeping, topic_id: str, covered: Offsets) -> None:
+    bookkeeping.rebuilding = bookkeeping.has_other_facts = False
+    bookkeeping.facts_topic, bookkeeping.offsets, bookkeeping.covered = topic_id, covered, covered
 
 
 def _delete_some(states: States, label: str) -> int:

@@ -30,6 +30,7 @@ def only(facts: Facts, pieces: Sequence[Piece]) -> Facts:
         datasets=tuple(piece for piece in found if isinstance(piece, DatasetFacts)),
         definitions=tuple(piece for piece in found if isinstance(piece, Definition)),
         commits=tuple(piece for piece in found if isinstance(piece, CommitFact)),
+        has_values=facts.has_values,
     )
 
 

@@ -14,18 +14,22 @@ from wakeline.common.decisions import send_decisions
 from wakeline.common.errors import UnreachableError
 from wakeline.common.reading import read_between
 from wakeline.common.records import KafkaRecord
+from wakeline.queries.dbt_import import event_of
 from wakeline.queries.store import decisions
 from wakeline.queries.store.bookkeeping import Bookkeeping, read_bookkeeping
 from wakeline.queries.store.database import Database
 from wakeline.schemas import ids
 from wakeline.schemas.codec import MalformedRecordError
 from wakeline.schemas.decisions import DECISION, Decision
+from wakeline.schemas.events import canonical_json
 from wakeline.schemas.facts import Facts, JobFacts
 from wakeline.sinks.consumer import dead_letter
 from wakeline.sinks.graph import migration
 from wakeline.sinks.graph.changeset import Changeset
 from wakeline.sinks.graph.retention.forget import forget_again
 from wakeline.sinks.graph.writer import GraphWriter
+from wakeline.stream_app.extract.batch import FactsBatch
+from wakeline.stream_app.extract.event import EventExtractor
 
 log = logging.getLogger(__name__)
 
@@ -48,15 +52,15 @@ class DecisionReplayer:
         bookkeeping = read_bookkeeping(self._database)
         if bookkeeping.rebuilding and not self._rebuilds:
             return  # a write would wait for the rebuild, and a role must be able to start meanwhile
-        ends = self._admin.ends([topics.DECISIONS])
-        if bookkeeping.decided != ends:
-            self._replay(bookkeeping.decided, ends)
+        topic_id, ends = self._admin.topic_id(topics.DECISIONS), self._admin.ends([topics.DECISIONS])
+        if (bookkeeping.decisions_topic, bookkeeping.decided) != (topic_id, ends):
+            self._replay(bookkeeping.decided if bookkeeping.decisions_topic == topic_id else {}, ends, topic_id)
         if not bookkeeping.decisions_migrated:
             # After the replay, or an old backup would put its decisions on the topic in place of later ones.
             if earlier := self._database.read(migration.earlier_decisions, timeout=3600):
-                log.warning("putting %d earlier retire and forget decisions on their topic", len(earlier))
+                log.warning("putting %d earlier decisions on their topic", len(earlier))
                 send_decisions(self._admin.kafka, earlier)
-                self._replay(ends, self._admin.ends([topics.DECISIONS]))
+                self._replay(ends, self._admin.ends([topics.DECISIONS]), topic_id)
             self._writer.transact(_mark_migrated)
         self._due = time.monotonic() + _EVERY_SECONDS
 
@@ -69,16 +73,17 @@ class DecisionReplayer:
                 log.warning("decisions will be read later: %s", error)
             self._due = time.monotonic() + _EVERY_SECONDS
 
-    def _replay(self, reached: Offsets, ends: Offsets) -> None:
+    def _replay(self, reached: Offsets, ends: Offsets, topic_id: str) -> None:
         starts = self._admin.starts([topics.DECISIONS])
-        # An offset past the end means that the topic was deleted and created again.
+        # An offset past the end means that the broker has lost the end of its log.
         starts |= {p: offset for p, offset in reached.items() if p in ends and starts[p] <= offset <= ends[p]}
         unread = self._decoded(read_between(self._admin.kafka, starts, ends, topics.DECISION_GROUP))
         while batch := list(islice(unread, _BATCH)):
             self._database.write(partial(decisions.store, decisions=batch))
             forget_again(self._writer, [decision for decision in batch if decision.kind == "forget"])
             retire_again(self._writer, [decision for decision in batch if decision.kind == "retire"])
-        self._writer.transact(partial(_mark_read, ends=ends))
+            import_again(self._writer, [decision for decision in batch if decision.kind == "dbt"])
+        self._writer.transact(partial(_mark_read, ends=ends, topic_id=topic_id))
 
     def _decoded(self, records: Iterable[KafkaRecord]) -> Iterator[Decision]:
         for record in records:
@@ -95,8 +100,16 @@ def retire_again(writer: GraphWriter, retirements: Sequence[Decision]) -> None:
         writer.write([Facts(jobs=tuple(jobs[start : start + 100]))], timeout=3600)
 
 
-def _mark_read(_changeset: Changeset, bookkeeping: Bookkeeping, ends: Offsets) -> None:
-    bookkeeping.decided = ends
+def import_again(writer: GraphWriter, imports: Sequence[Decision]) -> None:
+    """Write what `dbt import` sent as events, which may have expired. Blocks, and raises UnreachableError."""
+    extractor = EventExtractor(writer.rules)
+    for start in range(0, len(imports), 100):
+        events = (extractor.parser.parse(canonical_json(event_of(each))) for each in imports[start : start + 100])
+        writer.write([FactsBatch(list(map(extractor.extract, events))).facts()], timeout=3600)
+
+
+def _mark_read(_changeset: Changeset, bookkeeping: Bookkeeping, ends: Offsets, topic_id: str) -> None:
+    bookkeeping.decided, bookkeeping.decisions_topic = ends, topic_id
 
 
 def _mark_migrated(_changeset: Changeset, bookkeeping: Bookkeeping) -> None:

@@ -46,10 +46,11 @@ def run(kafka: KafkaSettings, neo4j: Neo4jSettings, settings: GraphSettings, rul
         announce_ready()  # a migration may take longer than `up` waits for a role
     writer = GraphWriter(database, settings, rules)
     writer.prepare()
-    sink, replayer = GraphSink(kafka, writer), DecisionReplayer(Admin(kafka), database, writer)
+    admin = Admin(kafka)
+    sink, replayer = GraphSink(kafka, writer), DecisionReplayer(admin, database, writer)
 
     def positions() -> Offsets:
-        offsets = writer.offsets()
+        offsets = writer.offsets(admin.topic_id(topics.FACTS), lambda: admin.ends([topics.FACTS]))
         replayer.catch_up()  # before any facts, so that a restored graph has its mutes and tombstones by then
         return offsets
 

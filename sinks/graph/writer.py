@@ -28,6 +28,7 @@ from wakeline.sinks.graph.diff import diff_graph
 from wakeline.sinks.graph.indexes import create_indexes
 from wakeline.sinks.graph.merge import merge_batch
 from wakeline.sinks.graph.resolve import jobs_resting_on, jobs_with_new_sql, resolve_sql
+from wakeline.sinks.graph.scrub import scrub
 from wakeline.sinks.graph.settings import GraphSettings
 from wakeline.sinks.graph.tombstones import without_forgotten
 from wakeline.sinks.graph.unlisted import UnlistedTables, delete_unnamed
@@ -48,7 +49,7 @@ class GraphWriter:
     """Every method blocks on Neo4j, and raises UnreachableError. A write first migrates a graph of an older format."""
 
     def __init__(self, database: Database, settings: GraphSettings, rules: Rules, rebuilds: bool = False) -> None:
-        self._namer = Namer(rules)
+        self.rules, self._namer = rules, Namer(rules)
         self._rebuilds = rebuilds
         self._database = database
         self._aliases = Aliases(settings)
@@ -69,9 +70,14 @@ class GraphWriter:
         if not read_bookkeeping(self._database).rebuilding:
             self.transact(apply_aliases)
 
-    def offsets(self) -> Offsets:
-        """How far the graph has come in each partition. A restored or emptied graph is filled again from there."""
-        self._reached = read_bookkeeping(self._database).offsets
+    def offsets(self, topic_id: str, ends: Callable[[], Offsets]) -> Offsets:
+        """How far the graph has come on this facts topic. A restored or emptied graph is filled again from there."""
+        stored = read_bookkeeping(self._database)
+        # A rebuild ends by storing new offsets, and a role must be able to start meanwhile.
+        if not stored.rebuilding and (stored.facts_topic != topic_id or stored.is_of_another_topic(topic_id, ends())):
+            self.transact(lambda _, bookkeeping: bookkeeping.follow(topic_id, ends()))
+        stored.follow(topic_id, ends())
+        self._reached = stored.offsets
         return dict(self._reached)
 
     def portions(self, batch: Sequence[Facts]) -> Iterator[slice]:
@@ -105,6 +111,8 @@ class GraphWriter:
             written = _unwritten(changeset, bookkeeping, batch, positions, whole)
             merge_batch(changeset, written, [d for d in written.definitions if (d.id, "") not in self._defined])
             derive(changeset)
+            if any(facts.has_values for facts in batch):
+                scrub(changeset, self.rules.privacy)
             outbox.add(changeset, bookkeeping)
             for facts, (topic, partition, offset) in zip(batch, positions, strict=False):
                 if offset >= bookkeeping.offsets.get((topic, partition), 0):  # not a repeat
@@ -174,7 +182,8 @@ class GraphWriter:
 
         def guarded(states: States, bookkeeping: Bookkeeping) -> tuple[T] | None:
             if migration.is_needed(bookkeeping):
-                migration.migrate_batch(States(states.tx), bookkeeping)
+                if jobs := migration.migrate_batch(States(states.tx), bookkeeping, self.rules.privacy):
+                    self._write_changes(Changeset(States(states.tx)), bookkeeping, jobs)
                 return None
             if bookkeeping.rebuilding and not self._rebuilds:
                 raise _RebuildingError

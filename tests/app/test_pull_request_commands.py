@@ -5,8 +5,9 @@ import json
 import pytest
 
 from tests.events import captured
-from tests.pipeline import running_pipeline
+from tests.pipeline import expire, running_pipeline
 from tests.support import DATA, run_cli
+from wakeline.common import topics
 
 pytestmark = pytest.mark.slow
 
@@ -51,10 +52,11 @@ def test_a_manifest_given_as_a_schema_points_to_the_right_option(remote):
     assert (done.returncode, "check --dbt" in done.stderr) == (2, True)
 
 
-def test_an_import_survives_a_rebuild(pipeline, remote):
+def test_an_import_survives_a_rebuild_after_its_events_have_expired(pipeline, remote):
     exposures = "MATCH (e:Exposure)-[:DEPENDS_ON]->(d) RETURN e.name AS name, d.owners AS owners"
     assert "1 exposure from brewly" in remote("dbt", "import", BASE, "--wait").stderr
     assert pipeline.query(exposures) == [{"name": "ceo_dashboard", "owners": ["finance-analytics"]}]
-    pipeline.run("rebuild", "--yes")
+    expire(pipeline.kafka, topics.EVENTS)
+    pipeline.run("rebuild", "--yes", "--lose-history")
     pipeline.run("wait")
     assert pipeline.query(exposures) == [{"name": "ceo_dashboard", "owners": ["finance-analytics"]}]

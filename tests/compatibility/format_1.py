@@ -4,7 +4,17 @@ import msgspec
 
 from wakeline.schemas import ids
 from wakeline.schemas.definitions import Definition
-from wakeline.schemas.node_state import StateDecoder, StoredCommit, StoredDataset, StoredJob, StoredRun, pack
+from wakeline.schemas.node_state import (
+    StateDecoder,
+    StoredCommit,
+    StoredDataset,
+    StoredJob,
+    StoredLineage,
+    StoredRun,
+    StoredUse,
+    pack,
+)
+from wakeline.schemas.run_compression import decompress
 
 _KINDS = {
     ids.RUN: StoredRun,
@@ -14,6 +24,8 @@ _KINDS = {
     ids.DATASET: StoredDataset,
     ids.COMMIT: StoredCommit,
     ids.DEFINITION: Definition,
+    ids.USE: StoredUse,
+    ids.PAST_LINEAGE: StoredLineage,
 }
 
 
@@ -27,10 +39,23 @@ def facts_in_format_1(facts):
     return facts
 
 
+def as_stored(node, state):
+    """Format 1 has no version byte, and compresses nothing."""
+    if _is_format_1(state):
+        return msgspec.msgpack.decode(state)
+    return msgspec.msgpack.decode(decompress(state[1:]) if _KINDS[node[0]] is StoredRun else state[1:])
+
+
+def _is_format_1(state):
+    return state[0] >= 0x80
+
+
 def reopened(node, state):
     """What is left of a released state once it has been read and stored again."""
     decode = StateDecoder(_KINDS[node[0]]).decode
     fields = msgspec.msgpack.decode(msgspec.msgpack.encode(decode(pack(decode(state)))))
+    if not _is_format_1(state):
+        return fields
     facts_in_format_1(fields.get("facts", {}))
     if "drops" in fields:
         fields["drops"] = {job: at for job, (at, _) in fields["drops"].items()}

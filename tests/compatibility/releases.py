@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from scripts.capture_release import SECRET
+
 RELEASED = Path(__file__).with_name("released")
 each_release = pytest.mark.parametrize(
     "release", sorted(folder.name for folder in RELEASED.iterdir() if folder.is_dir())
@@ -18,7 +20,12 @@ def load(*path):
 
 
 def losses(new, old, path=""):
-    """List what `old` has and `new` lacks. A later release may add keys, and items at the end of a list."""
+    """List what `old` has and `new` lacks. A later release may add keys, and items at the end of a list.
+
+    It must lose the story's secret, so a text that has that may change.
+    """
+    if isinstance(old, str) and SECRET in old:
+        return []
     if isinstance(old, list) and isinstance(new, list | tuple):
         new, old = dict(enumerate(new)), dict(enumerate(old))
     if not (isinstance(old, dict) and isinstance(new, dict)):
@@ -26,6 +33,7 @@ def losses(new, old, path=""):
     return [
         loss
         for key, value in old.items()
+        if value != SECRET
         for loss in (losses(new[key], value, f"{path}.{key}") if key in new else [f"{path}.{key} is lost"])
     ]
 

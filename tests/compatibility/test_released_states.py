@@ -20,10 +20,10 @@ def test_stored_states_open_whole():
 
 def test_released_facts_give_the_released_graph_and_ids(lab):
     lab.writer.write([FACTS.decode(b64decode(text)) for text in RELEASED["facts"]])
-    # Corrected: a read stayed current although all that its run wrote had been written again from other sources.
-    assert export_losses(lab.export(), RELEASED["export"]) == [
-        "be62806eb94856bc031f50e2 READS dd439302bd1581d90fa8240c.properties.current was True, and is False"
-    ]
+    hidden, corrected = export_losses(lab.export(), RELEASED["export"])
+    assert hidden.endswith("WHERE status = '***'\"")
+    # A read stayed current although all that its run wrote had been written again from other sources.
+    assert corrected.endswith("READS dd439302bd1581d90fa8240c.properties.current was True, and is False")
     (facts,) = lab.stream.feed(*RELEASED["events"])
     # SQL is now kept as text, and a declaration's id is a hash of its stored form, so those have new ids.
     lasting = [*facts.jobs, *facts.datasets, *(run for run in facts.runs if run.run_id)]

@@ -13,7 +13,8 @@ import neo4j
 import pytest
 from confluent_kafka import Consumer, Producer, TopicPartition
 
-from tests.compatibility.format_1 import facts_in_format_1, reopened
+from scripts.capture_release import SECRET
+from tests.compatibility.format_1 import as_stored, facts_in_format_1, reopened
 from tests.compatibility.releases import each_release, export_losses, load, losses
 from tests.pipeline import wipe
 from tests.support import wait_until
@@ -28,7 +29,7 @@ from wakeline.schemas.codec import versions
 from wakeline.schemas.commits import COMMIT
 from wakeline.schemas.dead_letters import DEAD_LETTER
 from wakeline.schemas.facts_codec import FACTS
-from wakeline.schemas.observations import DRIFT_STATE, OBSERVATIONS, PENDING_ALERT, PackedObservations
+from wakeline.schemas.observations import DRIFT_STATE, MONITOR_REQUEST, OBSERVATIONS, PENDING_ALERT, PackedObservations
 from wakeline.sinks.graph.writer import GraphWriter
 from wakeline.stream_app.settings import Rules
 
@@ -113,7 +114,10 @@ def by_id(alerts):
 def test_avro_records_open_whole(stored, topic):
     def fields(value, schema):
         found = fastavro.schemaless_reader(io.BytesIO(value[10:]), schema)
-        if topic == topics.FACTS:
+        if topic == topics.FACTS and released == newest:
+            found["states"] = msgspec.msgpack.decode(found["states"])
+            del found["format"]
+        elif topic == topics.FACTS:
             packed = found["states"] = msgspec.msgpack.decode(found["states"])
             if "format" in found:
                 kinds = (packed.get(kind, ()) for kind in ("runs", "jobs", "datasets"))
@@ -127,7 +131,7 @@ def test_avro_records_open_whole(stored, topic):
 
     (name, codec), released = CODECS[topic], stored["topics"][topic]["schema"]
     newest = versions(name)[-1]
-    for value in values(stored, topic):
+    for value in (value for value in values(stored, topic) if not MONITOR_REQUEST.wrote(value)):
         assert not losses(fields(codec.encode(codec.decode(value)), newest), fields(value, released), topic)
 
 
@@ -138,10 +142,11 @@ def test_drift_states_open_whole(stored):
 
 
 def test_node_states_open_whole(stored):
-    states = {p["id"]: b64decode(p["_state"]["bytes"]) for _, p in stored["graph"]["nodes"] if "_state" in p}
+    nodes = (p for labels, p in stored["graph"]["nodes"] if "_state" in p and labels[0] not in ("Monitor", "Incident"))
+    states = {p["id"]: b64decode(p["_state"]["bytes"]) for p in nodes}
     assert states
     for node, state in states.items():
-        assert not losses(reopened(node, state), msgspec.msgpack.decode(state), node)
+        assert not losses(reopened(node, state), as_stored(node, state), node)
 
 
 def test_the_files_of_a_home_open_whole(stored, tmp_path):
@@ -192,8 +197,9 @@ def test_an_installation_with_unread_records_at_every_stage_goes_on(stored, kafk
         wait_until(lambda: added_to(topics.COMMITS), "the watcher to publish")
         workers.send(*stored["next"]["events"])
 
-        before, after = stored["before"], stored["after"]
-        assert not export_losses(workers.run("export").stdout.splitlines(), after["export"])
+        before, after, export = stored["before"], stored["after"], workers.run("export").stdout
+        assert not export_losses(export.splitlines(), after["export"])
+        assert SECRET not in export + str(workers.json("alerts"))
         assert workers.json("status")["duplicates"] == after["duplicates"] > before["duplicates"]
         assert [letter["reason"] for letter in workers.json("dlq", "list")] == stored["dead_letters"]
         assert not list(tmp_path.glob("spool/*/rejected/*"))

@@ -9,10 +9,10 @@ from functools import partial
 
 import pytest
 from confluent_kafka import Consumer, TopicPartition
-from confluent_kafka.admin import AdminClient
 
 from tests.events import done, table
 from tests.graphs import Lab
+from tests.pipeline import expire
 from tests.receiver import Receiver
 from tests.servers import LocalNeo4j
 from tests.support import wait_until
@@ -130,13 +130,6 @@ def test_what_does_not_fit_in_neo4js_memory_is_written_in_parts_or_set_aside(kaf
         neo4j.stop(patience=0)
 
 
-def expire(workers, topic):
-    """Do now what retention would."""
-    client = AdminClient(workers.kafka.client_config())
-    for future in client.delete_records([TopicPartition(workers.kafka.named(topic), 0, -1)]).values():
-        future.result()
-
-
 def test_input_that_expired_unread_is_reported_at_start_and_while_running(servers, tmp_path):
     kafka, neo4j = servers
     with running_workers(tmp_path, kafka.bootstrap_servers, neo4j.settings, ["stream", "graph-sink"]) as workers:
@@ -146,7 +139,7 @@ def test_input_that_expired_unread_is_reported_at_start_and_while_running(server
 
         workers.remove(*workers.of("stream"))
         publish(workers, *(done("lost", minute) for minute in range(3)))
-        expire(workers, topics.EVENTS)
+        expire(workers.kafka, topics.EVENTS)
         assert any("3 records" in finding["detail"] for finding in workers.json("doctor", status=1))
         workers.add("stream")
         publish(workers, done("b", 0))
@@ -158,11 +151,11 @@ def test_input_that_expired_unread_is_reported_at_start_and_while_running(server
         for minute in range(3):
             publish(workers, done("lost", 10 + minute))
             drain()
-        expire(workers, topics.FACTS)
+        expire(workers.kafka, topics.FACTS)
         workers.signal(signal.SIGSTOP, *workers.of("stream"))
         for minute in range(3):
             publish(workers, done("lost", 20 + minute))
-        expire(workers, topics.EVENTS)
+        expire(workers.kafka, topics.EVENTS)
         workers.signal(signal.SIGCONT, *workers.of("stream", "graph-sink"))
         publish(workers, done("c", 0))
         workers.run("wait")

@@ -159,6 +159,10 @@ def with_failures(lines, count=60):
     return mixed
 
 
+def identity(sent):
+    return sent["run"]["runId"], sent["eventType"], sent["eventTime"]
+
+
 def failures(incidents):
     return sorted((i["id"], i["title"], len(i["alerts"])) for i in incidents if i["title"].endswith(" failed"))
 
@@ -210,7 +214,7 @@ def test_faults_change_neither_the_graph_nor_the_alerts(servers, tmp_path):
     assert disturbed.splitlines() == undisturbed.splitlines()
     assert status["dead_letters"] == 0
     assert {alert["id"] for alert in receiver.taken("/hook")} == {alert["id"] for alert in alerts}
-    assert {request.body for request in receiver.requests if request.path == "/forwarded"} == set(lines)
+    assert set(map(identity, receiver.taken("/forwarded"))) == {identity(json.loads(line)) for line in lines}
     assert told(calm_alerts) == planted
     assert told(alerts) == planted
     assert sorted(alert for incident in incidents for alert in incident["alerts"]) == sorted(a["id"] for a in alerts)

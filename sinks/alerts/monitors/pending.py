@@ -8,6 +8,7 @@ from collections.abc import Mapping
 import msgspec
 
 from wakeline.domain.current_lineage import end_of, last_time
+from wakeline.domain.error_text import failure_summary
 from wakeline.domain.file_series import series_pattern
 from wakeline.queries.monitors.failures import attempts_key
 from wakeline.queries.monitors.findings import Found, has_started
@@ -28,7 +29,6 @@ def of_failure(states: States, stored: StoredRun, dataset: str) -> PendingAlert:
     run, end = stored.facts, end_of(stored)
     job, table = states.jobs[run.job].facts, name_of(states, dataset)
     at, error = time_of(end.at) if end else last_time(run), run.error.value.strip()[:_ERROR] if run.error else ""
-    first_line = error.partition("\n")[0][:300]
     return PendingAlert(
         ids.make_id(ids.ALERT, "failure", *attempts_key(run), at // HOUR),
         "failure",
@@ -41,7 +41,7 @@ def of_failure(states: States, stored: StoredRun, dataset: str) -> PendingAlert:
         job_name=job.name,
         run_id=run.run_id,
         rule="failed_run",
-        summary=f"{job.name} failed" + (f": {first_line}" if error else ", and reported no error"),
+        summary=failure_summary(job.name, error),
         details=json.dumps({"error": error, "log_url": run.log_url and run.log_url.value}),
     )
 

@@ -10,7 +10,7 @@ from tests.graphs import Lab, names
 from tests.support import DATA
 from wakeline.cli.reviews import review_markdown
 from wakeline.common.errors import UsageError
-from wakeline.queries.dbt_import import import_events
+from wakeline.queries.dbt_import import event_of, importing
 from wakeline.queries.store.states import States
 from wakeline.schemas.dbt_manifest import parse_manifest
 
@@ -133,7 +133,8 @@ def test_a_column_that_is_already_gone_is_said_to_be(graph):
 
 
 def imported(graph, manifest, namespace=None):
-    return graph.database.read(lambda tx: import_events(States(tx), parse_manifest(manifest), namespace))[1]
+    _, decided = graph.database.read(lambda tx: importing(States(tx), parse_manifest(manifest), namespace))
+    return list(map(event_of, decided))
 
 
 def test_a_table_of_the_same_name_in_another_database_is_another_table(graph):

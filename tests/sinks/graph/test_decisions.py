@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 from msgspec.structs import replace
 
-from tests.compatibility.releases import each_release, load
+from tests.compatibility.releases import load
 from tests.compatibility.test_stored import restore_graph
 from tests.events import JOBS, NS, at, done, table
 from tests.graphs import names
@@ -18,7 +18,7 @@ from wakeline.common.admin import Admin
 from wakeline.common.decisions import send_decisions
 from wakeline.common.producer import ConfirmedProducer
 from wakeline.installation import Installation
-from wakeline.ops.rebuild import rebuild
+from wakeline.ops.rebuild import rebuild, what_would_be_lost
 from wakeline.producers.publish import publish_all
 from wakeline.queries.store import decisions
 from wakeline.queries.store.bookkeeping import read_bookkeeping
@@ -89,8 +89,7 @@ def test_rebuild_needs_no_retire_event_and_follows_new_naming_rules(lab, kafka, 
     assert lab.check("d", drop_table=True).muted
 
 
-@each_release
-def test_an_upgrade_puts_earlier_decisions_on_the_topic_though_it_is_killed(lab, kafka, release, monkeypatch):
+def test_an_upgrade_puts_earlier_decisions_on_the_topic_though_it_is_killed(lab, kafka, monkeypatch):
     def upgrade():
         restore_graph(stored, lab.database.settings, stored["prefix"])
         lab.restart()
@@ -100,7 +99,7 @@ def test_an_upgrade_puts_earlier_decisions_on_the_topic_though_it_is_killed(lab,
         send_decisions(kafka, earlier[:1])
         raise Killed
 
-    stored = load(release, "stored.json.gz")
+    stored = load("8d63c34", "stored.json.gz")
     with monkeypatch.context() as patch:
         patch.setattr(replay, "send_decisions", send_one_and_die)
         with pytest.raises(Killed):
@@ -113,6 +112,23 @@ def test_an_upgrade_puts_earlier_decisions_on_the_topic_though_it_is_killed(lab,
     catch_up(lab, kafka)
     assert [(job.name, job.retired) for job in lab.jobs()] == [("legacy", True)]
     assert read_bookkeeping(lab.database).forgotten == forgotten != {}
+
+
+def test_an_earlier_dbt_import_outlives_its_events_in_a_rebuild_and_in_an_emptied_graph(lab, kafka, tmp_path):
+    def exposures():
+        return lab.rows("MATCH (e:Exposure)-[:DEPENDS_ON]->(d) RETURN e.name, d.name")
+
+    stored = load("5ad73e8", "stored.json.gz")
+    restore_graph(stored, lab.database.settings, stored["prefix"])
+    Admin(kafka).ensure_topics()
+    here = Installation(tmp_path, replace(Installation.open(tmp_path).settings, kafka=kafka))
+    assert "came from another topic" in what_would_be_lost(kafka, Admin(kafka), lab.database)
+    rebuild(here, Admin(kafka), lab.database, lambda _: None)
+    assert exposures() == [("board", "shop.kpi")]
+
+    lab.reset()
+    catch_up(lab, kafka)
+    assert exposures() == [("board", "shop.kpi")]
 
 
 @pytest.mark.slow

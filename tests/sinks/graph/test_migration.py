@@ -4,17 +4,23 @@ import logging
 
 import pytest
 
+from scripts.capture_release import SECRET
 from tests.compatibility.releases import each_release, load
-from tests.compatibility.test_stored import restore_graph
+from tests.compatibility.test_stored import restore_graph, values
 from tests.events import done, table
 from tests.graphs import names
 from tests.stages import Stream
+from wakeline.common import topics
 from wakeline.common.errors import UsageError
 from wakeline.domain import spellings
+from wakeline.domain.privacy import PrivacySettings
 from wakeline.queries.store.bookkeeping import read_bookkeeping
+from wakeline.schemas.facts_codec import FACTS
 from wakeline.schemas.formats import FORMAT
+from wakeline.schemas.run_compression import decompress
 from wakeline.sinks.graph import migration
 from wakeline.sinks.graph.mutations import Mutations
+from wakeline.stream_app.settings import Rules
 
 
 class Killed(BaseException):
@@ -22,7 +28,7 @@ class Killed(BaseException):
 
 
 def versions_stored(lab):
-    rows = lab.database.read(lambda tx: tx.value("MATCH (n) WHERE n._state IS NOT NULL RETURN collect(n._state)"))
+    rows = lab.database.read(lambda tx: tx.value("MATCH (n:Run|Job|Dataset|Commit) RETURN collect(n._state)"))
     return {state[0] == FORMAT for state in rows}
 
 
@@ -57,6 +63,36 @@ def test_a_migration_that_is_killed_midway_goes_on_and_gives_the_same_graph(lab,
     assert (versions_stored(lab), read_bookkeeping(lab.database).migrating) == ({True}, False)
     done, _, total = [message for message in caplog.messages if message.startswith("migrated")][-1].split()[1:4]
     assert done == total
+
+
+def all_that_is_stored(database):
+    def opened(label, value):
+        if not isinstance(value, bytes):
+            return str(value)
+        return str(decompress(value[1:]) if label in ("Run", "Declaration") else value)
+
+    nodes = database.read(lambda tx: tx.value("MATCH (n) RETURN collect([labels(n)[0], properties(n)])"))
+    return [(label, opened(label, value)) for label, properties in nodes for value in properties.values()]
+
+
+@pytest.mark.parametrize(
+    ("keep_values", "kept_in"),
+    [((), set()), (("shop.stage", "s3://lake/*"), {"Job", "Commit"}), (("*.mail",), {"Run", "Alert"})],
+)
+def test_an_upgrade_scrubs_the_graph_and_the_facts_on_their_way_to_it(lab, keep_values, kept_in):
+    def holding_the_secret():
+        return {label for label, value in all_that_is_stored(lab.database) if SECRET in value}
+
+    stored = load("5ad73e8", "stored.json.gz")
+    restore_graph(stored, lab.database.settings, stored["prefix"])
+    assert holding_the_secret() == {"Job", "Run", "Commit", "Alert", "Incident"}
+    lab.rules = Rules(privacy=PrivacySettings(keep_values))
+    lab.restart()
+    assert holding_the_secret() == kept_in
+
+    lab.reset(lab.rules)
+    lab.writer.write(list(map(FACTS.decode, values(stored, topics.FACTS))))
+    assert holding_the_secret() == kept_in - {"Alert"}
 
 
 def test_a_graph_of_a_newer_format_is_refused(lab):
