@@ -16,6 +16,7 @@ from wakeline.sinks.forward.cleaning import EventCleaner
 from wakeline.stream_app.settings import Rules
 
 _SQL_STRING = re.compile(r"(?<!\w\w)(?:'|\\u0027).*?(?:'|\\u0027|\Z)", re.DOTALL)
+_SQL_COMMENT = re.compile(r'(--|/\*)(?:[^"\\\n]|\\[^n])*')  # to the end of its line or its JSON string
 
 
 def shown_record(value: bytes, rules: Rules) -> bytes:
@@ -28,6 +29,7 @@ def shown_record(value: bytes, rules: Rules) -> bytes:
     with suppress(MalformedRecordError, NewerFormatError):
         commit = COMMIT.decode(value)
         return COMMIT.encode(shown_commit(commit, rules.privacy.keeps_values(commit.namespace, commit.name)))
-    # Nothing tells SQL from other text here, so all that is in single quotes goes.
+    # Nothing tells SQL from other text here, so all that looks like a string or a comment goes.
     text = _SQL_STRING.sub(f"'{HIDDEN}'", value.decode("latin-1"))
+    text = _SQL_COMMENT.sub(rf"\1 {HIDDEN}", text)
     return without_secrets(without_bare_secrets(text, f"'{HIDDEN}'")).encode("latin-1")
