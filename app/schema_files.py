@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import io
 import json
 import re
 import sys
@@ -10,6 +11,8 @@ from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+
+from msgspec.structs import replace
 
 from wakeline.common.errors import UsageError
 from wakeline.common.text import decode_text
@@ -35,6 +38,16 @@ def read_text(file: Path) -> str:
 def read_manifest(file: Path) -> DbtManifest:
     """Raises UsageError."""
     return parse_manifest(read_text(file), str(file))
+
+
+def with_seed_columns(manifest: DbtManifest, project: Path) -> DbtManifest:
+    """Add the header of each seed whose file is in the project's folder, since the manifest doesn't have it."""
+    seeds = {}
+    for key, node in manifest.nodes.items():
+        if node.resource_type == "seed" and (file := project / node.original_file_path).is_file():
+            rows = csv.reader(io.StringIO(read_text(file)), delimiter=(node.config.delimiter or ",")[0])
+            seeds[key] = replace(node, seed_columns=tuple(next(rows, ())))
+    return replace(manifest, nodes=manifest.nodes | seeds)
 
 
 def read_schema_file(file: Path) -> list[Column]:

@@ -27,6 +27,8 @@ def as_reported(change: Change, since: int, at: int) -> Iterator[ReportedChange]
         )
     elif change.kind == "dropped":  # a table's return is not recorded, so each drop counts as a different change
         yield ReportedChange(at, since, "dropped", str(at))
+    elif change.kind == "default":  # nor is a default's
+        yield ReportedChange(at, since, f"default {column}", str(at))
     else:
         yield ReportedChange(at, since, f"{change.kind} {column}", change.after or "")
 

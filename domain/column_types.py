@@ -6,40 +6,16 @@ import re
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-_SPELLINGS = {
-    "tinyint": "byte",
-    "smallint": "short, int2, int16, smallserial",
-    "integer": "int, int4, int32, serial",
-    "bigint": "long, int8, int64, bigserial",
-    "real": "float, float4, float32",
-    "double": "double precision, float8, float64",
-    "decimal": "numeric, number, dec",
-    "text": "string, str, utf8",
-    "varchar": "character varying, varchar2, nvarchar",
-    "char": "character, bpchar, nchar",
-    "boolean": "bool",
-    "binary": "bytes, bytea, varbinary, blob",
-    "timestamp": "timestamp without time zone, datetime",
-    "timestamptz": "timestamp with time zone, timestamp_tz, timestamp_ltz",
-    "time": "time without time zone",
-    "timetz": "time with time zone",
-    "struct": "record, row",
-    "array": "list",
-}
-_NAMES = {spelling: name for name, spellings in _SPELLINGS.items() for spelling in spellings.split(", ")}
-_INTEGER_DIGITS = {"tinyint": 3, "smallint": 5, "integer": 10, "bigint": 20}
-_NUMBERS = {*_INTEGER_DIGITS, "real", "double", "decimal"}
-_ON_PLATFORM = {
-    "bigquery": dict.fromkeys(["int", *_INTEGER_DIGITS], "bigint") | {"float": "double", "timestamp": "timestamptz"},
-    "snowflake": dict.fromkeys(["int", *_INTEGER_DIGITS], "decimal") | {"float": "double", "text": "varchar"},
-    "clickhouse": {"int8": "tinyint"},
-    "kafka": {"int8": "tinyint"},
-}
+from wakeline.domain.engine_types import DEFAULT_SIZES, LADDERS, MAX, ON_PLATFORM, SPELLINGS
+
+_NAMES = {spelling: name for name, spellings in SPELLINGS.items() for spelling in spellings.split(", ")}
+_INTEGER_BITS = {"tinyint": 8, "smallint": 16, "mediumint": 24, "integer": 32, "bigint": 64, "hugeint": 128}
+_NUMBERS = {*_INTEGER_BITS, "real", "double", "decimal"}
 _FAMILIES = {"varchar": "text", "char": "text", "timestamptz": "timestamp", "timestamp_ntz": "timestamp"}
 Relation = Literal["same", "widened", "incompatible"]
 
 _PARTS = re.compile(r"\w+(?:\([\d\s,]*\))?")
-_MAX = 999_999_999
+_POSTGRES_ARRAY = re.compile(r"(.+?)(?:\s*\[\d*\])+|_([a-z]\w+)")
 _ARGUMENTS = re.compile(r"\(\s*(\d{1,9})\s*(?:,\s*(\d{1,9})\s*)?\)")
 
 
@@ -50,19 +26,29 @@ class _Type(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def _parse(spelling: str, platform: str) -> _Type:
-    text, size = spelling.lower().replace("(max)", f"({_MAX})"), ()
+    text, size = spelling.lower().replace("(max)", f"({MAX})"), tuple[int, ...]()
+    if array := _POSTGRES_ARRAY.fullmatch(text):
+        return _Type(f"array<{normal_type(array[1] or array[2], platform)}>", ())
     if "<" not in text and (found := _ARGUMENTS.search(text)):
-        text, size = text.replace(found[0], " ", 1), tuple(int(number) for number in found.groups() if number)  # type: ignore[assignment]
-    text = " ".join(text.split())
-    name = _ON_PLATFORM.get(platform, {}).get(text) or _NAMES.get(text, text)
-    if name in _INTEGER_DIGITS:  # MySQL's int(11) is a display width
+        text, size = text.replace(found[0], " ", 1), tuple(int(number) for number in found.groups() if number)
+    words = [word for word in text.split() if word not in ("signed", "zerofill")]
+    if words[1:] == ["unsigned"]:
+        signed = _parse(words[0], platform).name
+        return _Type(f"{signed} unsigned", () if signed in _INTEGER_BITS else size)
+    text = " ".join(words)
+    if text == "float" and len(size) == 1 and platform != "snowflake":  # its size counts bits
+        return _Type("real" if size[0] <= 24 else "double", ())
+    name = ON_PLATFORM.get(platform, {}).get(text) or _NAMES.get(text, text)
+    if name != text and "(" in name:
+        return _parse(name, "")
+    if name.removesuffix(" unsigned") in _INTEGER_BITS:  # MySQL's int(11) is a display width
         return _Type(name, ())
     return _Type(name, (*size, 0)[:2] if name == "decimal" and size else size)
 
 
 def normal_type(spelling: str, platform: str = "") -> str:
     name, size = _parse(spelling, platform)
-    return f"{name}({','.join(map(str, size))})".replace(str(_MAX), "max") if size else name
+    return f"{name}({','.join(map(str, size))})".replace(str(MAX), "max") if size else name
 
 
 def lacks_size(known: str, proposed: str, platform: str) -> bool:
@@ -74,16 +60,23 @@ def lacks_size(known: str, proposed: str, platform: str) -> bool:
     )
 
 
-def relate(before: str, after: str, platform: str, same_dialect: bool) -> Relation:
-    """Compare two types. A missing type or size is no change. Across dialects, only type families are compared."""
+def relate(before: str, after: str, platform: str, same_dialect: bool, exact: bool = False) -> Relation:
+    """Compare two types. A missing type is no change. Across dialects, only type families are compared.
+
+    Many producers leave sizes out. Where types are `exact`, one with no size has its engine's default, or no limit.
+    """
     old, new = _parse(before, platform), _parse(after, platform)
     if not old.name or not new.name or old == new:
         return "same"
     if "<" in old.name and "<" in new.name:
         return _relate_nested(old.name, new.name, platform, same_dialect)
+    if exact:
+        old, new = (t._replace(size=t.size or DEFAULT_SIZES.get(platform, {}).get(t.name, ())) for t in (old, new))
     if old.name == new.name:
-        if not old.size or not new.size or not same_dialect:
+        if old == new or not same_dialect or not (exact or (old.size and new.size)):
             return "same"
+        if not (old.size and new.size):
+            return "widened" if old.size else "incompatible"
         return "widened" if _holds(new.size, old.size) else "incompatible"
     if _family(old.name) == _family(new.name):
         unbounded_text = {old, new} == {_Type("text", ()), _Type("varchar", ())}
@@ -95,7 +88,8 @@ def relate(before: str, after: str, platform: str, same_dialect: bool) -> Relati
         return "same"  # another engine's `string` may well be this one's `uuid`
     elif old.name.partition("<")[0] == new.name or new.name.partition("<")[0] == old.name:
         return "same"
-    return "widened" if _widens(old, new) else "incompatible"
+    steps_up = (ladder[ladder.index(old.name) :] for ladder in LADDERS.get(platform, ()) if old.name in ladder)
+    return "widened" if _widens(old, new) or any(new.name in wider for wider in steps_up) else "incompatible"
 
 
 def _relate_nested(before: str, after: str, platform: str, same_dialect: bool) -> Relation:
@@ -114,7 +108,7 @@ def _family(name: str) -> str:
 
 
 def _is_known(name: str) -> bool:
-    return name in _SPELLINGS or name == "date"
+    return name in SPELLINGS or name == "date"
 
 
 def _holds(new: tuple[int, ...], old: tuple[int, ...]) -> bool:
@@ -123,11 +117,19 @@ def _holds(new: tuple[int, ...], old: tuple[int, ...]) -> bool:
     return new >= old
 
 
+def _range(name: str) -> range | None:
+    """The values of an integer type."""
+    if bits := _INTEGER_BITS.get(name.removesuffix(" unsigned")):
+        return range(2**bits) if name.endswith(" unsigned") else range(-(2 ** (bits - 1)), 2 ** (bits - 1))
+    return None
+
+
 def _widens(old: _Type, new: _Type) -> bool:
-    if digits := _INTEGER_DIGITS.get(old.name):
+    if (values := _range(old.name)) is not None:
         if new.name == "decimal":
-            return not new.size or _holds(new.size, (digits, 0))
-        return _INTEGER_DIGITS.get(new.name, 0) > digits or (new.name == "double" and old.name != "bigint")
+            return not new.size or _holds(new.size, (20 if old.name == "bigint" else len(str(values.stop)), 0))
+        wider = range(-(2**53), 2**53) if new.name == "double" else _range(new.name)
+        return wider is not None and wider.start <= values.start and values.stop <= wider.stop
     if old.name in ("char", "varchar") and new.name in ("varchar", "text"):
         return not new.size or new.size >= old.size
     if old.name.startswith(("enum(", "set(")):  # MySQL's, with more values at the end

@@ -28,7 +28,7 @@ _DATE = (
     rf"|(?:year|yr|yyyy)={_YEAR}(?:/(?:month|mm)={_MONTH}(?:/(?:day|dd)={_DAY})?)?"
     rf"|{_YEAR}/{_MM}/{_DD}"
 )
-_DATED = re.compile(rf"(?<![^/])(?:{_DATE})(?:/(?:hour|hr|hh)=\d\d?)?(?![^/])", re.IGNORECASE)
+_DATED = re.compile(rf"(?<![^/])(?:{_DATE})(?:/\w+=[^/]*)*(?![^/])", re.IGNORECASE)
 _GENERATED = re.compile(
     r"/(?:part-[^/]*|\d{6}_\d+[^/]*|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}[^/]*)$", re.IGNORECASE
 )
@@ -90,7 +90,7 @@ def canonical(namespace: str, name: str) -> tuple[str, str]:
 
 
 def without_dates(path: str) -> tuple[str, str]:
-    """A path without its date-valued segments, and the segments that were removed."""
+    """A path without its date-valued segments and the partition keys below those, and what was removed."""
     dates = list(_DATED.finditer(path))
     if not dates:
         return path, ""

@@ -2,46 +2,69 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
+from typing import NamedTuple
 
 from wakeline.domain import sql
+from wakeline.domain.dbt_builds import Build, build, without
 from wakeline.domain.effects import Outcome, overlaps
 from wakeline.domain.sql import Resolution, TableName
-from wakeline.domain.sql_lineage import outline
-from wakeline.schemas.dbt_manifest import DbtManifest
+from wakeline.domain.sql_lineage import outline, resolve
+from wakeline.schemas.dbt_manifest import DbtManifest, DbtNode
 from wakeline.schemas.errors import UsageError
 
 ColumnNames = Sequence[str] | None
 
 
-class CompiledProject:
-    """Tables go by dbt's unique ids. `known_columns` gives the columns of one with no SQL here, such as a source."""
+class Failure(NamedTuple):
+    reason: str
+    parent: str = ""  # the table that lacks a column, if that is the reason
 
-    def __init__(self, manifest: DbtManifest, known_columns: Callable[[str], ColumnNames]) -> None:
-        self.tables, self._known_columns = manifest.tables, known_columns
+
+class CompiledProject:
+    """A project as `dbt build` would leave it. Tables go by dbt's unique ids.
+
+    `known_columns` gives a table's columns as the graph has them. `before` is the project that built the tables.
+    """
+
+    def __init__(
+        self, manifest: DbtManifest, known_columns: Callable[[str], ColumnNames], before: CompiledProject | None = None
+    ) -> None:
+        self.tables, self._known_columns, self._before = manifest.tables, known_columns, before
         self._dialect = sql.dialect_of(manifest.metadata.adapter_type or "", "")
         self._by_name = {
             _folded(node.table[start:]): key for key, node in self.tables.items() for start in (0, -2) if node.schema
         }
         self._resolved: dict[str, Resolution] = {}
+        self._columns: dict[str, ColumnNames] = {}
+        self._warnings: dict[str, str] = {}
+        self.failures: dict[str, Failure] = {}
+        self.skipped: set[str] = set()  # those that dbt would not start, after a failure upstream
         parents = {key: manifest.tables_under(node) - {key} for key, node in self.tables.items()}
         try:
             in_order = list(TopologicalSorter(parents).static_order())
         except CycleError as error:
             raise UsageError(f"the manifest's models depend on each other: {', '.join(error.args[1])}") from None
         for key in in_order:
-            if (node := self.tables[key]).resource_type == "model" and node.sql:
-                reads = {name: self._key_of(name) for name in outline(node.sql, self._dialect).reads}
-                schemas = {name: self.columns(read) if read else None for name, read in reads.items()}
-                self._resolved[key] = sql.resolve(node.sql, self._dialect, schemas, (key,))
+            node = self.tables[key]
+            if any(parent in self.failures or parent in self.skipped for parent in parents[key]):
+                self.skipped.add(key)
+            if node.seed_columns is not None:
+                self._columns[key] = node.seed_columns
+            elif node.sql and (failure := self._build(key, node)) and key not in self.skipped:
+                self.failures[key] = failure
 
     def is_compiled(self, key: str) -> bool:
         return key in self._resolved
 
     def columns(self, key: str) -> ColumnNames:
         """None if they are not all known."""
-        return self._resolved[key].created.get((key,)) if key in self._resolved else self._known_columns(key)
+        return self._columns[key] if key in self._columns else self._known_columns(key)
+
+    def former_columns(self, key: str) -> ColumnNames:
+        before = self._before
+        return (before.columns(key) if before and key in before.tables else None) or self._known_columns(key)
 
     def direct_edges(self) -> Iterator[tuple[str, str, str, str]]:
         """Each model and column, with a table and column whose data it takes. A model comes after those it reads."""
@@ -50,30 +73,66 @@ class CompiledProject:
                 if edge.direct and edge.target_column and (source := self._key_of(edge.source_table)):
                     yield key, edge.target_column, source, edge.source_column
 
+    def warnings(self, key: str) -> list[str]:
+        """What may go wrong in a build that is not known to fail. With no earlier SQL, an error may be a misreading."""
+        if key not in self._resolved or key in self.failures:
+            return []
+        is_new = self._before is None or key not in self._before.tables
+        return list(filter(None, [self._warnings[key], *(self._resolved[key].errors if is_new else ())]))
+
     def why_unknown(self, key: str) -> str:
         """Why a compiled model's columns are not known."""
         unread = outline(self.tables[key].sql, self._dialect).problems
         return unread[0] if unread else "It selects * from a table whose columns are not known."
 
-    def missing(self, key: str) -> Iterator[str]:
-        """The columns of other models that a compiled model names, and that those won't have."""
-        for name, column in self._resolved[key].missing:
-            if (read := self._key_of(name)) != key and read in self._resolved:
-                yield f"{name[-1]}.{column}"
-
     def outcome(self, key: str, changed: str, name: str, columns: Collection[str] | None) -> Outcome:
-        """What the loss of some columns of the table `changed`, or of all of it, does to a compiled model."""
-        found = self._resolved[key]
+        """What a change to the table `changed`, by which it loses these columns or all, does to a compiled model."""
+        found, failure = self._resolved[key], self.failures.get(key)
+        if failure and failure.parent == changed:
+            return Outcome("fails", failure.reason)
         names = {read for read in found.reads if self._key_of(read) == changed}
-        if columns is None or not names:  # dbt would not compile a model that refers to one that is gone
-            return Outcome()
-        for table, needed in found.needs:
-            if table in names and any(overlaps(needed, column) for column in columns):
-                return Outcome("fails", f"its SQL names {name}.{needed}")
+        if columns is None or not names or failure or key in self.skipped:
+            return Outcome()  # dbt would not compile a model that refers to one that is gone
         for table, doubted, _ in found.doubts:
             if (not table or table in names) and any(not doubted or overlaps(doubted, column) for column in columns):
                 return Outcome("unknown", f"its SQL reads {name}, and is not fully understood")
         return Outcome()
+
+    def _build(self, key: str, node: DbtNode) -> Failure | None:
+        reads = {name: self._key_of(name) for name in outline(node.sql, self._dialect).reads}
+        # A model that reads its own table finds it as it was.
+        now = {
+            name: read and (self.former_columns if read == key else self.columns)(read) for name, read in reads.items()
+        }
+        found = self._resolved[key] = resolve(node.sql, self._dialect, {n: c or None for n, c in now.items()}, (key,))
+        selected = found.created.get((key,))
+        was = self._before.tables.get(key) if self._before else None
+        existing = None if was and was.config.materialized == "view" else self.former_columns(key)
+        built = build(node, selected, existing, self._dialect) if selected else Build(None)
+        self._columns[key], reason, self._warnings[key] = built
+        if found.missing or found.errors:
+            return self._why_sql_fails(key, node, reads) or (Failure(reason) if reason else None)
+        return Failure(reason) if reason else None
+
+    def _why_sql_fails(self, key: str, node: DbtNode, reads: Mapping[TableName, str | None]) -> Failure | None:
+        """What was amiss before this change is no failure, since the project has run with it."""
+        found, parents = self._resolved[key], {name: read for name, read in reads.items() if read and read != key}
+        schemas = {name: self.columns(read) if read else None for name, read in reads.items()}
+        lost = {name: without(self.former_columns(read) or (), schemas[name] or ()) for name, read in parents.items()}
+        # A column that is gone still belongs to its table, although the SQL may not say which that is.
+        with_lost = {name: columns and [*columns, *lost.get(name, ())] for name, columns in schemas.items()}
+        needs = resolve(node.sql, self._dialect, with_lost, (key,)).needs if any(lost.values()) else ()
+        earlier = self._before._resolved.get(key) if self._before else None
+        missing = [(name, column) for name, column in needs if schemas[name] and column in lost.get(name, ())]
+        missing += [
+            pair
+            for pair in found.missing
+            if parents.get(pair[0]) in self._columns and not (earlier and pair in earlier.missing)
+        ]
+        for name, column in missing[:1]:
+            return Failure(f"its SQL names {'.'.join(self.tables[parents[name]].table)}.{column}", parents[name])
+        errors = [error for error in found.errors if earlier and error not in earlier.errors]
+        return Failure(errors[0]) if errors else None
 
     def _key_of(self, name: TableName) -> str | None:
         return self._by_name.get(_folded(name))

@@ -10,14 +10,20 @@ from wakeline.schemas.alerts import EFFECTS, Effect
 from wakeline.schemas.definitions import ColumnRef, DatasetLineage, SqlText, SqlUsage
 from wakeline.schemas.facts import RunFacts
 
-How = Literal["removed", "altered", "added"]
-"""What happens to columns. `altered` is a new type or bad data: the column is there, and its users get other values."""
+How = Literal["removed", "altered", "added", "constrained"]
+"""What happens to columns. `altered` is a new type or bad data: the column is there, and its users get other values.
+
+`constrained` is a new demand on the table's writers, which `writer_effects` judges.
+"""
 
 
 class Outcome(NamedTuple):
     effect: Effect | None = None
     reason: str = ""
     passed_on: frozenset[ColumnRef] = frozenset()  # the columns of its outputs to which the same happens
+    broken_views: frozenset[str] = (
+        frozenset()
+    )  # those that it has made, which no reader can use until it makes them again
 
 
 class RunUse(NamedTuple):
@@ -51,10 +57,20 @@ def outcome_for(job: JobUse, dataset: str, name: str, how: How, columns: Collect
     return worst(decide(job, use, ColumnRef(dataset, c), f"{name}.{c}") for use in runs for c in sorted(columns))
 
 
+def with_broken_views(job: JobUse, dataset: str, outcome: Outcome) -> Outcome:
+    """A view that can't do without what has changed stops working whole, also for readers of its other columns."""
+    usages = [use.usage for use in job.runs if use.usage]
+    reading = {lineage.target for lineage in job.lineages if dataset in lineage.sources}
+    broken = {view for usage in usages for view in usage.views if view in reading and outcome.effect == "fails"}
+    broken |= {view for usage in usages for view in usage.fixed_views} & {copy.dataset for copy in outcome.passed_on}
+    return outcome._replace(broken_views=frozenset(broken))
+
+
 def worst(outcomes: Iterable[Outcome]) -> Outcome:
     found = list(outcomes)
     first = min((o for o in found if o.effect), key=lambda o: EFFECTS.index(o.effect or "changes"), default=Outcome())
-    return first._replace(passed_on=frozenset(column for outcome in found for column in outcome.passed_on))
+    passed_on, views = (column for o in found for column in o.passed_on), (v for o in found for v in o.broken_views)
+    return first._replace(passed_on=frozenset(passed_on), broken_views=frozenset(views))
 
 
 def overlaps(a: str, b: str) -> bool:
@@ -80,8 +96,8 @@ def _of_whole_table(job: JobUse, use: RunUse, dataset: str, name: str, how: How)
 
 def _of_removal(job: JobUse, use: RunUse, column: ColumnRef, name: str) -> Outcome:
     usage, run = use.usage, use.run
-    needed = [need.column for need in _overlapping(usage.needs if usage else (), column)]
-    if usage and any(_is_within(need, column.column) for need in needed):
+    needed = list(_overlapping(usage.needs if usage else (), column))
+    if usage and any(_is_within(need.column, column.column) for need in needed):
         return Outcome("fails", _why_needed(usage, column, name))
     if job.is_test:
         checks = run.inputs[column.dataset].all_checks() if column.dataset in run.inputs else ()
@@ -89,16 +105,19 @@ def _of_removal(job: JobUse, use: RunUse, column: ColumnRef, name: str) -> Outco
         return Outcome("fails", f"its test {test} names {name}") if test else Outcome()
     if usage and use.sql_covers(column.dataset):
         copied = frozenset(_copies(usage, column))
-        if needed:
-            return Outcome("unknown", f"its SQL names {needed[0]}, which holds the field", copied)
+        if whole := next((need.column for need in needed if need not in usage.containers), ""):
+            return Outcome("unknown", f"its SQL names {whole}, which holds the field", copied)
         if reason := _doubt(usage, column):
             return Outcome("unknown", reason, copied)
+        if model := _incremental_model(run, copied, ("ignore", "fail")):
+            return Outcome("fails", f"it copies {name} through *, and {model}")
+        copied = frozenset(copy for copy in copied if not _incremental_model(run, [copy], ("append_new_columns",)))
         if copied:
             return Outcome("changes", f"it passes {name} on" if usage.python else f"it copies {name} through *", copied)
-        if not any(_fed_by(job, column)):
+        if not any(_fed_by(job, column)) or (needed and profile_named(run.source).column_lineage != "planned"):
             return Outcome()
         if profile_named(run.source).column_lineage != "planned":
-            return Outcome("changes", f"it uses {name} if it is there") if usage.python else Outcome()
+            return Outcome("changes", f"it uses {name} if it is there")
     elif usage and not _doubt(usage, column) and _renames_tables(run):
         return Outcome()  # a rename or a swap carries whatever columns there are
     if any(_fed_by(job, column)):
@@ -133,7 +152,16 @@ def _of_addition(_job: JobUse, use: RunUse, column: ColumnRef, name: str) -> Out
         if clash.dataset == column.dataset and clash.column.lower() in ("", column.column.lower()):
             why = "would make a name in its SQL ambiguous" if clash.column else "breaks SQL that goes by position"
             return Outcome("fails", f"the new column {name} {why}")
-    return Outcome(passed_on=frozenset(_copies(use.usage, column)))
+    copied = list(_copies(use.usage, column))
+    if model := _incremental_model(use.run, copied, ("fail",)):
+        return Outcome("fails", f"it copies the new column {name} through *, and {model}")
+    return Outcome(passed_on=frozenset(copy for copy in copied if not _incremental_model(use.run, [copy], ("ignore",))))
+
+
+def _incremental_model(run: RunFacts, columns: Iterable[ColumnRef], settings: Collection[str]) -> str:
+    """Says so if one of the columns is in an incremental dbt model with one of these values of `on_schema_change`."""
+    found = (run.outputs[column.dataset].on_schema_change for column in columns if column.dataset in run.outputs)
+    return next((f"is incremental with on_schema_change set to {how}" for how in found if how in settings), "")
 
 
 def _without_evidence(job: JobUse, use: RunUse, column: ColumnRef) -> Outcome:

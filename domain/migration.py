@@ -2,24 +2,30 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from msgspec.structs import replace as replace_fields
+
 from wakeline.domain import sql
 from wakeline.domain.column_types import lacks_size
-from wakeline.domain.schema_diff import diff
+from wakeline.domain.dataset_names import platform_of
+from wakeline.domain.schema_diff import diff, diff_rules
 from wakeline.domain.sql import TableName
 from wakeline.domain.sql.ddl import ColumnDefinition, DdlStep
 from wakeline.domain.table_names import parts_of
 from wakeline.schemas.changes import Change
-from wakeline.schemas.columns import Column
+from wakeline.schemas.columns import Column, Constraint
+from wakeline.schemas.definitions import Schema
 from wakeline.schemas.errors import UsageError
 from wakeline.schemas.reviews import Unchecked
 
 Place = tuple[str, int]
 """A file and a line."""
 
+_NO_KEY = re.compile(r"(?i)(?:^|_)(?:fk|fkey|ck|chk|check|df|not_null|idx|ix|like)\d*(?:_|$)")  # as tools name them
 _DEFAULT_SCHEMAS = ("public", "dbo")
 
 
@@ -31,12 +37,16 @@ class KnownTable(NamedTuple):
     name: str
     columns: tuple[Column, ...]
     complete: bool  # it has no other columns
+    catalogued: Schema | None = None  # with exact types and its rules, if its database's catalogue has been read
+
+    def has_default(self, column: str) -> bool | None:
+        return column in (self.catalogued.defaults or ()) if self.catalogued else None
 
 
 class NetChange(NamedTuple):
     table: KnownTable
     changes: dict[Change, Place]
-    required: set[str]  # the columns that have become NOT NULL, and have no default that is known of
+    cascades: bool = False  # what depends on it is dropped too
 
 
 @dataclass(frozen=True)
@@ -49,6 +59,13 @@ class _MigratedColumn:
     retyped: bool = False
     place: Place | None = None
 
+    @property
+    def optional(self) -> bool | None:
+        """Whether an INSERT may leave it out."""
+        if self.has_default or self.not_null is False:
+            return True
+        return False if self.not_null and self.has_default is False else None
+
 
 @dataclass
 class _MigratedTable:
@@ -57,6 +74,8 @@ class _MigratedTable:
     origin: TableName | None = None  # its name before the migration
     place: Place = ("", 1)
     removals: dict[str, Place] = field(default_factory=dict)
+    rules: dict[Constraint, Place | None] = field(default_factory=dict)  # each with where it was added
+    lost_rules: dict[Constraint, Place] = field(default_factory=dict)
 
 
 class _NotApplicableError(Exception):
@@ -76,6 +95,7 @@ class Migration:
         self._known: dict[TableName, KnownTable] = {}
         self._tables: dict[TableName, _MigratedTable | None] = {}  # None once a name is vacated
         self._vacated_at: dict[TableName, Place] = {}
+        self._cascading: set[TableName] = set()
         self._database: TableName = ()
         self._schema: TableName = ()
         self._place: Place = ("", 1)
@@ -96,7 +116,9 @@ class Migration:
         for name, known in self._known.items():
             if (table := self._tables[name]) is None:
                 to = ".".join(moved[name]) if name in moved else None
-                yield NetChange(known, {Change("dropped", "breaking", to=to): self._vacated_at[name]}, set())
+                yield NetChange(
+                    known, {Change("dropped", "breaking", to=to): self._vacated_at[name]}, name in self._cascading
+                )
             elif (net := self._net_change(name, known, table)).changes:
                 yield net
 
@@ -122,14 +144,21 @@ class Migration:
             made = [name for name in self._tables if name[-1 - len(step.table) : -1] == step.table]
             for name in (*self._tables_in((*self._database, *step.table)), *made):
                 self._vacate(self._key(name))
+                self._cascading.add(self._key(name))
         elif step.kind == "create":
             self._create(step)
+        elif step.kind == "drop_rule" and not step.table:
+            for name in self._tables_of_index(step.rule.name if step.rule else ""):
+                self._apply(step._replace(table=name))
         elif (table := self._tables.get(key := self._key(step.table))) is None:
-            if key not in self._tables or not step.optional:
+            if not step.rule and (key not in self._tables or not step.optional):
                 gone = "has been dropped or renamed by then" if key in self._tables else "is not a known table"
                 raise _NotApplicableError(f"{'.'.join(step.table)} {gone}.")
+        elif step.rule:
+            self._change_rule(table, step.rule, step.kind == "add_rule")
         elif step.kind == "drop":
             self._vacate(key)
+            self._cascading.update([key] if step.cascades else [])
         elif step.kind in ("rename", "swap"):
             other = self._key((*key[: -len(step.other)], *step.other), ())
             displaced = self._tables.get(other) if step.kind == "swap" else None
@@ -137,6 +166,22 @@ class Migration:
             self._tables[key], self._tables[other] = displaced, replace(table, place=self._place)
         else:
             self._alter(key, table, step)
+            self._cascading.update([key] if step.cascades and step.kind == "remove" else [])
+
+    def _tables_of_index(self, index: str) -> list[TableName]:
+        """DROP INDEX needs no table, so the known ones whose names are within the index's name are taken."""
+        words = index.split("_")[:12]
+        names = {"_".join(words[start:end]) for start in range(len(words)) for end in range(start + 1, len(words) + 1)}
+        found = [table for name in sorted(filter(None, names)) for table in self._find((name,))]
+        return [parts_of(table.name) for table in found if len({each.namespace for each in found}) == 1]
+
+    def _change_rule(self, table: _MigratedTable, rule: Constraint, is_added: bool) -> None:
+        if is_added:
+            table.rules[rule] = self._place
+        elif dropped := next((each for each in table.rules if each.name.lower() == rule.name.lower()), None):
+            table.lost_rules |= {} if table.rules.pop(dropped) else {dropped: self._place}
+        elif table.origin and not self._known[table.origin].catalogued and not _NO_KEY.search(rule.name):
+            table.lost_rules[Constraint("unique", rule.name)] = self._place  # it may be one, for all that is known
 
     def _key(self, name: TableName, schema: TableName | None = None) -> TableName:
         """The full name of the table that a name means. A known table is taken in as it is first named."""
@@ -162,8 +207,16 @@ class Migration:
             return next(fits, name)
         if (key := parts_of(found[0].name)) not in self._known:
             self._known[key] = known = found[0]
-            columns = (_MigratedColumn(c.name, c.type, _negated(c.nullable), origin=c.name) for c in known.columns)
-            self._tables[key] = _MigratedTable({c.name.lower(): c for c in columns}, known.complete, key)
+            columns = (
+                _MigratedColumn(c.name, c.type, _negated(c.nullable), known.has_default(c.name), c.name)
+                for c in known.columns
+            )
+            self._tables[key] = _MigratedTable(
+                {c.name.lower(): c for c in columns},
+                known.complete,
+                key,
+                rules=dict.fromkeys(known.catalogued.rules if known.catalogued else ()),
+            )
         return key
 
     def _qualified(self, name: TableName) -> TableName:
@@ -238,17 +291,19 @@ class Migration:
         """Events seldom say whether a column is NOT NULL, so take it that the statement changes that."""
         if table.origin and column.origin and column.not_null is None:
             known = self._known[table.origin]
-            columns = tuple(Column(c.path, c.type, nullable) if c.name == column.origin else c for c in known.columns)
+            columns = tuple(
+                replace_fields(c, nullable=nullable) if c.name == column.origin else c for c in known.columns
+            )
             self._known[table.origin] = known._replace(columns=columns)
 
     def _net_change(self, name: TableName, known: KnownTable, table: _MigratedTable) -> NetChange:
-        same_table, net = table.origin == name, NetChange(known, {}, set())
+        same_table, net = table.origin == name, NetChange(known, {}, name in self._cascading)
         if not same_table and not (table.complete and known.columns):
             which = "old" if table.complete else "new"
             reason = f"{known.name} is replaced, and its {which} columns are not known."
             self.unchecked[Unchecked(*table.place, reason)] = [name]
             return net
-        unmatched, platform = dict(table.columns), known.namespace.partition(":")[0]
+        unmatched = dict(table.columns)
         old_names = {column.name.lower() for column in known.columns}
         renamed = {c.origin: key for key, c in table.columns.items() if same_table and key not in old_names}
         for old in known.columns:
@@ -257,19 +312,35 @@ class Migration:
                 removal = Change("removed", "breaking", old.name, before=old.type or None)
                 net.changes[removal] = table.removals.get(old.name.lower(), table.place)
                 continue
-            changes = diff([old], [Column(old.path, new.type, _negated(new.not_null))], platform)
-            if new.retyped and (not old.type or lacks_size(old.type, new.type, platform)):  # unknown is not safe
-                changes.append(Change("retyped", "breaking", old.name, old.type or None, new.type))
-            if new.name.lower() != old.name.lower():
-                changes.append(Change("renamed", "breaking", old.name, old.type or None, new.type or None, new.name))
-            if old.nullable and new.not_null and not new.has_default:
-                net.required.add(old.name)
+            changes = _column_changes(
+                known, old, new if same_table else replace(new, has_default=new.has_default or None)
+            )
             net.changes.update(dict.fromkeys(changes, new.place or table.place))
         for new in unmatched.values() if same_table or known.complete else ():
-            net.changes[Change("added", "info", new.name, after=new.type or None)] = new.place or table.place
-            if new.not_null and not new.has_default:
-                net.required.add(new.name)
+            added = Change("added", "info", new.name, after=new.type or None, optional=new.optional is not False)
+            net.changes[added] = new.place or table.place
+        places = {rule: place for rule, place in (table.rules | table.lost_rules).items() if place}
+        before = [*table.lost_rules, *(rule for rule, place in table.rules.items() if not place)]
+        for change in diff_rules(before, list(table.rules), list(net.changes)) if same_table else ():
+            net.changes[change] = places.get(change.rule or Constraint(""), table.place)
         return net
+
+
+def _column_changes(table: KnownTable, old: Column, new: _MigratedColumn) -> list[Change]:
+    platform, exact = platform_of(table.namespace), table.catalogued is not None
+    changes = diff([old], [Column(old.path, new.type)], platform, exact=exact)
+    if new.retyped and not exact and (not old.type or lacks_size(old.type, new.type, platform)):  # unknown is not safe
+        changes.append(Change("retyped", "breaking", old.name, old.type or None, new.type))
+    nullability = diff([Column(old.path, nullable=old.nullable)], [Column(old.path, nullable=_negated(new.not_null))])
+    changes += [replace_fields(change, optional=new.optional) for change in nullability]
+    if not nullability and new.has_default is False and table.has_default(old.name) is not False and not new.optional:
+        kind, before, after = (
+            ("nullability", "nullable", "not null") if new.retyped and not exact else ("default", "default", None)
+        )
+        changes.append(Change(kind, "info", old.name, before, after, optional=new.optional))
+    if new.name.lower() != old.name.lower():
+        changes.append(Change("renamed", "breaking", old.name, old.type or None, new.type or None, new.name))
+    return changes
 
 
 def _in_default_schema(name: TableName) -> bool:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
 from wakeline.domain.column_types import relate
 from wakeline.schemas.changes import Change
-from wakeline.schemas.columns import Column
+from wakeline.schemas.columns import Column, Constraint
 from wakeline.schemas.definitions import Schema
 
 _CASE_SENSITIVE = frozenset({"kafka", "pubsub", "mongodb", "clickhouse"})
@@ -17,9 +17,16 @@ _Children = dict[tuple[str, ...], list[Column]]
 
 
 def diff(
-    before: Sequence[Column], after: Sequence[Column], platform: str = "", same_dialect: bool = True
+    before: Sequence[Column],
+    after: Sequence[Column],
+    platform: str = "",
+    same_dialect: bool = True,
+    exact: bool = False,
 ) -> list[Change]:
-    """The changes to columns. An added or removed struct is one change, and a new order is no change."""
+    """The changes to columns. An added or removed struct is one change, and a new order is no change.
+
+    With `exact`, a type with no size is known to have none.
+    """
     old_children, new_children = _by_parent(before), _by_parent(after)
 
     def compare(olds: list[Column], news: list[Column]) -> Iterator[Change]:
@@ -31,7 +38,7 @@ def diff(
                 continue
             if old.mapping_id is not None and old.mapping_id == new.mapping_id and old.path[-1] != new.path[-1]:
                 yield Change("renamed", "breaking", old.name, old.type, new.type, to=new.name)
-            relation = relate(old.type, new.type, platform, same_dialect)
+            relation = relate(old.type, new.type, platform, same_dialect, exact)
             if relation != "same":
                 yield Change(
                     "retyped", "warning" if relation == "widened" else "breaking", old.name, old.type, new.type
@@ -50,9 +57,15 @@ def diff(
 def diff_schemas(before: Schema, after: Schema, platform: str = "", same_dialect: bool = True) -> list[Change]:
     """Column changes and, between two Delta definitions, those to the table itself."""
     if not (before.table_id and after.table_id):
-        return diff(before.columns, after.columns, platform, same_dialect)
+        changes = diff(before.columns, after.columns, platform, same_dialect, exact=same_dialect)
+        # A write to one partition has that partition's columns in its path, and not in its schema.
+        in_paths = {*before.partition_columns, *after.partition_columns}
+        changes = [
+            change for change in changes if change.kind not in ("added", "removed") or change.column not in in_paths
+        ]
+        return changes if None in (before.defaults, after.defaults) else _with_demands(changes, before, after)
     columns = before.columns
-    if before.table_id != after.table_id or _is_renumbered(columns, after.columns):
+    if before.table_id != after.table_id or is_renumbered(columns, after.columns):
         columns = tuple(replace(column, mapping_id=None) for column in columns)
     changes = [change for change in diff(columns, after.columns) if not _differs_only_in_stating_a_length(change)]
     renamed = {change.column: change.to for change in changes if change.to}
@@ -66,7 +79,34 @@ def diff_schemas(before: Schema, after: Schema, platform: str = "", same_dialect
     return changes
 
 
-def _is_renumbered(before: Sequence[Column], after: Sequence[Column]) -> bool:
+def diff_rules(before: Sequence[Constraint], after: Sequence[Constraint], others: Sequence[Change]) -> list[Change]:
+    """The constraints that come and go. Those that go with a column, or are renamed with one, are no news."""
+    renamed = {change.column: change.to for change in others if change.kind == "renamed" and change.to}
+    gone = {change.column for change in others if change.kind == "removed"}
+
+    def identity(rule: Constraint, names: Mapping[str | None, str]) -> object:
+        columns = frozenset(names.get(column, column).lower() for column in rule.columns)
+        return rule.kind, columns, "" if rule.kind != "check" and columns else rule.name.lower()
+
+    old, new = {identity(rule, renamed): rule for rule in before}, {identity(rule, {}): rule for rule in after}
+    lost = (rule for key, rule in old.items() if key not in new and gone.isdisjoint(rule.columns))
+    gained = (rule for key, rule in new.items() if key not in old)
+    return [
+        *(Change("constraint", "info", before=str(rule), rule=rule) for rule in lost),
+        *(Change("constraint", "info", after=str(rule), rule=rule) for rule in gained),
+    ]
+
+
+def _with_demands(changes: list[Change], before: Schema, after: Schema) -> list[Change]:
+    """Add what the table newly asks of its writers."""
+    required = after.required - before.required - {change.to or "" for change in changes}
+    telling = {change.column or "": change for change in changes if change.kind in ("added", "nullability")}
+    marked = [replace(c, optional=False) if c.column in required and c is telling.get(c.column) else c for c in changes]
+    lost = (Change("default", "info", name, "default", optional=False) for name in sorted(required - telling.keys()))
+    return [*marked, *lost, *diff_rules(before.rules, after.rules, changes)]
+
+
+def is_renumbered(before: Sequence[Column], after: Sequence[Column]) -> bool:
     """Whether a column has kept its name and not its id, as after an overwrite or a clone. Then ids prove nothing."""
     numbers = {column.path: column.mapping_id for column in before}
     return any(numbers.get(column.path, column.mapping_id) != column.mapping_id for column in after)

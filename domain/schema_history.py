@@ -12,7 +12,7 @@ from operator import attrgetter
 from typing import NamedTuple, TypeVar
 
 from wakeline.domain.producer_profiles import profile_named
-from wakeline.domain.schema_diff import diff_schemas
+from wakeline.domain.schema_diff import diff_schemas, is_renumbered
 from wakeline.schemas.changes import Change
 from wakeline.schemas.definitions import Schema
 from wakeline.schemas.observations import SchemaObservation
@@ -125,8 +125,15 @@ def transitions(
     for place, line in enumerate(lines):
         first = line[0][0]
         stale = profile_named(first.source).stale_schemas
+        before_rebuild = None
         for old, new in pairwise(line):
-            changes = diff_schemas(schema(old[0].schema), schema(new[0].schema), platform)
+            before, after = schema(old[0].schema), schema(new[0].schema)
+            changes = diff_schemas(before, after, platform)
+            # A table that is rebuilt every night loses its constraints, and may then regain them one by one.
+            if before.defaults is not None and is_renumbered(before.columns, after.columns):
+                before_rebuild, changes = before, [change for change in changes if not _is_about_rules(change)]
+            elif before_rebuild:
+                changes = [change for change in changes if not _restores(change, before_rebuild)]
             found.append(SchemaTransition(min(old[0 if stale else -1].at, new[0].at), new[0], changes))
         # A new source has nothing of its own to compare with, so use the other sources, unless it may be stale.
         peers = lines if log < 0 else lines[:log] if place < log else [lines[log][-1:], *lines[log + 1 :]]
@@ -141,6 +148,18 @@ def transitions(
             if all(versus.values()):
                 found.append(SchemaTransition(earlier[-1].at, first, versus[earlier[-1].schema]))
     return sorted((step for step in found if step.changes), key=lambda step: (step.seen.at, step.seen.version))
+
+
+def _is_about_rules(change: Change) -> bool:
+    return change.kind in ("nullability", "default", "constraint")
+
+
+def _restores(change: Change, schema: Schema) -> bool:
+    if change.rule:
+        return bool(change.after) and any(
+            (r.kind, r.columns) == (change.rule.kind, change.rule.columns) for r in schema.rules
+        )
+    return change.after == "not null" and any(c.name == change.column and c.nullable is False for c in schema.columns)
 
 
 def _may_precede(seen: SchemaObservation, change: SchemaObservation) -> bool:

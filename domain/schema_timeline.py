@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from wakeline.domain.current_lineage import log_read_until, schemas_of
+from wakeline.schemas.definitions import Schema
 from wakeline.schemas.facts import DatasetFacts
 from wakeline.schemas.node_state import CreatedSchema, StoredDataset
 
@@ -34,6 +37,12 @@ def observed_schema(facts: DatasetFacts, at: int) -> tuple[str, bool]:
     around = [(span.first, schema) for schema, span in spans.items() if span.first <= at <= span.last]
     before = [(span.last, schema) for schema, span in spans.items() if span.last < at]
     return max(around or before or [min((span.first, schema) for schema, span in spans.items())])[1], True
+
+
+def catalogue_schema(facts: DatasetFacts, schema_of: Callable[[str], Schema]) -> Schema | None:
+    """The latest schema that says what the table requires of its rows, which only its database's catalogue does."""
+    latest_first = map(schema_of, reversed(schemas_of(facts)[1]))
+    return next((schema for schema in latest_first if schema.defaults is not None), None)
 
 
 def timeline_outline(dataset: StoredDataset) -> object:

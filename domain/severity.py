@@ -8,12 +8,13 @@ from msgspec import UNSET
 from msgspec.structs import asdict
 
 from wakeline.domain.effects import How
+from wakeline.domain.writer_effects import concerns_writers
 from wakeline.schemas.alerts import EFFECTS, AffectedJob, Impact, Name, SchemaChange, Unseen, Verdict
 from wakeline.schemas.changes import SEVERITIES, Change, Severity
 from wakeline.schemas.reviews import FileVerdict, Review, TagFlow, Unchecked
 
-ImpactOf = Callable[[How, Collection[str] | None], Impact]
-"""The impact of a change to some columns or, given None, to the whole table."""
+ImpactOf = Callable[[How, Collection[str] | None, Sequence[Change]], Impact]
+"""The impact on some columns or, given None, on the whole table, of some changes that are alike in `How`."""
 Muted = Callable[[str | None], bool]
 """Whether a mute covers a column or, given None, the whole dataset."""
 
@@ -23,16 +24,21 @@ _HOW: dict[str, How] = {"removed": "removed", "renamed": "removed", "dropped": "
 def judge(dataset: Name, changes: Sequence[Change], impact_of: ImpactOf, muted: Muted) -> Verdict:
     """Muted changes are listed, but count only where there are no others."""
     groups: dict[tuple[How, Severity], list[Change]] = {}
-    for change in [change for change in changes if not muted(change.column)] or changes:
+    counted = [change for change in changes if not muted(change.column)] or changes
+    if demands := list(filter(concerns_writers, counted)):
+        groups["constrained", "info"] = demands
+    for change in counted:
         groups.setdefault((_HOW.get(change.kind, "altered"), change.worst), []).append(change)
     impacts: list[Impact] = []
     severities: list[Severity] = []
     for (how, worst), group in sorted(groups.items(), key=lambda item: item[0]):
         columns = {change.column for change in group if change.column}
         if any(change.kind == "dropped" for change in group):
-            impact = impact_of(how, None)
+            impact = impact_of(how, None, group)
+        elif how in ("added", "constrained") or (columns and worst != "info"):
+            impact = impact_of(how, columns, group)
         else:
-            impact = impact_of(how, columns) if columns and (worst != "info" or how == "added") else Impact()
+            impact = Impact()
         impacts.append(impact)
         severities.append(weigh(how, worst, impact))
     listed = tuple(SchemaChange.of(change, muted(change.column)) for change in changes)
@@ -43,8 +49,8 @@ def judge(dataset: Name, changes: Sequence[Change], impact_of: ImpactOf, muted: 
 def weigh(how: How, worst: Severity, impact: Impact) -> Severity:
     """The severity of a change that is at most `worst`, or that is an addition. Unknown is not safe."""
     effects = {job.effect for job in impact.jobs if not job.test}
-    if how == "added":
-        return "breaking" if "fails" in effects else worst
+    if how in ("added", "constrained"):
+        return "breaking" if "fails" in effects else "warning" if "unknown" in effects else worst
     if how == "removed":
         breaks = bool(effects & {"fails", "unknown"})
     else:

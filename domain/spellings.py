@@ -14,6 +14,12 @@ _NEEDS_NO_QUOTES = re.compile(r'"([A-Z_][A-Z0-9_$]*)"')
 _DECORATOR = re.compile(r"(.+)\$(\d+|__NULL__|__UNPARTITIONED__)")
 _FILES_OF_FOLDER = re.compile(r"(?<=[^/])(?:/\*+(?:\.\w+)*)+$|(?<=[^/])/part-(?:[mr]-)?\d{5}[^/]*$")
 _OPTION = re.compile(r"[?&;]([\w.-]+)=[^&;]*")
+_LONG_FORMS = [
+    (re.compile(r"^(hdfs://[^/]+):8020(?=/|$)"), r"\1"),
+    (re.compile(r"^(redshift://[\w-]+)\.\w+(\.[\w-]+)\.redshift(?:-serverless)?\.amazonaws\.com(?:\.cn)?"), r"\1\2"),
+    (re.compile(r"^unity-?catalog://"), "databricks://"),
+]
+_DAY = re.compile(r"(?<=[^\W\d])(?:(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])|\d*\*)$")
 _NAMES_A_DATABASE = re.compile(
     r"(?:current|default)?(?:database|db|instance|schema|catalog|service|sid|server|host|port|project)"
     r"_?(?:name|id|number)?",
@@ -22,7 +28,11 @@ _NAMES_A_DATABASE = re.compile(
 
 
 def without_options(namespace: str) -> str:
-    """Drop a JDBC URL's connection options, but not those that say which database it is."""
+    """Drop what producers give or leave out as they please: a host's long form, and a JDBC URL's connection options.
+
+    The options that say which database it is stay.
+    """
+    namespace = _short_form(namespace)
     if "://" not in namespace or "=" not in namespace:
         return namespace
     kept = _OPTION.sub(lambda option: option[0] if _NAMES_A_DATABASE.fullmatch(option[1]) else "", namespace)
@@ -48,7 +58,14 @@ def table_spelling(namespace: str, name: str) -> tuple[str, str]:
         return _IDENTIFIER.sub(lambda part: _identifier(part[0]), name), ""
     if platform == "bigquery" and (decorated := _DECORATOR.fullmatch(name)):
         return decorated[1], decorated[2]
+    if platform == "bigquery" and (day := _DAY.search(name)):
+        return without_day(name), "" if day[0].endswith("*") else day[0]
     return _FILES_OF_FOLDER.sub("", name) if is_path(namespace) else name, ""
+
+
+def without_day(table: str) -> str:
+    """BigQuery takes tables whose names differ only in a last date for parts of one, which a wildcard reads."""
+    return _DAY.sub("*", table)
 
 
 def column_spelling(namespace: str, column: str) -> str:
@@ -60,11 +77,18 @@ def column_spelling(namespace: str, column: str) -> str:
 
 def pattern_spelling(namespace: str, pattern: str) -> str:
     """Apply the same rules to a pattern, unless that would leave it open-ended and so widen it."""
+    pattern = _short_form(pattern)
     joined = _OPTION.sub(lambda option: option[0][option[0].find("/") :] if "/" in option[0] else "", pattern)
     if platform_of(namespace) in UPPER_CASE_PLATFORMS:
         return joined.replace('"', "")
     cut = re.sub(r"/(?:\*\.\w+|part-[^/]*)$" if is_path(namespace) else r"\$[\d*?]+$", "", joined)
     return joined if cut.endswith(("*", "]")) else cut
+
+
+def _short_form(namespace: str) -> str:
+    for long_form, short_form in _LONG_FORMS:
+        namespace = long_form.sub(short_form, namespace)
+    return namespace
 
 
 def _identifier(written: str) -> str:

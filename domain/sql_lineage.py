@@ -13,7 +13,16 @@ from wakeline.domain.result_cache import remembered
 from wakeline.domain.sql import Code, Outline, Resolution, TableName
 from wakeline.domain.sql.names import spelt
 from wakeline.domain.table_names import is_system_table
-from wakeline.schemas.definitions import ColumnEdge, ColumnRef, DatasetLineage, NeedPlace, SqlDoubt, SqlUsage, StarCopy
+from wakeline.schemas.definitions import (
+    ColumnEdge,
+    ColumnRef,
+    DatasetLineage,
+    NeedPlace,
+    SqlDoubt,
+    SqlUsage,
+    StarCopy,
+    TableInsert,
+)
 from wakeline.schemas.facts import merge
 from wakeline.schemas.limits import NAME_BYTES
 
@@ -27,6 +36,7 @@ class BoundTable(NamedTuple):
     certain: bool = False  # the columns were read from the table itself, so it had no others
     former: frozenset[str] = frozenset()  # other columns that it has had at some time
     unique_key: tuple[str, ...] = ()
+    required: frozenset[str] | None = frozenset()  # the columns that an INSERT must fill, or None if that is not known
 
 
 class SqlLineage(NamedTuple):
@@ -36,7 +46,7 @@ class SqlLineage(NamedTuple):
     names_missing_columns: bool
 
 
-outline, _resolve = remembered(sql.outline, 24 << 20), remembered(sql.resolve, 40 << 20)
+outline, resolve = remembered(sql.outline, 24 << 20), remembered(sql.resolve, 40 << 20)
 
 
 def tables_of(found: Outline) -> list[TableName]:
@@ -55,7 +65,7 @@ def sql_lineage(
 ) -> SqlLineage:
     """Resolve SQL against its tables. `ran` says that it succeeded, which shows that the columns it names exist."""
     schemas = {name: table.columns for name, table in sorted(tables.items())}
-    found = _Translator(_resolve(code, dialect, schemas, target), tables, ran).translate()
+    found = _Translator(resolve(code, dialect, schemas, target), tables, ran).translate()
     return found if isinstance(code, str) else found._replace(usage=replace(found.usage, python=True))
 
 
@@ -72,6 +82,12 @@ def united(found: Sequence[SqlLineage]) -> SqlLineage:
 class _Translator:
     def __init__(self, found: Resolution, tables: Mapping[TableName, BoundTable], ran: bool) -> None:
         self._found, self._tables, self._ran = found, tables, ran
+        self._required: set[ColumnRef] = set()
+        self._doubts = [
+            SqlDoubt(tables[table].dataset if table else "", column, reason)
+            for table, column, reason in found.doubts
+            if not table or table in tables
+        ]
         self._spellings = {
             name: {column.lower(): column for column in (*sorted(table.former), *(table.columns or ()))}
             | {column: column for column in table.columns or ()}
@@ -91,7 +107,9 @@ class _Translator:
             if source and target:
                 edges[target.dataset].add(ColumnEdge(source.dataset, source.column, target.column, direct, False))
                 implied = source.column == target.column and StarCopy(source.dataset, "", target.dataset, "") in copies
-                if starred and direct and not implied:
+                if starred and direct and target_table not in found.created:
+                    self._insert_if_there(source, tables[target_table], target.column)
+                elif starred and direct and not implied:
                     copies.add(StarCopy(source.dataset, source.column, target.dataset, target.column))
         lineages, fed_by = {}, defaultdict(set)
         for source_table, target_table in found.table_edges:
@@ -112,12 +130,18 @@ class _Translator:
             needs=tuple(sorted(self._needs(lineages))),
             copies=tuple(sorted(copies)),
             clashes=tuple(sorted({ColumnRef(tables[t].dataset, column) for t, column in clashes if t in tables})),
-            doubts=tuple(
-                SqlDoubt(tables[table].dataset if table else "", column, reason)
-                for table, column, reason in found.doubts
-                if not table or table in tables
+            doubts=tuple(self._doubts),
+            inserts=tuple(
+                TableInsert(table.dataset, tuple(map(str.lower, i.columns)), i.conflict_key, i.conflict_constraint)
+                for i in found.inserts
+                if (table := tables.get(i.table))
             ),
             problems=tuple(sorted({*map(no_dataset, unbound), *(doubt.reason for doubt in found.doubts)})[:10]),
+            containers=tuple(
+                sorted(self._columns(found.containers) - self._columns(set(found.needs) - set(found.containers)))
+            ),
+            views=self._datasets(found.views),
+            fixed_views=self._datasets(name for name, is_fixed in found.views.items() if is_fixed),
             places=tuple(sorted({NeedPlace(need.dataset, need.column, at) for need, at in places if need})),
         )
         created = {
@@ -127,8 +151,16 @@ class _Translator:
         }
         return SqlLineage(usage, lineages, created, bool(found.missing))
 
+    def _insert_if_there(self, source: ColumnRef, table: BoundTable, column: str) -> None:
+        """Rows that are inserted by name can do without a column, unless their table requires it."""
+        if table.required is None:
+            reason = f"It inserts the column into {table.name}, which may require it."
+            self._doubts.append(SqlDoubt(source.dataset, source.column, reason))
+        elif column in table.required:
+            self._required.add(source)
+
     def _needs(self, lineages: Mapping[str, DatasetLineage]) -> set[ColumnRef]:
-        needs = {column for need in self._found.needs if (column := self._column(*need))}
+        needs = self._columns(self._found.needs) | self._required
         for name, table in self._tables.items():
             if table.unique_key and table.dataset in lineages:
                 # dbt writes an incremental model's column list afresh at each run, so it needs only its key.
@@ -136,6 +168,9 @@ class _Translator:
                 needs = {need for need in needs if need.dataset != table.dataset or need in read}
                 needs.update(filter(None, (self._column(name, key) for key in table.unique_key if key.isidentifier())))
         return needs
+
+    def _columns(self, pairs: Iterable[tuple[TableName, str]]) -> set[ColumnRef]:
+        return {column for pair in pairs if (column := self._column(*pair))}
 
     def _column(self, name: TableName, column: str) -> ColumnRef | None:
         """None unless the column is real. An empty name, for the whole table, always is."""

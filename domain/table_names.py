@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 
 from wakeline.domain.dataset_names import dataset_of_location, is_path
+from wakeline.domain.spellings import without_day
 from wakeline.domain.sql import TableName, dialect_of
 from wakeline.domain.sql.dialects import rules_of
 from wakeline.domain.sql.names import namespace_of, parts_of, spelt
@@ -21,7 +22,7 @@ _SYSTEM_SCHEMAS = ("information_schema", "pg_catalog", "performance_schema", "sy
 def last_part(name: TableName) -> str:
     """The part by which a table is searched for. Producers and SQL disagree about case, so it is in lower case."""
     file = file_of(name)
-    return parts_of(file.name if file else name[-1])[-1].lower()
+    return without_day(parts_of(file.name if file else name[-1])[-1].lower())
 
 
 def file_of(table: TableName) -> Name | None:
@@ -34,7 +35,9 @@ def file_of(table: TableName) -> Name | None:
 
 
 def is_system_table(table: TableName) -> bool:
-    return any(part.lower() in _SYSTEM_SCHEMAS for part in table[:-1]) or table[-1].lower().startswith("pg_")
+    return any(part in _SYSTEM_SCHEMAS for part in spelt(table).lower().split(".")[:-1]) or table[
+        -1
+    ].lower().startswith("pg_")
 
 
 def matching(table: TableName, names: Iterable[tuple[str, Name]]) -> list[str]:
@@ -104,4 +107,7 @@ def _is_in(name: Name, table: TableName) -> bool:
 def _fits(table: TableName, parts: TableName, exactly: bool = False) -> bool:
     """An empty part of the table's name fits any."""
     pairs = zip(table[::-1], parts[::-1], strict=False)
-    return all(not ours or ours == theirs or (not exactly and ours.lower() == theirs.lower()) for ours, theirs in pairs)
+    return all(
+        not ours or theirs in (ours, without_day(ours)) or (not exactly and ours.lower() == theirs.lower())
+        for ours, theirs in pairs
+    )

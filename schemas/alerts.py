@@ -100,6 +100,7 @@ class SchemaChange(Struct, frozen=True, omit_defaults=True, kw_only=True):
             "renamed": f"{self.column} renamed to {self.to}",
             "retyped": f"{self.column} changed from {before} to {after}",
             "nullability": f"{self.column} is now {after}",
+            "default": f"{self.column} no longer has a default",
             "dropped": f"table renamed to {self.to}" if self.to else "table dropped",
             "replaced": "table replaced",
             "partitioning": f"partitioning changed from {before} to {after}",

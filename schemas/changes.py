@@ -6,6 +6,8 @@ from typing import Literal
 
 import msgspec
 
+from wakeline.schemas.columns import Constraint
+
 Severity = Literal["info", "warning", "breaking"]
 SEVERITIES: tuple[Severity, ...] = ("info", "warning", "breaking")
 
@@ -19,3 +21,5 @@ class Change(msgspec.Struct, frozen=True):
     before: str | None = None
     after: str | None = None
     to: str | None = None
+    optional: bool | None = True  # whether writers may still leave the column out; None if that is not known
+    rule: Constraint | None = None  # the database's constraint that is added or removed

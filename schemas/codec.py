@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import json
+import zlib
 from functools import cache
 from importlib.resources import files
 from typing import Any, Generic, TypeVar
@@ -16,6 +17,8 @@ from wakeline.schemas.errors import UsageError
 
 T = TypeVar("T", bound=msgspec.Struct)
 MARKER = b"\xc3\x01"
+_LARGE = 500_000
+_ZLIB_HEADER = b"x"  # in MessagePack this would be a number, and no record
 
 
 class MalformedRecordError(ValueError):
@@ -24,6 +27,19 @@ class MalformedRecordError(ValueError):
 
 class NewerFormatError(UsageError):
     """The data was written by a newer wakeline. Skipping it would lose it, so a consumer must stop."""
+
+
+def deflated(packed: bytes) -> bytes:
+    """MessagePack, compressed if it is large. One event within the limits may have facts of several megabytes."""
+    return zlib.compress(packed, 1) if len(packed) > _LARGE else packed
+
+
+def inflated(data: bytes) -> bytes:
+    """Raises MalformedRecordError."""
+    try:
+        return zlib.decompress(data) if data.startswith(_ZLIB_HEADER) else data
+    except zlib.error as error:
+        raise MalformedRecordError(f"a damaged record: {error}") from None
 
 
 @cache

@@ -19,3 +19,14 @@ class Column(msgspec.Struct, frozen=True, omit_defaults=True):
     @property
     def name(self) -> str:
         return ".".join(self.path)
+
+
+class Constraint(msgspec.Struct, frozen=True, order=True):
+    """A rule that a database table's rows must keep. A unique index counts as one."""
+
+    kind: str  # unique, check or foreign key
+    name: str = ""
+    columns: tuple[str, ...] = ()  # empty if they are not known
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, [self.kind, self.name, f"({', '.join(self.columns)})" if self.columns else ""]))

@@ -31,12 +31,34 @@ class DbtMeta(_ManifestPart, frozen=True):
     owner: Any = None
 
 
+class DbtSwitch(_ManifestPart, frozen=True):
+    """A model's `contract`, or its `latest_version_pointer`."""
+
+    enforced: bool = False
+    enabled: bool | None = None
+    alias: str | None = None
+
+
 class DbtConfig(_ManifestPart, frozen=True):
     materialized: str | None = None
     database: str | None = None
     schema: str | None = None
     meta: DbtMeta | None = None
     tags: str | tuple[str, ...] | None = None
+    contract: DbtSwitch | None = None
+    latest_version_pointer: DbtSwitch | None = None
+    full_refresh: bool | None = None
+    on_schema_change: str | None = None
+    incremental_strategy: str | None = None
+    unique_key: Any = None
+    event_time: Any = None
+    delimiter: str | None = None  # of a seed
+    # The rest is a snapshot's.
+    strategy: str | None = None
+    updated_at: str | None = None
+    check_cols: Any = None
+    hard_deletes: str | None = None
+    snapshot_meta_column_names: dict[str, str | None] | None = None
 
 
 class DbtDependencies(_ManifestPart, frozen=True):
@@ -78,6 +100,9 @@ class DbtNode(_ManifestPart, frozen=True):
     source_meta: DbtMeta | None = None
     group: str | None = None
     column_name: str | None = None  # of a test
+    version: str | float | None = None
+    latest_version: str | float | None = None
+    seed_columns: tuple[str, ...] | None = None  # not dbt's: the header of a seed's file
     owner: DbtOwner | None = None
     type: str | None = None
     url: str | None = None
@@ -101,6 +126,7 @@ class DbtMetadata(_ManifestPart, frozen=True):
     project_name: str | None = None
     project_id: str | None = None
     adapter_type: str | None = None
+    dbt_version: str = ""
 
 
 class _Artifact(_ManifestPart, frozen=True):

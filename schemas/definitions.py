@@ -9,16 +9,24 @@ import msgspec
 
 from wakeline.schemas import ids
 from wakeline.schemas.codec import Codec
-from wakeline.schemas.columns import Column
+from wakeline.schemas.columns import Column, Constraint
 
 
 class Schema(msgspec.Struct, frozen=True, omit_defaults=True):
-    """A dataset's columns and, from a Delta log, the rest of its definition."""
+    """A dataset's columns and, from a Delta log or a database's catalogue, the rest of its definition."""
 
     columns: tuple[Column, ...]
     table_id: str = ""
     partition_columns: tuple[str, ...] = ()
     constraints: tuple[str, ...] = ()
+    rules: tuple[Constraint, ...] = ()
+    defaults: tuple[str, ...] | None = None  # the columns that fill themselves; None unless a catalogue gave the rules
+
+    @property
+    def required(self) -> set[str]:
+        """The columns that are known to need a value."""
+        not_null = {column.name for column in self.columns if column.nullable is False}
+        return set() if self.defaults is None else not_null.difference(self.defaults)
 
 
 class ColumnEdge(msgspec.Struct, frozen=True, order=True):
@@ -76,6 +84,15 @@ class SqlDoubt(msgspec.Struct, frozen=True, order=True):
     reason: str
 
 
+class TableInsert(msgspec.Struct, frozen=True, order=True):
+    """An INSERT or COPY into a table that the SQL doesn't create. Names are in lower case."""
+
+    dataset: str
+    columns: tuple[str, ...]  # those that get a value
+    conflict_key: tuple[str, ...] = ()  # of an upsert: the columns that some unique key must have
+    conflict_constraint: str = ""  # or that key's name
+
+
 class NeedPlace(msgspec.Struct, frozen=True, order=True):
     """The file and line at which Python code needs a column."""
 
@@ -96,6 +113,10 @@ class SqlUsage(msgspec.Struct, frozen=True, kw_only=True):
     clashes: tuple[ColumnRef, ...] = ()  # the SQL fails if such a column is added; an empty name stands for any
     doubts: tuple[SqlDoubt, ...] = ()
     problems: tuple[str, ...] = ()  # why the SQL is not fully understood
+    containers: tuple[ColumnRef, ...] = ()  # needs that only lead to nested fields, and say nothing of the others
+    inserts: tuple[TableInsert, ...] = ()
+    views: tuple[str, ...] = ()  # those of `creates` that are views
+    fixed_views: tuple[str, ...] = ()  # those whose stars keep the columns that they first had
     python: bool = False  # it comes from the steps of a Python task
     places: tuple[NeedPlace, ...] = ()
 

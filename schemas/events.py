@@ -18,6 +18,7 @@ Json = dict[str, Any]
 
 RETIRE_FACET = "wakeline_retired"
 DBT_FACET, DBT_FACET_VERSION = "wakeline_dbt", 1
+CONSTRAINTS_FACET = "wakeline_constraints"  # of a dataset: what its database requires of the rows that are written
 COLUMN_ID = "wakeline_id"  # in a field of the schema facet: a number that the column keeps when it is renamed
 
 _SPEC = "https://openlineage.io/spec/2-0-2/OpenLineage.json#/$defs/"

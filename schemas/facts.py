@@ -154,6 +154,7 @@ class Access(Mergeable, frozen=True):
     last_partitions: LastPartitions | None = None
     staging: bool = False  # the dataset is a folder made for one run's use
     table: str = ""  # where a producer copies each table to an output of its own: the name that both have
+    on_schema_change: str = ""  # of an incremental dbt model
 
     def all_checks(self) -> Iterator[Check]:
         return (check for by_name in self.checks.values() for check in by_name.values())

@@ -8,7 +8,7 @@ from __future__ import annotations
 from msgspec import DecodeError, Struct, convert, msgpack
 from msgspec.structs import replace
 
-from wakeline.schemas.codec import Codec, MalformedRecordError
+from wakeline.schemas.codec import Codec, MalformedRecordError, deflated, inflated
 from wakeline.schemas.definitions import Definition
 from wakeline.schemas.facts import CommitFact, Facts
 from wakeline.schemas.formats import FORMAT, SAME_LAYOUT_SINCE, WITHOUT_VALUES_SINCE, require_known, upgrade_facts
@@ -31,7 +31,7 @@ class _FactsCodec:
 
     def encode(self, facts: Facts) -> bytes:
         states = msgpack.encode(replace(facts, commits=(), duplicates=0, received_at=0))
-        return self.avro.encode(PackedFacts(states, (), facts.commits, facts.duplicates, facts.received_at))
+        return self.avro.encode(PackedFacts(deflated(states), (), facts.commits, facts.duplicates, facts.received_at))
 
     def decode(self, data: bytes) -> Facts:
         """Raises MalformedRecordError or NewerFormatError."""
@@ -39,7 +39,7 @@ class _FactsCodec:
         require_known(packed.format, "a facts record")
         try:
             if packed.format >= SAME_LAYOUT_SINCE:
-                facts = self._decoder.decode(packed.states)
+                facts = self._decoder.decode(inflated(packed.states))
             else:
                 older = msgpack.decode(packed.states)
                 runs, jobs, datasets = ([upgrade_facts(one, packed.format) for one in kind] for kind in older)

@@ -9,7 +9,7 @@ COLUMN_EDGES = 100_000
 DATASETS = 10_000
 DATASET_PAIRS = 100_000
 TEXT = 4_000  # SQL, errors and descriptions are cut to this many characters, not refused
-SQL = 500_001  # longer SQL is cut to just past what the resolver reads, so that it is reported as not understood
+SQL = 501_000  # longer SQL is cut to just past what the resolver reads, so that it is reported as not understood
 PYTHON_STEPS = 20_000
 STREAM_PARTITIONS = 100  # of one dataset; a streaming run keeps those that sort last
 

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from wakeline.schemas import ids
 from wakeline.schemas.changes import Change, Severity
-from wakeline.schemas.codec import MARKER, Codec, MalformedRecordError, NewerFormatError
+from wakeline.schemas.codec import MARKER, Codec, MalformedRecordError, NewerFormatError, deflated, inflated
 from wakeline.schemas.definitions import Definition
 from wakeline.schemas.facts import Check
 from wakeline.schemas.formats import FORMAT, require_known
@@ -144,14 +144,14 @@ class _ObservationsCodec:
     _decoder = msgpack.Decoder(ObservationBatch)
 
     def encode(self, batch: ObservationBatch) -> bytes:
-        return self.avro.encode(PackedObservations((), msgpack.encode(batch)))
+        return self.avro.encode(PackedObservations((), deflated(msgpack.encode(batch))))
 
     def decode(self, data: bytes) -> ObservationBatch:
         """Raises MalformedRecordError or NewerFormatError."""
         record = self.avro.decode(data)
         require_known(record.format, "an observations record")
         try:
-            return self._decoder.decode(record.packed) if record.packed else ObservationBatch(record.datasets)
+            return self._decoder.decode(inflated(record.packed)) if record.packed else ObservationBatch(record.datasets)
         except DecodeError as error:
             raise MalformedRecordError(f"a damaged observations record: {error}") from None
 
@@ -160,12 +160,12 @@ class _DriftStateCodec:
     """A version byte and MessagePack, since a state is read and written for nearly every event. Version 1 is Avro."""
 
     avro = Codec("memory", DriftState)
-    _VERSION = b"\x03"
-    _READABLE = (b"\x02", _VERSION)  # version 3 only added fields
+    _VERSION = b"\x04"
+    _READABLE = (b"\x02", b"\x03", _VERSION)  # version 3 added fields, and 4 compression
     _decoder = msgpack.Decoder(DriftState)
 
     def encode(self, state: DriftState) -> bytes:
-        return self._VERSION + msgpack.encode(state)
+        return self._VERSION + deflated(msgpack.encode(state))
 
     def decode(self, data: bytes) -> DriftState:
         """Raises NewerFormatError."""
@@ -173,7 +173,7 @@ class _DriftStateCodec:
             return self.avro.decode(data)
         if not data.startswith(self._READABLE):
             raise NewerFormatError(f"the drift state has the unknown version {data[:1].hex()}: upgrade wakeline")
-        return self._decoder.decode(memoryview(data)[1:])
+        return self._decoder.decode(inflated(data[1:]))
 
 
 OBSERVATIONS = _ObservationsCodec()

@@ -58,6 +58,13 @@ class _Database:
             while cursor.nextset():
                 pass
 
+    def refuses(self, statement, database):
+        try:
+            self.run(statement, database)
+        except (psycopg.DatabaseError, pymysql.DatabaseError):
+            return True
+        return False
+
     def _answers(self):
         assert self.process.poll() is None, (self.folder / "log").read_text()
         with suppress(psycopg.OperationalError, pymysql.OperationalError):

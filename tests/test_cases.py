@@ -50,7 +50,8 @@ def test_a_case_has_the_right_answer(name, played, neo4j_server):
             told = [[alert.dataset.name, change.column, change.kind] for alert in mine for change in alert.changes]
             assert sorted(told, key=str) == sorted(check["alerts"], key=str)
         else:
-            done = CliRunner().invoke(cli, check["command"], env=neo4j_environ(neo4j_server), catch_exceptions=False)
+            words = [word.replace("{case}", str(DATA / "cases" / name)) for word in check["command"]]
+            done = CliRunner().invoke(cli, words, env=neo4j_environ(neo4j_server), catch_exceptions=False)
             assert done.exit_code in ([0, 1] if check["exit"] is None else [check["exit"]]), done.output
             assert [word for word in check["has"] + check["lacks"] if word.lower() in done.output.lower()] == check[
                 "has"

@@ -15,7 +15,7 @@ from wakeline.cli.reviews import review_annotations, review_markdown, review_tex
 from wakeline.cli.verdicts import describe, markdown
 from wakeline.common.errors import UsageError
 from wakeline.installation import Installation, open_graph
-from wakeline.schema_files import read_delta_schema, read_manifest, read_schema_file, read_text
+from wakeline.schema_files import read_delta_schema, read_manifest, read_schema_file, read_text, with_seed_columns
 from wakeline.schemas.alerts import Verdict
 from wakeline.schemas.changes import SEVERITIES, Severity
 from wakeline.schemas.reviews import FileVerdict, Review
@@ -107,14 +107,16 @@ def _check_sql(here: Installation, url: str | None, files: tuple[str, ...], name
 
 
 def _check_dbt(here: Installation, url: str | None, file: Path, base: Path | None, namespace: str | None) -> Review:
-    request = DbtCheckRequest(read_manifest(file), read_manifest(base) if base else None, namespace)
+    project = file.parent.parent
+    request = DbtCheckRequest(
+        with_seed_columns(read_manifest(file), project), read_manifest(base) if base else None, namespace
+    )
     if url is not None:
         review = review_at(url, here.settings.http.token, request)
     else:
         with open_graph(here) as graph:
             review = graph.check_dbt(**asdict(request))
     # A manifest's paths start at its project, which may be a folder of the repository.
-    project = file.parent.parent
     if file.is_absolute() or not (project / "dbt_project.yml").is_file():
         return review
     findings = {name: found for name, found in asdict(review).items() if isinstance(found, tuple)}

@@ -16,11 +16,13 @@ from wakeline.domain.sql.relations import (
     RelationColumn,
     ScriptTable,
     Source,
+    Sources,
     Unreadable,
     union_by_name,
 )
 from wakeline.domain.sql.results import Schemas, TableName
 from wakeline.domain.sql.rewrites import PART
+from wakeline.domain.sql.structs import fields_of
 
 _FORMATS = frozenset({"delta", "parquet", "csv", "json", "orc", "avro", "text", "binaryfile", "iceberg", "hudi"})
 _SCHEMA_WORDS = ("schema", "search_path", "current_schema")
@@ -154,26 +156,31 @@ class Catalog:
         columns: dict[str, RelationColumn] = {}
         for column in relation.columns:
             if column.name in columns:  # two outputs with no names, say
+                if column.named:
+                    self.findings.errors.add(f"its SQL gives {column.name} twice")
+                    table.repeats.add(f"{column.name}_{len(columns)}")
                 column = column._replace(name=f"{column.name}_{len(columns)}", named=False)
             self.findings.feed(table, column.name, column.sources, bool(column.starred))
             self.findings.clash(tables if column.named else (), column.name)
             columns[column.name] = column._replace(sources=frozenset({Source(table, column.name)}))
-            for source in column.sources if len(column.sources) == 1 else ():
-                self._copy_fields(source, table, column.name)
+            self._copy_fields(table, column.name, column.sources)
         self.findings.feed(table, "", relation.filters)
         table.relation = Relation(tuple(columns.values()), relation.unlisted, leading=relation.leading)
         self.tables.append(table)
         self._place(table, name)
         return table
 
-    def _copy_fields(self, source: Source, table: ScriptTable, column: str) -> None:
-        for path in source.table.fields.get(source.column, ()) if source.copied else ():
-            self.findings.spend(1)
-            copy = column + path[len(source.column) :]
-            table.fields.setdefault(column, []).append(copy)
-            table.spellings[copy.lower()] = copy
-            self.findings.feed(table, copy, frozenset({Source(source.table, path)}), starred=True)
-            self._copy_fields(Source(source.table, path), table, copy)
+    def _copy_fields(self, table: ScriptTable, column: str, sources: Sources) -> None:
+        if not any(source.path or (source.copied and source.column in source.table.fields) for source in sources):
+            return
+        fields = fields_of(sources, self.findings)
+        for nested in () if fields.unlisted else fields.columns:
+            path = f"{column}.{nested.name}"
+            table.fields.setdefault(column, []).append(path)
+            table.spellings[path.lower()] = path
+            for source in nested.sources:
+                self.findings.feed(table, path, frozenset({source}), source in nested.starred)
+            self._copy_fields(table, path, nested.sources)
 
     def drop(self, name: TableName) -> None:
         self._take(name).dropped = True

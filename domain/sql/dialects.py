@@ -17,6 +17,11 @@ class Dialect(NamedTuple):
     comments: tuple[str, ...] = ("--",)
     nested_comments: bool = False
     early_aliases: bool = True  # the select list and WHERE may use the select list's aliases
+    aliases_first: Literal["", "having", "everywhere"] = ""  # where an alias outranks a column of its name
+    # What a star in a view does when its table changes. `fixed` keeps its first columns, so that losing one breaks the
+    # view. `exact` breaks on a new column too.
+    view_stars: Literal["follow", "fixed", "exact"] = "fixed"
+    views_lock_columns: bool = False  # a column that a view uses can't be retyped, or dropped without CASCADE
     short_inserts: bool = False  # an INSERT with no column list may give fewer values than the table has columns
     implicit_recursion: bool = False  # a CTE may read itself without the word RECURSIVE
     default_schema: str = ""  # where a name without one is looked for; without it, USE names the schema
@@ -38,14 +43,15 @@ _POSTGRES = Dialect(
     "postgres",
     nested_comments=True,
     early_aliases=False,
+    views_lock_columns=True,
     short_inserts=True,
     default_schema="public",
     unnamed="?column?",
 )
 _SPARK = Dialect("spark", case="ignored", quotes="`", backslashes=True, nested_comments=True, unnamed="_c{0}")
-_TRINO = Dialect("trino", case="ignored", early_aliases=False)
+_TRINO = Dialect("trino", case="ignored", early_aliases=False, view_stars="exact")
 _DIALECTS = (
-    Dialect("", quotes='"`', short_inserts=True),
+    Dialect("", quotes='"`', view_stars="follow", short_inserts=True),
     _POSTGRES._replace(also="postgresql psql cockroachdb greenplum alloydb timescaledb"),
     _POSTGRES._replace(name="redshift", case="ignored", backslashes=True, early_aliases=True),
     _SPARK._replace(also="sparksql spark_sql"),
@@ -54,10 +60,22 @@ _DIALECTS = (
     _TRINO,
     _TRINO._replace(name="presto"),
     _TRINO._replace(name="athena", also="awsathena", quotes='"`'),
-    Dialect("bigquery", "googlesql", "kept", "`", True, ("--", "#"), early_aliases=False, unnamed="f{0}_"),
-    Dialect("clickhouse", "", "kept", '"`', True, ("--", "#"), nested_comments=True),
-    Dialect("duckdb", "motherduck", "ignored", nested_comments=True, default_schema="main"),
-    Dialect("mysql", "mariadb tidb oceanbase", "kept", "`", True, ("--", "#"), early_aliases=False),
+    Dialect(
+        "bigquery",
+        "googlesql",
+        "kept",
+        "`",
+        True,
+        ("--", "#"),
+        early_aliases=False,
+        view_stars="follow",
+        unnamed="f{0}_",
+    ),
+    Dialect("clickhouse", "", "kept", '"`', True, ("--", "#"), nested_comments=True, aliases_first="everywhere"),
+    Dialect("duckdb", "motherduck", "ignored", nested_comments=True, view_stars="follow", default_schema="main"),
+    Dialect(
+        "mysql", "mariadb tidb oceanbase", "kept", "`", True, ("--", "#"), early_aliases=False, aliases_first="having"
+    ),
     Dialect("oracle", "", "upper", early_aliases=False, implicit_recursion=True),
     Dialect(
         "snowflake",
@@ -67,10 +85,11 @@ _DIALECTS = (
         True,
         ("--", "//"),
         implicit_recursion=True,
+        view_stars="exact",
         default_schema="PUBLIC",
         unnamed="${1}",
     ),
-    Dialect("sqlite", "", "ignored", '"`[', implicit_recursion=True),
+    Dialect("sqlite", "", "ignored", '"`[', view_stars="follow", implicit_recursion=True),
     Dialect("teradata", "", "ignored"),
     Dialect(
         "tsql",

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from sqlglot import exp
@@ -12,12 +13,12 @@ from wakeline.domain.sql.relations import (
     RelationColumn,
     Source,
     Sources,
-    Unlisted,
     Unreadable,
     computed,
     side_by_side,
 )
 from wakeline.domain.sql.scope import Scope
+from wakeline.domain.sql.structs import as_struct, fields_of
 
 # The parts of a node that choose or order rows, and are no part of its value.
 _INDIRECT: dict[type[exp.Expr], tuple[str, ...]] = {
@@ -29,22 +30,29 @@ _INDIRECT: dict[type[exp.Expr], tuple[str, ...]] = {
     exp.All: ("this",),
     exp.Grouping: ("expressions",),
 }
+# The parts of a node that become its value, or its elements, as they are. So their nested fields can be followed.
+_HANDS_ON: dict[type[exp.Expr], tuple[str, ...]] = {
+    **dict.fromkeys((exp.Paren, exp.Alias, exp.Window, exp.Filter, exp.Order, exp.Ordered, exp.Limit), ("this",)),
+    **dict.fromkeys((exp.IgnoreNulls, exp.RespectNulls, exp.HavingMax, exp.ArrayAgg, exp.ArrayConcatAgg), ("this",)),
+    **dict.fromkeys((exp.AnyValue, exp.ArgMax, exp.ArgMin, exp.First, exp.Last, exp.Lag, exp.Lead), ("this",)),
+    **dict.fromkeys((exp.FirstValue, exp.LastValue, exp.NthValue, exp.ArrayReverse), ("this",)),
+    **dict.fromkeys((exp.Coalesce, exp.ArrayConcat, exp.Array, exp.Distinct), ("this", "expressions")),
+    exp.If: ("true", "false"),
+    exp.Case: ("ifs", "default"),
+}
+_TAKES_ANY_ROW = re.compile(r"(?i)json|hash|md5|hstore|fingerprint|format|concat|^row$|agg$|num_n|pg_")
 _DATE_PARTS = frozenset({"year", "quarter", "month", "week", "day", "hour", "minute", "second", "millisecond"})
 
 
 def value(node: exp.Expr, scope: Scope) -> Sources:
     """The sources of an expression. Every column that it names is recorded as needed."""
-    while isinstance(node, exp.Paren | exp.Alias):
-        node = node.this
-    if (sources := _reference(node, scope)) is not None:
-        return sources
     found: set[Source] = set()
-    waiting = [(node, found)]  # a loop, since a long chain of operators is a deep tree
+    waiting = [(node, found, True)]  # a loop, since a long chain of operators is a deep tree
     while waiting:
-        node, into = waiting.pop()
+        node, into, as_it_is = waiting.pop()
         scope.findings.spend(1)
         if (sources := _reference(node, scope)) is not None:
-            into |= sources
+            into |= sources if as_it_is else _as_argument(node, sources, scope)
             continue
         indirect = _INDIRECT.get(type(node), ())
         if isinstance(node, exp.Any | exp.All) and not isinstance(node.this, exp.Query):
@@ -52,8 +60,23 @@ def value(node: exp.Expr, scope: Scope) -> Sources:
         elif isinstance(node, exp.Order) and isinstance(node.parent, exp.WithinGroup):
             # A percentile is computed from its sort key.
             indirect = indirect if isinstance(node.parent.this, exp.GroupConcat | exp.ArrayAgg) else ()
-        waiting += [(child, scope.filters if child.arg_key in indirect else into) for child in node.iter_expressions()]
-    return computed(found)
+        handed_on = _HANDS_ON.get(type(node), ()) if as_it_is else ()
+        waiting += [
+            (child, scope.filters if child.arg_key in indirect else into, child.arg_key in handed_on)
+            for child in node.iter_expressions()
+        ]
+    return frozenset(found)
+
+
+def _as_argument(node: exp.Expr, sources: Sources, scope: Scope) -> Sources:
+    """Records that an operator or a function gets a whole value, and may look at any of its fields."""
+    findings, parent = scope.findings, node.parent
+    if not isinstance(parent, exp.Is | exp.ArraySize | exp.Count):
+        findings.whole.update((source.table, source.column) for source in sources)
+    if isinstance(parent, exp.Anonymous) and not _TAKES_ANY_ROW.search(parent.name):
+        reason = f"Whole rows go to the function {parent.name}."
+        findings.doubts.update((source.table, source.column, reason) for source in sources if source.starred)
+    return computed(sources)
 
 
 def condition(nodes: Iterable[exp.Expr | None], scope: Scope) -> None:
@@ -68,12 +91,9 @@ def is_star(node: exp.Expr) -> bool:
 
 
 def expand_star(node: exp.Expr, scope: Scope) -> Relation:
-    """The columns of `*` or `t.*`, after its EXCEPT, REPLACE and RENAME."""
-    star = node.this if isinstance(node, exp.Column) else node
-    qualifier = [scope.name(part) for part in node.parts[:-1]] if isinstance(node, exp.Column) else []
-    relation = scope.qualified(qualifier) if qualifier else side_by_side(scope.relations)
-    if relation is None:
-        return fields_of(scope.resolve(qualifier), scope)
+    """The columns of `*`, `t.*` or `(value).*`, after its EXCEPT, REPLACE and RENAME."""
+    star = node.expression if isinstance(node, exp.Dot) else node.this if isinstance(node, exp.Column) else node
+    relation = _under_star(node, scope)
     scope.findings.spend(len(relation.columns) + len(relation.unlisted))
     if star.args.get("ilike"):
         raise Unreadable("A statement chooses columns by a pattern.")
@@ -82,7 +102,8 @@ def expand_star(node: exp.Expr, scope: Scope) -> Relation:
         for item in star.args.get(key) or ():
             new = scope.name(item.args["alias"]) if item.alias else ""
             old = new if key == "replace" else scope.name(item)
-            sources = scope.findings.use(scope.column_of([relation], old))
+            named = relation.by_name.get(old.lower()) or [scope.column_of([relation], old)]  # a join may have several
+            sources = frozenset().union(*map(scope.findings.use, named))
             changes[old.lower()] = (
                 RelationColumn(new, value(item, scope) if key == "replace" else sources) if new else None
             )
@@ -94,16 +115,15 @@ def expand_star(node: exp.Expr, scope: Scope) -> Relation:
     return Relation(tuple(filter(None, columns)), tuple(unlisted))
 
 
-def fields_of(sources: Sources, scope: Scope) -> Relation:
-    """The fields of a struct, as columns."""
-    if len(sources) == 1:
-        [(table, column, copied)] = sources
-        if copied and column in table.fields:
-            scope.findings.spend(len(table.fields[column]))
-            return Relation(
-                tuple(table.column(path)._replace(name=path[len(column) + 1 :]) for path in table.fields[column])
-            )
-    return Relation(unlisted=(Unlisted(sources=sources),))
+def _under_star(node: exp.Expr, scope: Scope) -> Relation:
+    if isinstance(node, exp.Star):
+        return side_by_side(scope.relations)
+    inner = node.this.unnest() if isinstance(node, exp.Dot) else node
+    if not isinstance(inner, exp.Column):
+        return fields_of(value(inner, scope), scope.findings)
+    parts = [scope.name(part) for part in inner.parts if not isinstance(part, exp.Star)]
+    is_column = isinstance(node, exp.Dot) and scope.has(inner.name)  # `(t).*` is `t.*` only if no column is called so
+    return (None if is_column else scope.qualified(parts)) or fields_of(scope.resolve(parts), scope.findings)
 
 
 def _reference(node: exp.Expr, scope: Scope) -> Sources | None:
@@ -114,7 +134,11 @@ def _reference(node: exp.Expr, scope: Scope) -> Sources | None:
     if isinstance(node, exp.Column):
         if _is_date_part(node, scope):
             return frozenset()
+        if _means_an_alias(node, scope):
+            return scope.aliases[node.name.lower()].sources
         return scope.resolve([scope.name(part) for part in node.parts])
+    if isinstance(node, exp.Struct):
+        return as_struct(_struct_fields(node, scope), scope.findings)
     if isinstance(node, exp.Dot):
         return _dot(node, scope)
     if isinstance(node, exp.Bracket):  # an element has the nested fields that the schema lists under its array
@@ -126,11 +150,14 @@ def _reference(node: exp.Expr, scope: Scope) -> Sources | None:
         return frozenset()
     if isinstance(node, exp.Query):
         relation = scope.query(node, scope)
-        if not node.args.get("kind"):  # SELECT AS STRUCT takes any number of columns
-            scope.findings.use_all(relation)
         scope.filters |= relation.filters
-        return relation.sources
-    if isinstance(node, exp.Columns | exp.PositionalColumn):
+        if any(select.args.get("kind") == "STRUCT" for select in [node.find(exp.Select)] if select):
+            return scope.whole_row(relation)
+        scope.findings.use_all(relation)
+        return relation.sources if len(relation.columns) == 1 else computed(relation.sources)
+    if isinstance(node, exp.Columns | exp.PositionalColumn) or (
+        isinstance(node, exp.Parameter) and node.name.isdigit()
+    ):
         scope.findings.doubts.update(
             (table, "", "Its columns are chosen by a pattern or by position.")
             for table in side_by_side(scope.relations).tables
@@ -147,7 +174,28 @@ def _reference(node: exp.Expr, scope: Scope) -> Sources | None:
     return None
 
 
+def _struct_fields(node: exp.Struct, scope: Scope) -> Iterator[RelationColumn]:
+    for position, item in enumerate(node.expressions, 1):
+        if is_star(item):
+            yield from (row := expand_star(item, scope)).columns
+            scope.findings.doubt_unknown(row.tables, "Its whole row is used as a value")
+        elif isinstance(item, exp.PropertyEQ):
+            yield RelationColumn(item.this.name, value(item.expression, scope))
+        else:
+            yield RelationColumn(item.output_name or f"_field_{position}", value(item, scope))
+
+
+def _means_an_alias(node: exp.Column, scope: Scope) -> bool:
+    """Whether an output's alias outranks a column of its name here."""
+    if node.table or node.name.lower() not in scope.aliases:
+        return False
+    where, having = scope.findings.rules.aliases_first, node.find_ancestor(exp.Having, exp.AggFunc, exp.Select)
+    return where == "everywhere" or (where == "having" and isinstance(having, exp.Having))
+
+
 def _dot(node: exp.Dot, scope: Scope) -> Sources:
+    if isinstance(node.expression, exp.Star):
+        return scope.whole_row(expand_star(node, scope))
     if isinstance(node.expression, exp.Func):  # a function in a schema, or one that is called as a method
         named = isinstance(node.this, exp.Column) and scope.has(node.this.parts[-1].name)
         inputs = [node.expression, node.this] if named or node.this.find(exp.Func) else [node.expression]

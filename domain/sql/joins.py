@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from wakeline.domain.sql.expressions import condition, fields_of, value
+from wakeline.domain.sql.expressions import condition, value
 from wakeline.domain.sql.files import paths_read, renames_columns
 from wakeline.domain.sql.relations import (
     UNKNOWN,
@@ -19,10 +19,12 @@ from wakeline.domain.sql.relations import (
     side_by_side,
 )
 from wakeline.domain.sql.scope import Scope
+from wakeline.domain.sql.structs import fields_of
 
 
 def add_from(node: exp.Expr, scope: Scope) -> None:
     """Brings an item of FROM into scope, with whatever is joined to it."""
+    node = node.this if isinstance(node, exp.Final) else node
     alias = node.args.get("alias")
     qualifier: tuple[str, ...] = ()
     if isinstance(node, exp.Subquery) and _is_join(node.this):
@@ -41,7 +43,11 @@ def add_from(node: exp.Expr, scope: Scope) -> None:
         relation = scope.query(node, scope)
     elif isinstance(node, exp.Subquery | exp.Lateral) and isinstance(node.this, exp.Query | exp.Values):
         lateral = isinstance(node, exp.Lateral) or scope.findings.rules.name == "duckdb"
-        relation = scope.query(node.this, scope if lateral else replace(scope, relations=[], qualifiers=[]))
+        relation = scope.query(
+            node.this, scope if lateral else replace(scope, relations=[], qualifiers=[], elements={})
+        )
+    elif isinstance(node, exp.Unnest) and scope.findings.rules.name == "bigquery":
+        relation, alias = _elements(node, scope), None
     else:
         relation = _function(node, scope)
     scope.filters |= relation.filters
@@ -65,8 +71,9 @@ def add_joins(node: exp.Expr, scope: Scope) -> None:
         add_from(join.this, scope)
         condition([join.args.get("on"), join.args.get("match_condition")], scope)
         if start and any(setting for key, setting in join.args.items() if key != "this"):  # not a comma
-            left, right = scope.relations[start - 1], side_by_side(scope.relations[start:])
-            scope.relations[start - 1 :] = [_join(join, left, right, scope)]
+            first = 0 if scope.findings.rules.name == "bigquery" else start - 1  # elsewhere a comma binds last
+            left, right = side_by_side(scope.relations[first:start]), side_by_side(scope.relations[start:])
+            scope.relations[first:] = [_join(join, left, right, scope)]
 
 
 def rename_columns(relation: Relation, names: Sequence[exp.Expr], scope: Scope) -> Relation:
@@ -124,12 +131,34 @@ def _table(node: exp.Table, scope: Scope) -> tuple[Relation, tuple[str, ...]]:
     return scope.catalog.read(scope.catalog.table(name)), qualifier if all(qualifier) else name
 
 
+def _elements(node: exp.Unnest, scope: Scope) -> Relation:
+    """The rows of BigQuery's UNNEST. Its alias names each element, whose fields are in scope too."""
+    sources, alias = value(node.expressions[0], scope), node.args.get("alias")
+    scope.filters |= sources
+    rows = fields_of(sources, scope.findings)
+    if alias and alias.columns:
+        element = RelationColumn(scope.name(alias.columns[0]), sources)
+        scope.elements[element.name.lower()] = element
+        if rows.unlisted:
+            # A column whose schema lists no fields has none, and one that is computed may have any.
+            scope.unlisted_elements += [] if sources and all(s.copied and s.table.known for s in sources) else [sources]
+            rows = Relation(rows.columns or (element,))
+    if offset := node.args.get("offset"):
+        return side_by_side([rows, Relation((RelationColumn(scope.name(offset) if offset is not True else "offset"),))])
+    return rows
+
+
 def _function(node: exp.Expr, scope: Scope) -> Relation:
     """The rows of UNNEST, or of any other function. Its outputs are taken to come from all of its arguments."""
     call = node if isinstance(node, exp.Unnest) else node.this or exp.Tuple()
     alias = node.args.get("alias") or call.args.get("alias")
     unnest = isinstance(call, exp.Unnest)
     arguments = call.expressions if unnest else node.args.get("rows_from") or [call]
+    for table in call.find_all(exp.Table):  # as in ML.PREDICT(MODEL m, TABLE t)
+        if table.arg_key != "this" and table.parent_select is node.parent_select and not _is_function(table):
+            rows = _table(table, scope)[0]
+            scope.findings.doubt_stars(rows, "Its rows go to a table function.")
+            scope.filters |= rows.filters | rows.sources
     inputs = [value(argument.this if isinstance(argument, exp.Table) else argument, scope) for argument in arguments]
     sources = frozenset().union(*inputs)
     scope.filters |= sources
@@ -147,13 +176,10 @@ def _function(node: exp.Expr, scope: Scope) -> Relation:
     if offset := call.args.get("offset") if unnest else None:
         columns.append(RelationColumn(scope.name(offset) if isinstance(offset, exp.Expr) else "ordinality"))
     if not names:
-        fields = fields_of(sources, scope) if unnest else Relation(unlisted=(Unlisted(sources=sources),))
+        fields = fields_of(sources, scope.findings) if unnest else Relation(unlisted=(Unlisted(sources=sources),))
         if alias and alias.name and not unnest:  # a function with one output gives it the alias as its name
             scope.aliases[alias.name.lower()] = RelationColumn(scope.name(alias), sources)
         return side_by_side([fields, Relation(tuple(columns))])
-    if unnest and scope.findings.rules.name == "bigquery":  # the fields of each element are in scope too
-        for column in fields_of(sources, scope).columns:
-            scope.aliases.setdefault(column.name.lower(), column)
     if alias and alias.name and not node.alias:
         scope.qualifiers.append(((alias.name.lower(),), Relation(tuple(columns))))
     return Relation(tuple(columns))

@@ -149,10 +149,10 @@ class _Task:
         findings.feed(table, "", rows.filters)
         for column in rows.columns:
             if step.mode == "insert":
-                set_column(table, [column.name], column.sources, self._scope)
+                set_column(table, [column.name], column.sources, self._scope, passed_on=bool(column.starred))
             else:
                 findings.feed(table, column.name, column.sources)
-        findings.inserts.add((table, SqlInsert(name, tuple(column.name for column in rows.columns), False, False)))
+        findings.inserts.append((table, SqlInsert(name, tuple(column.name for column in rows.columns), False, False)))
 
     def _escape(self, step: Escape) -> None:
         reason, findings = _sentence(step.reason, step), self._findings
@@ -164,7 +164,7 @@ class _Task:
             rows = Relation(tuple(self._column(step.of, name) for name in step.columns))
         findings.doubts.update((table, "", reason) for table in rows.tables if not table.created)
         # The named columns are needed anyway, but their data may go anywhere.
-        findings.doubts.update((table, column, reason) for table, column, _ in self._stored(rows.sources))
+        findings.doubts.update((source.table, source.column, reason) for source in self._stored(rows.sources))
 
     def _stored(self, sources: Sources) -> Iterator[Source]:
         """The same, but past the tables that the task itself has made."""

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from wakeline.domain.sql.expressions import condition, expand_star, fields_of, is_star, value
+from wakeline.domain.sql.expressions import condition, expand_star, is_star, value
 from wakeline.domain.sql.joins import add_from, add_joins, rename_columns
 from wakeline.domain.sql.relations import (
     UNKNOWN,
@@ -20,6 +20,7 @@ from wakeline.domain.sql.relations import (
     union_by_name,
 )
 from wakeline.domain.sql.scope import Scope
+from wakeline.domain.sql.structs import fields_of
 
 _SORTS = ("order", "sort", "cluster", "distribute")
 # Wrappers that leave an output with the name of what is inside them.
@@ -81,12 +82,8 @@ def outputs(nodes: list[exp.Expr], scope: Scope) -> Relation:
     parts: list[Relation] = []
     scope.selecting = True
     for node in nodes:
-        if is_star(node):
+        if is_star(node) or (isinstance(node, exp.Dot) and isinstance(node.expression, exp.Star)):
             parts.append(expand_star(node, scope))
-        elif isinstance(node, exp.Dot) and isinstance(node.expression, exp.Star):
-            inner = node.this.unnest()
-            row = isinstance(inner, exp.Column) and not scope.has(inner.name) and scope.qualified([inner.name])
-            parts.append(row or fields_of(value(inner, scope), scope))
         elif isinstance(node, exp.Aliases):
             sources = value(node.this, scope)
             parts.append(Relation(tuple(RelationColumn(scope.name(name), sources) for name in node.expressions)))
@@ -96,6 +93,8 @@ def outputs(nodes: list[exp.Expr], scope: Scope) -> Relation:
             parts.append(UNKNOWN if isinstance(node, exp.Columns) else Relation((column,)))
             if node.alias and scope.findings.rules.early_aliases:
                 scope.aliases[name.lower()] = column
+            elif node.alias and scope.findings.rules.name == "bigquery":  # where that is switched on
+                scope.earlier_outputs[name.lower()] = column
     scope.selecting = False
     return side_by_side(parts)
 
@@ -120,6 +119,9 @@ def _select(node: exp.Select, scope: Scope) -> Relation:
     if (distinct := node.args.get("distinct")) and (keys := distinct.args.get("on")):
         for item in keys.expressions or [keys]:
             _key(item, result, scope, outputs_first=True)
+    if node.args.get("kind") == "VALUE" and not isinstance(node.parent, exp.Array) and len(result.columns) == 1:
+        fields = fields_of(result.columns[0].sources, scope.findings)
+        result = fields if fields.columns and node.find_ancestor(exp.From, exp.CTE) else result
     return replace(result, filters=frozenset())
 
 
@@ -192,10 +194,14 @@ def _set_operation(node: exp.SetOperation, scope: Scope) -> Relation:
         scope.findings.spend(len(left.sources) + len(left.filters) + len(left.unlisted))
         filters = left.filters | right.filters
         if operation.args.get("by_name"):
+            if scope.findings.rules.name == "bigquery" and not (operation.side or operation.kind):
+                scope.findings.match_widths(left, right)  # only there must both sides have the same names
             left = union_by_name([left, right])
         else:
             scope.findings.match_widths(left, right)
             aligned = len(left.columns) == len(right.columns) and left.unknown == right.unknown
+            if not (aligned or left.unknown or right.unknown):
+                scope.findings.errors.add(f"its SQL unites {len(left.columns)} columns with {len(right.columns)}")
             if isinstance(operation, exp.Except) or (not aligned and (left.unknown or right.unknown)):
                 filters |= right.sources
             else:

@@ -23,7 +23,9 @@ class Source(NamedTuple):
 
     table: ScriptTable
     column: str
-    copied: bool = True  # the value is the column itself, and so has its nested fields
+    copied: bool = True  # it is there as it is, and so has its nested fields
+    path: tuple[tuple[int, str], ...] = ()  # in a struct that the SQL builds: the position and name of its field
+    starred: bool = False  # it is there by way of a star or a whole row, so is not needed until its field is named
 
 
 Sources = frozenset[Source]
@@ -102,6 +104,9 @@ class ScriptTable:
         self.name = name
         self.read = self.written = self.dropped = self.temporary = False
         self.created = False  # the script makes it anew
+        self.is_fixed_view = False  # as a view that keeps the columns which its stars had at the time
+        self.is_view = False
+        self.repeats: set[str] = set()  # the names made up for the columns that its query gives a second time
         self.declared = False  # the script makes it if it doesn't exist
         self.know(schema)
 
@@ -127,6 +132,11 @@ class ScriptTable:
         return RelationColumn(name, itself, itself)
 
 
+NOWHERE = ScriptTable(("",))
+"""The table of a struct's field that is made from no column. It only keeps the field's name and place."""
+NOWHERE.temporary = True
+
+
 @dataclass
 class Findings:
     """What has been found in a script so far, including about tables that turn out to be local."""
@@ -136,11 +146,13 @@ class Findings:
     feeds: dict[tuple[ScriptTable, str], set[tuple[Source, bool]]] = field(default_factory=lambda: defaultdict(set))
     needs: set[tuple[ScriptTable, str]] = field(default_factory=set)
     places: dict[tuple[ScriptTable, str], str] = field(default_factory=dict)  # where Python code has each need
+    whole: set[tuple[ScriptTable, str]] = field(default_factory=set)  # any of its fields may be needed
     missing: set[tuple[ScriptTable, str]] = field(default_factory=set)
     additions: set[tuple[ScriptTable, str]] = field(default_factory=set)  # that would break it; "" is any column
     doubts: set[tuple[ScriptTable | None, str, str]] = field(default_factory=set)
-    inserts: set[tuple[ScriptTable, SqlInsert]] = field(default_factory=set)
+    inserts: list[tuple[ScriptTable, SqlInsert]] = field(default_factory=list)
     problems: set[str] = field(default_factory=set)
+    errors: set[str] = field(default_factory=set)  # why it can't run, if the schemas are right
     unread_words: dict[str, str] = field(default_factory=dict)
     local_names: set[str] = field(default_factory=set)
     variables: set[str] = field(default_factory=set)
@@ -182,9 +194,11 @@ class Findings:
     def doubt_stars(self, relation: Relation, reason: str) -> None:
         """Records that the script may need any column that reaches the relation through a star."""
         self.spend(len(relation.columns))
-        whole = {table for table in relation.tables if not table.created}
-        starred = (source for column in relation.columns for source in column.starred if source.table not in whole)
-        self.doubts.update((table, "", reason) for table in whole)
+        self.whole.update((source.table, source.column) for source in relation.sources)
+        tables = {table for table in relation.tables if not table.created}
+        starred = [source for column in relation.columns for source in column.starred if source.table not in tables]
+        starred += (source for source in relation.sources if source.starred)
+        self.doubts.update((table, "", reason) for table in tables)
         self.doubts.update((source.table, source.column, reason) for source in starred)
 
     def clash(self, tables: Iterable[ScriptTable], name: str) -> None:
@@ -203,23 +217,36 @@ class Findings:
         return RelationColumn(name, sources, sources)
 
     def nested_field(self, sources: Sources, name: str, certain: bool = True) -> Sources:
-        """The sources of a value's field. Where a schema lists no fields, that is the whole column."""
+        """The sources of a value's field, which the SQL names."""
+        return self.use(self.field_of(sources, name, certain))
+
+    def field_of(self, sources: Sources, name: str, certain: bool = True) -> RelationColumn:
+        """A value's field as a column. Where nothing lists the value's fields, its source is the whole value."""
         self.spend(len(sources))
-        found = set()
-        for table, column, copied in sources:
+        found, starred = set(), set()
+        for source in sources:
+            table, column = source.table, source.column
             path = table.spellings.get(f"{column}.{name}".lower())
-            if copied and column in table.fields and (path or certain):
+            if source.path:
+                if source.path[0][1].lower() == name.lower() and (table is not NOWHERE or source.path[1:]):
+                    reached = source.starred and not source.path[1:]
+                    found.add(source._replace(path=source.path[1:], starred=source.starred and not reached))
+                    starred.update([Source(table, column)] if reached else [])
+            elif source.copied and column in table.fields and (path or certain):
                 if not path:
                     self.missing.add((table, path := f"{column}.{name}"))
-                self.needs.add((table, path))
                 found.add(Source(table, path))
+                starred.add(Source(table, path))
             else:
                 found.add(Source(table, column, False))
-        return frozenset(found)
+        return RelationColumn(name, frozenset(found), frozenset(starred))
 
     def feed(self, table: ScriptTable, column: str, sources: Sources, starred: bool = False) -> None:
         self.spend(len(sources))
         self.feeds[table, column].update((source, starred) for source in sources)
+        if column and not table.created:  # a struct must have just the fields of the column that takes it
+            self.whole.update((source.table, source.column) for source in sources)
+            self.needs.update((source.table, source.column) for source in sources if source.starred)
 
 
 def union_by_name(relations: Sequence[Relation]) -> Relation:
@@ -237,7 +264,7 @@ def merged(one: RelationColumn, other: RelationColumn) -> RelationColumn:
 
 
 def computed(sources: Iterable[Source]) -> Sources:
-    return frozenset(Source(table, column, False) for table, column, _ in sources)
+    return frozenset(Source(source.table, source.column, False) for source in sources if source.table is not NOWHERE)
 
 
 def side_by_side(relations: Sequence[Relation]) -> Relation:

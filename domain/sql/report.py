@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from wakeline.domain.sql.catalog import Catalog
-from wakeline.domain.sql.relations import Findings, ScriptTable, Unreadable
+from wakeline.domain.sql.relations import NOWHERE, Findings, ScriptTable, Unreadable
 from wakeline.domain.sql.results import Doubt, Outline, Resolution, SqlEdge, TableName
 from wakeline.domain.sql.script import Script
 
@@ -36,7 +36,8 @@ def outline(script: Script) -> Outline:
 def resolution(script: Script) -> Resolution:
     catalog, findings = script.catalog, script.catalog.findings
     created = {table: _column_names(table, catalog) for table in catalog.tables if table.created and not table.local}
-    needs = _real(_through_local_fields(findings))
+    all_needs = _through_created_tables(findings, findings.needs, only_starred=True)
+    needs, whole = _real(all_needs), _through_created_tables(findings, findings.whole, only_starred=False)
     edges: set[SqlEdge] = set()
     findings.steps = 0  # what was followed before a limit was met still deserves its edges
     try:
@@ -55,21 +56,26 @@ def resolution(script: Script) -> Resolution:
         reads=_reads(catalog),
         writes=_writes(catalog),
         created={
-            table.name: None if table.relation.unknown else tuple(names)
+            table.name: None
+            if table.relation.unknown
+            else tuple(n for n, c in zip(names, table.relation.columns, strict=True) if c.name not in table.repeats)
             for table, names in sorted(created.items(), key=lambda item: item[0].name)
         },
+        views={table.name: table.is_fixed_view for table in created if table.is_view},
         edges=tuple(sorted(edge for edge in edges if not (edge.starred and edge._replace(starred=False) in edges))),
         table_edges=tuple(sorted(table_edges)),
         star_tables=tuple(sorted((source, target) for source, target in stars if source != target)),
         needs=needs,
+        containers=_real((table, column) for table, column in all_needs - whole if column in table.fields),
         places={(table.first_name, column): at for (table, column), at in reversed(findings.places.items())},
+        errors=tuple(sorted(findings.errors)),
         missing=_real(findings.missing & findings.needs),
         breaks_on_any_addition=tuple(sorted(fragile)),
         breaks_on_addition=tuple(pair for pair in additions if pair[0] not in fragile),
         doubts=tuple(
             sorted({Doubt(_source_name(t) if t and not t.local else (), *rest) for t, *rest in findings.doubts})
         ),
-        inserts=tuple(sorted(insert for table, insert in findings.inserts if not (table.created or table.local))),
+        inserts=tuple(sorted({insert for table, insert in findings.inserts if not (table.created or table.local)})),
     )
 
 
@@ -93,15 +99,18 @@ def _real(pairs: Iterable[tuple[ScriptTable, str]]) -> tuple[tuple[TableName, st
     return tuple(sorted({(table.first_name, column) for table, column in pairs if not (table.created or table.local)}))
 
 
-def _through_local_fields(findings: Findings) -> set[tuple[ScriptTable, str]]:
-    """The needs, with those for a nested field of a created table passed on to the field that it copies."""
-    needs, waiting = set(findings.needs), list(findings.needs)
+def _through_created_tables(
+    findings: Findings, columns: set[tuple[ScriptTable, str]], only_starred: bool
+) -> set[tuple[ScriptTable, str]]:
+    """The columns and, for those of tables that the script creates, the ones that they copy."""
+    found, waiting = set(columns), list(columns)
     while waiting:
-        for source, starred in findings.feeds.get(waiting.pop(), ()):
-            if starred and (pair := (source.table, source.column)) not in needs:
-                needs.add(pair)
+        column = waiting.pop()
+        for source, starred in findings.feeds.get(column, ()) if column[0].created else ():
+            if (starred or not only_starred) and (pair := (source.table, source.column)) not in found:
+                found.add(pair)
                 waiting.append(pair)
-    return needs
+    return found
 
 
 def _column_names(table: ScriptTable, catalog: Catalog) -> list[str]:
@@ -131,7 +140,9 @@ def _edges(
         if target.local:
             continue
         written = spelling.get((target, column), column)
-        waiting = [(source.table, source.column, starred) for source, starred in feeds]
+        # Where the SQL builds a struct, each source feeds its own field and not the whole.
+        own = (feed for feed in feeds if not (feed[0].path and column in target.fields and target.created))
+        waiting = [(source.table, source.column, starred) for source, starred in own if source.table is not NOWHERE]
         seen = set(waiting)
         while waiting:
             table, name, starred = waiting.pop()

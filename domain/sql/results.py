@@ -20,7 +20,7 @@ class SqlEdge(NamedTuple):
     target_table: TableName
     target_column: str
     direct: bool
-    starred: bool  # without the source column the script still runs, and the table that it creates loses the column
+    starred: bool  # without the source column the script still runs, and writes nothing to the target column
 
 
 class Doubt(NamedTuple):
@@ -38,6 +38,8 @@ class SqlInsert(NamedTuple):
     columns: tuple[str, ...]  # those that get a value
     by_position: bool  # it lists no columns
     fills_table: bool  # it is known to give exactly one value to each column
+    conflict_key: tuple[str, ...] = ()  # of an upsert: columns that a unique key must have, in lower case and sorted
+    conflict_constraint: str = ""  # or that key's name
 
 
 class Outline(NamedTuple):
@@ -48,7 +50,7 @@ class Outline(NamedTuple):
     local_names: tuple[str, ...]  # CTEs, aliases and short-lived tables in lower case, less the real tables' names
     drops: tuple[TableName, ...]
     renames: tuple[tuple[TableName, TableName], ...]  # (old, new), unless the script rebuilds the old name
-    is_query: bool  # the text is a single bare query
+    is_query: bool  # it ends with a bare query, and writes no table that lasts
     problems: tuple[str, ...]  # why statements could not be read
     unread_words: tuple[tuple[str, str], ...]  # each word of those statements that may name a table, and the problem
 
@@ -59,13 +61,16 @@ class Resolution(NamedTuple):
     reads: tuple[TableName, ...]
     writes: tuple[TableName, ...]
     created: Mapping[TableName, tuple[str, ...] | None]  # top-level columns in order, or None if they are not all known
+    views: Mapping[TableName, bool]  # the created views, and whether each keeps the columns that its stars first had
     edges: tuple[SqlEdge, ...]
     table_edges: tuple[tuple[TableName, TableName], ...]  # (source, target), also where no column is involved
     star_tables: tuple[tuple[TableName, TableName], ...]  # (source, target): an unlisted column passes along too
     needs: tuple[tuple[TableName, str], ...]
+    containers: tuple[tuple[TableName, str], ...]  # the needs that only lead to nested fields, which are needs too
     places: Mapping[tuple[TableName, str], str]  # the file and line of a Python task's needs
     missing: tuple[tuple[TableName, str], ...]  # the needs that a known schema lacks
     breaks_on_any_addition: tuple[TableName, ...]
     breaks_on_addition: tuple[tuple[TableName, str], ...]  # a column of this name would be ambiguous or a duplicate
     doubts: tuple[Doubt, ...]
     inserts: tuple[SqlInsert, ...]
+    errors: tuple[str, ...]  # clauses that say why it can't run, apart from `missing`, if the schemas are right

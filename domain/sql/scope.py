@@ -10,6 +10,7 @@ from sqlglot import exp
 from wakeline.domain.sql.catalog import Catalog
 from wakeline.domain.sql.literals import TEMPLATE
 from wakeline.domain.sql.relations import Findings, Relation, RelationColumn, Source, Sources, Unlisted, computed
+from wakeline.domain.sql.structs import as_struct
 
 # Names that parse as columns, and that the database supplies unless a table has such a column.
 _BUILT_IN = frozenset(
@@ -31,6 +32,9 @@ class Scope:
     qualifiers: list[tuple[tuple[str, ...], Relation]] = field(default_factory=list)  # names are in lower case
     relations: list[Relation] = field(default_factory=list)  # what a star gives: one for each item of FROM
     aliases: dict[str, RelationColumn] = field(default_factory=dict)
+    elements: dict[str, RelationColumn] = field(default_factory=dict)  # of BigQuery's UNNEST; they outrank columns
+    unlisted_elements: list[Sources] = field(default_factory=list)  # those whose fields are in scope, but not known
+    earlier_outputs: dict[str, RelationColumn] = field(default_factory=dict)  # for a name that is nothing else
     filters: set[Source] = field(default_factory=set)
     selecting: bool = False  # the select list is being read
 
@@ -60,7 +64,9 @@ class Scope:
         """The sources of a dotted name: perhaps a qualifier, then a column, then perhaps nested fields."""
         for length in range(min(len(parts) - 1, 3), 0, -1):
             relation = self.qualified(parts[:length])
-            if relation and (relation.unlisted or parts[length].lower() in relation.by_name):
+            # A table may have a struct column of its own name.
+            is_possible = relation and relation.unlisted and (relation.unknown or not self.has(parts[0]))
+            if relation and (is_possible or parts[length].lower() in relation.by_name):
                 sources, fields = self.findings.use(self.column_of([relation], parts[length])), parts[length + 1 :]
                 break
         else:
@@ -76,9 +82,9 @@ class Scope:
         return self._listed(relations, name) or self._unlisted(_candidates(relations, name), name)
 
     def whole_row(self, relation: Relation) -> Sources:
-        self.findings.spend(len(relation.columns))
         self.findings.doubt_unknown(relation.tables, "Its whole row is used as a value")
-        return computed(relation.sources)
+        rest = (source for each in relation.unlisted for source in each.sources)
+        return as_struct(relation.columns, self.findings).union(rest)
 
     def has(self, name: str) -> bool:
         return any(name.lower() in relation.by_name for scope in self._outwards() for relation in scope.relations)
@@ -95,6 +101,8 @@ class Scope:
         unknown: list[Unlisted] = []
         known: list[Unlisted] = []
         for scope in self._outwards():
+            if column := scope.elements.get(name.lower()):
+                return column
             candidates = _candidates(scope.relations, name)
             self.findings.spend(len(scope.relations) + len(candidates))
             if column := self._listed(scope.relations, name, scope.aliases.get(name.lower())):
@@ -123,6 +131,7 @@ class Scope:
         if len(found) > 1 and self.findings.rules.case in ("lower", "upper"):
             found = [column for column in found if column.name == name] or found
         if len(set(found)) > 1:
+            self.findings.errors.update([] if alias else [f"its SQL names {name}, which several of its tables have"])
             return alias or self._ambiguous(name, [], found)
         return found[0] if found else None
 
@@ -135,12 +144,19 @@ class Scope:
             tables = [table for each in candidates for table in each.tables]
             self.findings.doubts.update((table, "", "A column's name is filled in by a template.") for table in tables)
             return RelationColumn(name)
+        if not any(each.unknown for each in candidates):
+            if elements := [sources for scope in self._outwards() for sources in scope.unlisted_elements]:
+                return RelationColumn(name, computed(frozenset().union(*elements)))
+            if column := self.earlier_outputs.get(name.lower()):
+                return column
         candidates = [each for each in candidates if each.unknown] or candidates
         if len(set(candidates)) == 1:
             return self.findings.unlisted_column(candidates[0], name)
         if not candidates:
             self.findings.doubts.add((None, name, f"No table in scope has a column {name}."))
-        elif not any(each.tables for each in candidates):
+        if not candidates or (len(candidates) > 1 and not any(each.unknown for each in candidates)):
+            self.findings.errors.add(f"its SQL names {name}, which nothing that it reads has")
+        if candidates and not any(each.tables for each in candidates):
             return RelationColumn(name, computed(source for each in candidates for source in each.sources))
         return self._ambiguous(name, candidates, [])
 

@@ -49,7 +49,8 @@ def follow(text: str, dialect: str, schemas: Schemas, target: TableName | None =
         doubt_statement(statements[-1]._replace(opaque=True), str(error), catalog)
         if target:
             catalog.create(target, UNKNOWN)
-    return Script(catalog, sum(not used(s.text) for s in statements) == 1 and _is_query(statements[-1]))
+    lasting = any(table.written and not table.local and table.name != target for table in catalog.tables)
+    return Script(catalog, bool(statements) and _is_query(statements[-1]) and not lasting)
 
 
 def follow_statements(statements: Sequence[Statement], catalog: Catalog) -> list[Relation]:
@@ -160,7 +161,14 @@ def _create(node: exp.Create, scope: Scope, rows: Relation | None) -> None:
             if not table.known and not table.created and not rows.unknown:
                 table.know([column.name for column in rows.columns])
             return
-    catalog.create(name, rows, temporary)
+    table = catalog.create(name, rows, temporary)
+    table.is_view = node.kind == "VIEW" and not any(isinstance(p, exp.MaterializedProperty) for p in properties)
+    evolves = any(
+        each.text("this").upper() == "EVOLUTION"
+        for each in properties
+        if isinstance(each, exp.WithSchemaBindingProperty)
+    )
+    table.is_fixed_view = scope.findings.rules.view_stars != "follow" and not evolves
 
 
 def _defined(item: exp.Expr, scope: Scope) -> Relation:

@@ -25,11 +25,12 @@ _GUESSES = ("postgres", "snowflake", "tsql", "databricks", "bigquery", "mysql") 
 _NO_LINEAGE = re.compile(
     r"""(?:grant|revoke|deny|analyze|comment|vacuum|optimize|explain(?!\s+\(?\s*analyze)|show|describe|desc|lock
         |unlock|commit|rollback|abort|savepoint|release|start|end|checkpoint|reindex|cluster|discard|reset|pragma
+        |add\s+(?:jars?|files?|archives?)|set\s+[\w-]+[.:][\w.:-]+|clear\s+cache|reload
         |listen|notify|msck|uncache|install|refresh\s+table|update\s+statistics|deallocate
         |(?:use|print|set|unset|declare|begin|if(?!.*\bthen\b)|else)\b(?!.*\b(?:select|insert|update|delete|merge|call|exec)\b)
         |(?:create|alter|drop)\s+(?:or\s+(?:replace|alter)\s+)?(?:(?:unique|(?:non)?clustered|temp|temporary)\s+)*
           (?:index|sequence|role|user|extension|type|statistics|session|warehouse|stage|file|policy|default
-            |(?:function|procedure|trigger)\b(?!.*\bbegin\b))
+            |(?:function|procedure|trigger|macro)\b(?!.*\b(?:begin\b|(?:from|join)\s+`?[\w-]+`?\.`?\w+`?\.)))
         |create\s+(?:schema|database)
         |alter\s+(?:table|view)\s+(?:if\s+exists\s+)?(?:only\s+)?\S+\s+
           (?:owner|enable|disable|cluster|set\s*(?:tblproperties|options|logged|unlogged)|(?:add|drop)\s+constraint)
@@ -37,6 +38,7 @@ _NO_LINEAGE = re.compile(
     re.IGNORECASE | re.VERBOSE | re.DOTALL,
 )
 _CALL = re.compile(r"(?i)(?:call|exec|execute|do|perform|unload)\b")
+_QUERY_IN_A_STRING = re.compile(r"""(?i)[(,]\s*r?['"]+\s*(?:select|with)\s""")
 _ROUTINE = re.compile(r"(?i)\s*(?:create|alter)\s+(?:or\s+\w+\s+)?(?:definer\S*\s+)?(?:proc|function|trigger)")
 _CREATES = re.compile(rf"(?i)create\s+(?:\w+\s+){{0,4}}?(?:table|view)\s+(?:if\s+not\s+exists\s+)?{NAME}")
 _DECLARE = re.compile(r"(?i)declare\s+(?:(?:or\s+replace\s+)?variable\s+)?(\w+(?:\s*,\s*\w+)*)")
@@ -127,6 +129,8 @@ class _Parser:
             tree, _ = self.tree(f"{match[0]} AS SELECT * FROM {TEMPLATE}")
         elif problem and (match := _WRITES.match(text)):
             tree, _ = self.tree(f"DELETE FROM {match[1]}")
+        elif tree and _QUERY_IN_A_STRING.search(text):
+            return Statement(text, tree, "A statement runs a query that is in a string.")
         elif tree and _only_calls(tree):
             return Statement(text, tree, "A statement reads no table, and calls a function that may.", True)
         return Statement(text, tree, problem)

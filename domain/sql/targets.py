@@ -24,14 +24,16 @@ def add_target(node: exp.Expr, scope: Scope) -> ScriptTable:
     return table
 
 
-def set_column(table: ScriptTable, names: Sequence[str], sources: Sources, scope: Scope) -> None:
-    """Writes to a column, or to a nested field of it."""
+def set_column(
+    table: ScriptTable, names: Sequence[str], sources: Sources, scope: Scope, passed_on: bool = False
+) -> None:
+    """Writes to a column, or to a nested field of it. One that is `passed_on` is left out if its source goes."""
     column = scope.column_of([table.relation], names[0])
     targets = scope.findings.use(column)
     for name in names[1:]:
         targets = scope.findings.nested_field(targets, name)
     own = [target.column for target in targets if target.table is table]
-    scope.findings.feed(table, own[0] if own else column.name, sources)
+    scope.findings.feed(table, own[0] if own else column.name, sources, passed_on)
 
 
 def store_rows(
@@ -61,7 +63,7 @@ def store_rows(
         findings.doubts.add((table, "", reason))
     filled = target.columns if names or rows.unknown else target.columns[: len(rows.columns)]
     exact = not (extra or rows.unknown or target.unknown)
-    findings.inserts.add((table, SqlInsert(table.name, (*(c.name for c in filled), *partition), not names, exact)))
+    findings.inserts.append((table, SqlInsert(table.name, (*(c.name for c in filled), *partition), not names, exact)))
     for column, given in pairs:
         findings.feed(table, column.name, given.sources, table.created and bool(column.starred & given.starred))
 

@@ -12,6 +12,7 @@ from wakeline.domain.sql.files import path_in
 from wakeline.domain.sql.joins import add_from, add_joins
 from wakeline.domain.sql.queries import outputs, query, with_ctes
 from wakeline.domain.sql.relations import UNKNOWN, Relation, RelationColumn, ScriptTable, computed, side_by_side
+from wakeline.domain.sql.results import SqlInsert
 from wakeline.domain.sql.scope import Scope
 from wakeline.domain.sql.targets import add_target, assign, set_column, store_rows
 from wakeline.domain.sql.updates import delete, merge, update
@@ -64,11 +65,17 @@ def _insert(node: exp.Expr, scope: Scope) -> list[ScriptTable]:
         scope.findings.doubt_unknown(rows.tables, "Its columns are inserted by name")
         scope.findings.additions.update((source, "") for source in rows.tables if source is not table)
         for column in rows.columns:
-            set_column(table, [column.name], column.sources, scope)
+            set_column(table, [column.name], column.sources, scope, passed_on=bool(column.starred))
+        scope.findings.inserts.append((table, SqlInsert(table.name, tuple(c.name for c in rows.columns), False, False)))
     elif given:
         store_rows(table, names, rows, scope, fixed)
     condition([node.args.get("where")], scope)
     if given and (conflict := node.args.get("conflict")):
+        keys = [key.this if isinstance(key, exp.Ordered) else key for key in conflict.args.get("conflict_keys") or ()]
+        key = tuple(sorted(key.name.lower() for key in keys)) if all(isinstance(k, exp.Column) for k in keys) else ()
+        _, insert = scope.findings.inserts.pop()
+        upsert = insert._replace(conflict_key=key, conflict_constraint=conflict.text("constraint").lower())
+        scope.findings.inserts.append((table, upsert))
         _upsert(conflict, given, table, names, rows, scope)
     return [table]
 

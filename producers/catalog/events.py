@@ -6,13 +6,15 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from msgspec import to_builtins
+
 from wakeline.domain import sql
 from wakeline.domain.patterns import matches
 from wakeline.domain.sql import TableName
 from wakeline.producers.catalog.settings import CatalogSettings
 from wakeline.producers.catalog.snapshots import CatalogSnapshot
 from wakeline.producers.catalog.tables import CatalogTable, CatalogTables
-from wakeline.schemas.events import COLUMN_ID, Json, dataset_event
+from wakeline.schemas.events import COLUMN_ID, CONSTRAINTS_FACET, Json, dataset_event
 
 PRODUCER = "urn:wakeline-catalog"
 
@@ -76,6 +78,13 @@ class CatalogEvents(NamedTuple):
         ]
         facets: dict[str, Json] = {"schema": {"fields": fields}}
         facets["datasetType"] = {"datasetType": "TABLE" if table.definition is None else "VIEW"}
+        if table.definition is None:
+            facets[CONSTRAINTS_FACET] = {
+                "version": 1,
+                "notNull": [column.name for column in table.columns if column.not_null],
+                "defaults": [column.name for column in table.columns if column.has_default],
+                "rules": to_builtins(table.rules),
+            }
         if change:
             facets["lifecycleStateChange"] = change
         if table.definition:
@@ -96,7 +105,10 @@ class CatalogEvents(NamedTuple):
             for edge in found.edges:
                 if source := sources.get(edge.source_table):
                     by_column[edge.target_column].append(self._reference(source) | {"field": edge.source_column})
+            # A view also needs the columns that it names and doesn't pass on.
+            idle = set(found.needs) - {(edge.source_table, edge.source_column) for edge in found.edges}
             indirect = by_column.pop("", [])
+            indirect += [self._reference(sources[t]) | {"field": column} for t, column in sorted(idle) if t in sources]
             fields = {column: {"inputFields": inputs} for column, inputs in by_column.items()}
             facets["columnLineage"] = {"fields": fields, "dataset": indirect}
         return facets
@@ -106,7 +118,7 @@ class CatalogEvents(NamedTuple):
 
 
 def _content(table: CatalogTable) -> object:
-    return [(column.name, column.type) for column in table.columns], table.definition
+    return [(c.name, c.type, c.not_null, c.has_default) for c in table.columns], table.definition, table.rules
 
 
 def _has_renamed_column(before: CatalogTable, after: CatalogTable) -> bool:

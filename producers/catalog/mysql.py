@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import math
 import os
+import re
 import time
 from collections import defaultdict
 from collections.abc import Iterator
@@ -18,14 +19,17 @@ from wakeline.common.errors import UnreachableError, UsageError
 from wakeline.domain.sql import TableName, strip_literals
 from wakeline.producers.catalog.address import DatabaseAddress
 from wakeline.producers.catalog.tables import CatalogColumn, CatalogTable, CatalogTables
+from wakeline.schemas.columns import Constraint
 
 log = logging.getLogger(__name__)
 
 _OPTIONS = ("ssl_ca", "ssl_cert", "ssl_key", "ssl_verify_cert", "ssl_verify_identity", "unix_socket")
 _COUNTERS = """
 SHOW GLOBAL STATUS WHERE Variable_name IN ('Com_alter_table', 'Com_create_table', 'Com_drop_table', 'Com_rename_table',
-  'Com_create_view', 'Com_drop_view', 'Com_drop_db', 'Com_grant')"""
+  'Com_create_view', 'Com_drop_view', 'Com_drop_db', 'Com_grant', 'Com_create_index', 'Com_drop_index')"""
 _OF_USERS = "table_schema NOT IN ('information_schema', 'mysql', 'performance_schema', 'sys')"
+_HAS_DEFAULT = "coalesce(column_default, 'NULL') <> 'NULL' OR extra REGEXP 'auto_increment|generated'"
+_PARTITION, _ESCAPE = re.compile(r"(?i)#p#.*"), re.compile(r"@([0-9a-f]{4})")
 _GONE = (ER.NO_SUCH_TABLE, ER.BAD_DB_ERROR)
 _CLIENT_ERRORS = range(2000, 3000)
 _REST_FACTOR = 100  # so that reading with no sign of a change takes 1% of the time
@@ -87,27 +91,46 @@ class MySqlReader:
 
     def _visible_tables(self, known: CatalogTables) -> CatalogTables:
         columns = defaultdict(list)
-        for *name, position, column, kind in self._select("COLUMNS", "ordinal_position", "column_name", "column_type"):
-            columns[tuple(name)].append((position, CatalogColumn(column, kind)))
+        fields = "ordinal_position", "column_name", "column_type", "is_nullable = 'NO'", _HAS_DEFAULT
+        for *name, position, column, kind, not_null, has_default in self._select("COLUMNS", *fields):
+            columns[tuple(name)].append((position, CatalogColumn(column, kind, 0, bool(not_null), bool(has_default))))
         views = {(schema, name): text for schema, name, text in self._select("VIEWS", "view_definition")}
-        ids, tables = self._table_ids(), {}
+        ids, rules, tables = self._table_ids(), self._rules(), {}
         for table, found in columns.items():
             definition = None
             if table in views:  # its text is hidden without the grant SHOW VIEW
                 earlier = known[table].definition if table in known else ""
                 definition = strip_literals(views[table] or "", "mysql") or earlier or ""
             in_order = tuple(column for _, column in sorted(found, key=lambda pair: pair[0]))
-            tables[table] = CatalogTable(ids.get("/".join(table), 0), in_order, definition)
+            tables[table] = CatalogTable(
+                ids.get("/".join(table), 0), in_order, definition, rules=tuple(sorted(rules[table]))
+            )
         return tables
+
+    def _rules(self) -> dict[TableName, list[Constraint]]:
+        """Unique keys with their columns, and the other constraints by name."""
+        keys: dict[tuple[str, str, str], list[str]] = defaultdict(list)
+        found: dict[TableName, list[Constraint]] = defaultdict(list)
+        for schema, table, key, column, repeats in self._select(
+            "STATISTICS", "index_name", "column_name", "non_unique"
+        ):
+            keys[schema, table, key] += [column] if column and not int(repeats) else []
+        for (schema, table, key), columns in keys.items():
+            found[schema, table] += [Constraint("unique", key, tuple(sorted(columns)))] if columns else []
+        for schema, table, name, kind in self._select("TABLE_CONSTRAINTS", "constraint_name", "constraint_type"):
+            found[schema, table] += [Constraint(kind.lower(), name)] if kind in ("CHECK", "FOREIGN KEY") else []
+        return found
 
     def _table_ids(self) -> dict[str, int]:
         """InnoDB's ids by `database/table`, or none without the grant PROCESS."""
         source = "INNODB_SYS_TABLES" if self._is_mariadb else "INNODB_TABLES"
         try:
-            return dict(self._query(f"SELECT name, table_id FROM information_schema.{source}"))
+            rows = self._query(f"SELECT name, table_id FROM information_schema.{source} ORDER BY table_id DESC")
         except pymysql.MySQLError as error:
             _code_of(error)
             return {}
+        # A partitioned table has the id of its oldest partition. Names are spelt as their files are.
+        return {_ESCAPE.sub(lambda c: chr(int(c[1], 16)), _PARTITION.sub("", name)): number for name, number in rows}
 
     def _select(self, source: str, *fields: str) -> tuple[Any, ...]:
         database = self._address.database

@@ -9,10 +9,11 @@ from typing import Any
 
 import psycopg
 
-from wakeline.common.errors import UnreachableError
+from wakeline.common.errors import UnreachableError, UsageError
 from wakeline.domain.sql import TableName, strip_literals
 from wakeline.producers.catalog.address import DatabaseAddress
 from wakeline.producers.catalog.tables import CatalogColumn, CatalogTable, CatalogTables
+from wakeline.schemas.columns import Constraint
 
 _CONNECTION = {"application_name": "wakeline", "connect_timeout": 10, "keepalives_idle": 30, "tcp_user_timeout": 60_000}
 # These are set for each transaction, since a pooler may share the session. With no search path, views name schemas.
@@ -29,18 +30,32 @@ SELECT (SELECT {_WRITTEN} FROM pg_attribute WHERE attnum > 0 AND attrelid >= {_F
     - (SELECT {_WRITTEN} FROM pg_attribute
        WHERE attnum > 0 AND attrelid = ANY(ARRAY(SELECT oid FROM pg_class WHERE relpersistence = 't'))),
   (SELECT {_WRITTEN} FROM pg_class WHERE relpersistence <> 't' AND oid >= {_FIRST_USER_OID}),
-  (SELECT sum(xmin::text::bigint) FROM pg_namespace), (SELECT sum(xmin::text::bigint) FROM pg_rewrite)"""
+  (SELECT sum(xmin::text::bigint) FROM pg_namespace), (SELECT sum(xmin::text::bigint) FROM pg_rewrite),
+  (SELECT {_WRITTEN} FROM pg_constraint WHERE oid >= {_FIRST_USER_OID} AND NOT pg_is_other_temp_schema(connamespace))"""
 _TABLES = """
-SELECT c.oid, n.nspname, c.relname, c.relkind IN ('v', 'm'), c.oid IN (SELECT inhrelid FROM pg_inherits),
-  concat(a.written, ' ', r.xmin)
+SELECT c.oid, n.nspname, c.relname, c.relkind IN ('v', 'm'), c.relispartition,
+  concat(a.written, ' ', r.xmin, ' ', k.written)
 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 LEFT JOIN (SELECT attrelid, sum(xmin::text::bigint) AS written FROM pg_attribute WHERE attnum > 0 GROUP BY 1) a
   ON a.attrelid = c.oid
+LEFT JOIN (SELECT rel, sum(written::text::bigint) AS written
+           FROM (SELECT conrelid, xmin FROM pg_constraint
+                 UNION ALL SELECT indrelid, xmin FROM pg_index WHERE indisunique) AS rule (rel, written)
+           GROUP BY 1) k ON k.rel = c.oid
 LEFT JOIN pg_rewrite r ON r.ev_class = c.oid AND r.rulename = '_RETURN'
 WHERE c.relkind IN ('r', 'p', 'f', 'v', 'm') AND n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'"""
 _COLUMNS = """
-SELECT attrelid, attname, format_type(atttypid, atttypmod), attnum FROM pg_attribute
-WHERE attrelid = ANY(%s::oid[]) AND attnum > 0 AND NOT attisdropped ORDER BY attrelid, attnum"""
+SELECT attrelid, attname, format_type(atttypid, atttypmod), attnum, attnotnull, atthasdef OR attidentity <> ''
+FROM pg_attribute WHERE attrelid = ANY(%s::oid[]) AND attnum > 0 AND NOT attisdropped ORDER BY attrelid, attnum"""
+# A key's included columns come after its own. One on an expression has a 0 among them, and so gets none.
+_RULES = """
+SELECT rel, kind, name, CASE WHEN 0 = ANY(numbers) THEN '{}' ELSE ARRAY(
+  SELECT attname::text FROM pg_attribute WHERE attrelid = rel AND attnum = ANY(numbers) ORDER BY attnum) END
+FROM (SELECT conrelid, CASE contype WHEN 'c' THEN 'check' ELSE 'foreign key' END, conname, conkey
+      FROM pg_constraint WHERE contype IN ('c', 'f')
+      UNION ALL SELECT indrelid, 'unique', relname, (indkey::int2[])[0:indnkeyatts - 1]
+      FROM pg_index JOIN pg_class ON oid = indexrelid WHERE indisunique) AS rule (rel, kind, name, numbers)
+WHERE rel = ANY(%s::oid[]) ORDER BY rel, kind, name"""
 
 
 class PostgresReader:
@@ -58,6 +73,9 @@ class PostgresReader:
         options: dict[str, Any] = _CONNECTION | given | address.options | {"client_encoding": "utf8"}
         with self._explained():
             self._connection = psycopg.connect(autocommit=True, prepare_threshold=None, **options)
+        if self._connection.info.server_version < 110000:  # Redshift says that it is 8
+            self._connection.close()
+            raise UsageError(f"{address} can't be watched: that needs PostgreSQL 11 or later, and Redshift won't do")
         self._connection.read_only = True
         self._connection.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
 
@@ -73,7 +91,7 @@ class PostgresReader:
         return try_again or self._fingerprint != before
 
     def read(self, known: CatalogTables) -> CatalogTables:
-        columns = defaultdict(list)
+        columns, rules = defaultdict(list), defaultdict(list)
         rows: dict[TableName, tuple[Any, ...]]
         with self._explained(), self._transaction():
             rows = {(self._address.database, row[1], row[2]): row for row in self._connection.execute(_TABLES)}
@@ -81,6 +99,8 @@ class PostgresReader:
             wanted = [rows[name][0] for name in changed if not rows[name][4]]
             for oid, *column in self._connection.execute(_COLUMNS, [wanted]).fetchall():
                 columns[oid].append(CatalogColumn(*column))
+            for oid, kind, rule, its_columns in self._connection.execute(_RULES, [wanted]).fetchall():
+                rules[oid].append(Constraint(kind, rule, tuple(its_columns)))
         # A view's text changes when a table or column in it is renamed.
         altered = [name[-1] for name, row in self._rows.items() if row != rows.get(name)]
         self._rows, was_locked, self._locked_views = rows, self._locked_views, set()
@@ -90,7 +110,8 @@ class PostgresReader:
             if is_view and (name in changed or name in was_locked or any(t in (definition or "") for t in altered)):
                 definition = self._definition(name, oid) or definition
             its_columns = tuple(columns[oid]) if name in changed else known[name].columns
-            tables[name] = CatalogTable(oid, its_columns, definition, is_partition)
+            its_rules = tuple(rules[oid]) if name in changed else known[name].rules
+            tables[name] = CatalogTable(oid, its_columns, definition, is_partition, its_rules)
         self._try_again = bool(self._locked_views)
         return tables
 

@@ -12,7 +12,7 @@ from wakeline.common.errors import UsageError
 from wakeline.producers.catalog.tables import CatalogTables
 
 log = logging.getLogger(__name__)
-FORMAT = 1
+FORMAT = 2  # format 1 lacks the fields that tables and columns have at their ends
 
 
 class CatalogSnapshot(msgspec.Struct, frozen=True):

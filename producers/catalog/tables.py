@@ -7,12 +7,15 @@ from typing import Protocol
 from msgspec import Struct
 
 from wakeline.domain.sql import TableName
+from wakeline.schemas.columns import Constraint
 
 
 class CatalogColumn(Struct, frozen=True, array_like=True, gc=False):
     name: str
     type: str
     number: int = 0  # within one table it survives a rename; 0 where the database has no such number
+    not_null: bool = False
+    has_default: bool = False  # or is generated
 
 
 class CatalogTable(Struct, frozen=True, array_like=True, gc=False):
@@ -20,6 +23,7 @@ class CatalogTable(Struct, frozen=True, array_like=True, gc=False):
     columns: tuple[CatalogColumn, ...]
     definition: str | None = None  # a view's query without its literals, or empty if that can't be read
     is_partition: bool = False
+    rules: tuple[Constraint, ...] = ()
 
 
 CatalogTables = dict[TableName, CatalogTable]

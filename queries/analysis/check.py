@@ -15,7 +15,8 @@ from wakeline.domain.mutes import Mute, muted_by
 from wakeline.domain.schema_diff import diff
 from wakeline.domain.severity import judge
 from wakeline.queries.analysis.history import current_schema
-from wakeline.queries.analysis.impact import impact_of, unaffected_views
+from wakeline.queries.analysis.impact import impact_of
+from wakeline.queries.analysis.views import with_refusal
 from wakeline.queries.lineage.as_of import Period
 from wakeline.queries.names import aliases_of, find_column, names_of
 from wakeline.queries.store.database import cypher
@@ -62,8 +63,8 @@ def check(states: States, dataset: str, table: Name, proposal: Proposal, mutes: 
         changes += diff(columns, proposal.schema, platform)
     period = Period(states)
     muted = muted_by(mutes, names_of(tx, names).values())
-    decided = unaffected_views(period, dataset, changes)
-    verdict = judge(table, changes, partial(impact_of, period, dataset, decided=decided), muted)
+    verdict = judge(table, changes, partial(impact_of, period, dataset), muted)
+    verdict = with_refusal(verdict, period, dataset, [change for change in changes if change.kind == "retyped"])
     if not gone:
         return verdict
     note = f"Already gone from {table.name}: {', '.join(gone)}. {verdict.impact.note or ''}".strip()

@@ -8,22 +8,24 @@ from functools import cache, partial
 from msgspec.structs import replace
 
 from wakeline.common.errors import UsageError
+from wakeline.domain.dataset_names import platform_of
+from wakeline.domain.dbt_builds import with_version_pointers
 from wakeline.domain.dbt_models import ColumnNames, CompiledProject
 from wakeline.domain.dbt_notes import exposures_by_table
 from wakeline.domain.effects import How, Outcome
 from wakeline.domain.migration import KnownTable
 from wakeline.domain.mutes import Mute, muted_by
 from wakeline.domain.schema_diff import diff
-from wakeline.domain.severity import judge, located, reviewed
+from wakeline.domain.severity import judge, located, reviewed, united
 from wakeline.domain.table_names import last_part, parts_of
 from wakeline.queries.analysis.dbt_tables import DbtTables
 from wakeline.queries.analysis.dbt_tags import new_tag_flows
-from wakeline.queries.analysis.impact import impact_of
+from wakeline.queries.analysis.impact import impact_of, impact_of_delay
 from wakeline.queries.lineage.as_of import Period
 from wakeline.queries.names import aliases_of, names_of
 from wakeline.queries.store.states import States
 from wakeline.schemas import ids
-from wakeline.schemas.alerts import Impact, Name
+from wakeline.schemas.alerts import AffectedJob, Impact, Name, SchemaChange
 from wakeline.schemas.changes import Change
 from wakeline.schemas.columns import Column
 from wakeline.schemas.dbt_manifest import DbtManifest, DbtNode
@@ -41,7 +43,8 @@ def check_dbt(
         raise UsageError(
             "the manifest has no compiled SQL: run `dbt compile`, and give the manifest.json that it writes"
         )
-    return _DbtReview(states, manifest, base, namespace, mutes).review()
+    base = base and with_version_pointers(base)
+    return _DbtReview(states, with_version_pointers(manifest), base, namespace, mutes).review()
 
 
 class _DbtReview:
@@ -65,8 +68,8 @@ class _DbtReview:
         self._graph = DbtTables(states, nodes.values(), namespace)
         self._datasets = {key: found for key, node in nodes.items() if (found := self._graph.dataset_of(node))}
         self._table = cache(self._graph.known.table)
-        self._new = CompiledProject(manifest, self._known_columns)
         self._old = CompiledProject(base, self._known_columns) if base else None
+        self._new = CompiledProject(manifest, self._known_columns, self._old)
         self._exposures = exposures_by_table(manifest)
         self._unchecked: list[Unchecked] = []
 
@@ -75,14 +78,20 @@ class _DbtReview:
             where = f" in {self._graph.known.namespace}" if self._graph.known.namespace else ""
             self._unchecked.append(Unchecked(_PROJECT_FILE, 1, f"None of the project's tables is known{where}."))
         verdicts = list(self._tables_left_behind())
+        changed = {}
         for key, node in self._new.tables.items():
-            if node.resource_type == "model" and not self._has_moved(key) and (changes := self._changes(key, node)):
-                verdicts.append(self._verdict(key, self._datasets[key], changes, node.original_file_path))
-        failing = {ids.job_id(j.namespace, j.name) for v in verdicts for j in v.impact.jobs if j.effect == "fails"}
-        for key, node in self._new.tables.items():
-            if self._new.is_compiled(key) and failing.isdisjoint(self._builders(key)):
-                for column in self._new.missing(key):
-                    self._note(node, f"{node.name} names {column}, which that model's SQL doesn't give.")
+            if node.resource_type != "source" and not self._has_moved(key) and (changes := self._changes(key, node)):
+                changed[key] = changes
+            for warning in self._new.warnings(key) if self._is_edited(key) else ():
+                self._note(node, f"{node.name} may go wrong: {warning}.")
+        for key in changed.keys() - self._new.failures.keys():
+            verdicts.append(
+                self._verdict(key, self._datasets[key], changed[key], self._new.tables[key].original_file_path)
+            )
+        named = {ids.job_id(j.namespace, j.name) for v in verdicts for j in v.impact.jobs if j.effect == "fails"}
+        for key in self._new.failures:
+            if named.isdisjoint(self._builders(key)):
+                verdicts.append(self._failure(key, changed.get(key, [])))
         tags = list(new_tag_flows(self._states, self._manifest, self._new, self._old, self._datasets))
         return reviewed(verdicts, self._unchecked, tags)
 
@@ -114,24 +123,48 @@ class _DbtReview:
                 verdict = self._verdict("", dataset, [Change("dropped", "breaking")], _PROJECT_FILE)
                 yield from [verdict] if verdict.severity == "breaking" else []
 
-    def _changes(self, key: str, node: DbtNode) -> list[Change]:
+    def _is_edited(self, key: str) -> bool:
         old = self._old_nodes.get(key)
-        edited = old is None or old.checksum != node.checksum
+        return old is None or old.checksum != self._new.tables[key].checksum
+
+    def _changes(self, key: str, node: DbtNode) -> list[Change]:
+        old, edited = self._old_nodes.get(key), self._is_edited(key)
+        if key in self._new.skipped and not edited:  # what it gives can be told once it can run
+            return []
         if key not in self._datasets:  # it is new, or has never reported a run
             if old and self._old and (edited or self._old.columns(key) != self._new.columns(key)):
                 self._note(node, f"{node.name} changes, but no event has named its table.")
             return []
         table = self._table(self._datasets[key])
-        if not self._new.is_compiled(key):
+        if node.resource_type == "seed" and node.seed_columns is None:
+            return self._note(node, f"The file of {node.name} is not beside the manifest.") if old and edited else []
+        if node.resource_type != "seed" and not self._new.is_compiled(key):
             return self._note(node, f"{node.name} has no compiled SQL.") if edited else []
         if (after := self._new.columns(key)) is None:
             unknown = f"The columns of {node.name} can't be worked out. {self._new.why_unknown(key)}"
             return self._note(node, unknown) if edited or (self._old and self._old.columns(key)) else []
-        before = (self._old.columns(key) if self._old and old else None) or self._known_columns(key)
-        if before is None:
+        if (before := self._new.former_columns(key)) is None:
             return self._note(node, f"The present columns of {table.name} are not known.") if edited else []
-        platform = table.namespace.partition(":")[0]
-        return diff(_typed(before, old, table), _typed(after, node if old else None, None), platform, same_dialect=True)
+        changes = diff(
+            _typed(before, old, table), _typed(after, node if old else None, None), platform_of(table.namespace)
+        )
+        if changes and node.resource_type == "seed" and not node.config.full_refresh:
+            self._note(node, f"The columns of {node.name} change, so `dbt seed` needs --full-refresh.")
+        return changes
+
+    def _failure(self, key: str, changes: list[Change]) -> FileVerdict:
+        """A build that fails leaves its table as it is, and all that comes after it stale."""
+        node, dataset, reason = self._new.tables[key], self._datasets.get(key), self._new.failures[key].reason
+        jobs, outcome = sorted(self._builders(key)), Outcome("fails", reason)
+        impacts = [impact_of_delay(self._period, [dataset], job, outcome) for job in jobs or [""]] if dataset else []
+        if not jobs:
+            impacts.append(Impact(jobs=(AffectedJob("dbt", node.name, (), effect="fails", reason=reason),)))
+        table = self._table(dataset) if dataset else Name(self._graph.known.namespace or "", ".".join(node.table))
+        names = names_of(self._states.tx, aliases_of(self._states.tx, dataset)).values() if dataset else ()
+        listed, muted = tuple(map(SchemaChange.of, changes)), muted_by(self._mutes, names)(None)
+        return FileVerdict(
+            Name(table.namespace, table.name), "breaking", listed, united(impacts), muted, node.original_file_path
+        )
 
     def _note(self, node: DbtNode, reason: str) -> list[Change]:
         self._unchecked.append(Unchecked(node.original_file_path, 1, reason))
@@ -143,7 +176,9 @@ class _DbtReview:
         verdict = judge(Name(table.namespace, table.name), changes, partial(self._impact, key, table), muted)
         return located(verdict, dict.fromkeys(changes, (file, 1)))
 
-    def _impact(self, key: str, table: KnownTable, how: How, columns: Collection[str] | None) -> Impact:
+    def _impact(
+        self, key: str, table: KnownTable, how: How, columns: Collection[str] | None, _changes: Sequence[Change]
+    ) -> Impact:
         """The project's own jobs are judged by their new SQL, and its exposures are those of the new manifest."""
         impact = impact_of(self._period, table.id, how, columns, decided=self._decided(key, table, how, columns))
         if how == "added":

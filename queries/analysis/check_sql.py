@@ -14,21 +14,23 @@ from wakeline.domain import sql
 from wakeline.domain.effects import How, Outcome
 from wakeline.domain.migration import Migration, NetChange
 from wakeline.domain.mutes import Mute, muted_by
-from wakeline.domain.severity import judge, located, reviewed, united
-from wakeline.domain.sql import Resolution
+from wakeline.domain.severity import judge, located, reviewed
+from wakeline.domain.sql import Code, Resolution
 from wakeline.domain.sql.ddl import read_steps
 from wakeline.domain.sql.names import spelt
-from wakeline.domain.table_names import matching, parts_of
-from wakeline.queries.analysis.impact import exposures_of, impact_of, unaffected_views
+from wakeline.domain.table_names import parts_of
+from wakeline.queries.analysis.impact import exposures_of, impact_of
 from wakeline.queries.analysis.job_use import JobUses
 from wakeline.queries.analysis.known_tables import KnownTables
 from wakeline.queries.analysis.run_code import scripts_of
+from wakeline.queries.analysis.views import with_refusal
 from wakeline.queries.lineage.as_of import Period
 from wakeline.queries.lineage.walk import Walker
 from wakeline.queries.names import aliases_of, names_of
 from wakeline.queries.store.states import States
 from wakeline.schemas import ids
 from wakeline.schemas.alerts import Impact, Name
+from wakeline.schemas.changes import Change
 from wakeline.schemas.reviews import FileVerdict, Review, Unchecked
 
 _FLYWAY_VERSION = re.compile(r"V(\d{1,30}(?:[._]\d{1,30})*)__")
@@ -50,7 +52,7 @@ def check_sql(states: States, files: Mapping[str, str], namespace: str | None, m
         for line, step in read_steps(text, dialect):
             migration.apply(file, line, step)
     changed = list(migration.net_changes())
-    verdicts = [_MigrationJudge(states, migration, dialect, net).verdict(mutes) for net in changed]
+    verdicts = [_verdict(Period(states), migration, dialect, net, mutes) for net in changed]
     for each, names in migration.unchecked.items():
         tables.load(filter(None, names))
         datasets = {dataset for name in filter(None, names) for dataset in tables.ids_of(name)}
@@ -81,79 +83,50 @@ def _in_order(files: list[str]) -> list[str]:
 
 def _dialect(states: States, tables: KnownTables, texts: Collection[str]) -> str:
     """That of the namespace which has the most of the tables that the files name."""
-    # Where a string ends depends on the dialect, so both of the common ways are tried.
-    names = {step.table for text in texts for guess in ("", "mysql") for _, step in read_steps(text, guess)} - {()}
+    # Where a string ends depends on the dialect, so the common ways are tried.
+    names = {step.table for text in texts for guess in ("", "mysql", "tsql") for _, step in read_steps(text, guess)} - {
+        ()
+    }
     tables.load(names)
     counts = Counter(states.datasets[d].facts.namespace for name in sorted(names) for d in tables.ids_of(name))
     return sql.dialect_of("", tables.namespace or max(counts, key=counts.__getitem__, default=""))
 
 
-class _MigrationJudge:
-    """Judges one table's net change. A job's INSERT is judged against all its tables as they will be."""
+def _verdict(period: Period, migration: Migration, dialect: str, net: NetChange, mutes: Sequence[Mute]) -> FileVerdict:
+    table, tx, replaced = net.table, period.states.tx, migration.replaced()
+    old_views = dict.fromkeys(map(ids.derivation_id, replaced), Outcome())
+    still_fitting = dict.fromkeys(_still_fitting(period, migration, dialect, table.id), Outcome())
 
-    def __init__(self, states: States, migration: Migration, dialect: str, net: NetChange) -> None:
-        self._states, self._migration, self._dialect, self._net = states, migration, dialect, net
-        self._period, self._dataset = Period(states), net.table.id
-        self._added = {change.column for change in net.changes if change.kind == "added"}
-        self._jobs = dict(self._resolved_jobs())
+    def impact(how: How, columns: Collection[str] | None, changes: Sequence[Change]) -> Impact:
+        changes_width = how != "altered" and columns is not None and not any(change.rule for change in changes)
+        decided = old_views | still_fitting if changes_width else old_views
+        return impact_of(period, table.id, how, columns, changes, decided=decided)
 
-    def verdict(self, mutes: Sequence[Mute]) -> FileVerdict:
-        table, tx = self._net.table, self._states.tx
-        muted = muted_by(mutes, names_of(tx, aliases_of(tx, table.id)).values())
-        omitted = {column for column in self._net.required if any(self._omission(job, column) for job in self._jobs)}
-        changes = {
-            replace(change, worst="warning") if change.worst == "info" and change.column in omitted else change: place
-            for change, place in self._net.changes.items()
-        }
-        return located(judge(Name(table.namespace, table.name), list(changes), self._impact, muted), changes)
+    muted = muted_by(mutes, names_of(tx, aliases_of(tx, table.id)).values())
+    verdict = judge(Name(table.namespace, table.name), list(net.changes), impact, muted)
+    locked = ("retyped",) if net.cascades else ("retyped", "removed", "dropped")
+    refusable = [change for change in net.changes if change.kind in locked and not change.to]
+    return located(with_refusal(verdict, period, table.id, refusable, replaced), net.changes)
 
-    def _impact(self, how: How, columns: Collection[str] | None) -> Impact:
-        decided = dict.fromkeys(map(ids.derivation_id, self._migration.replaced()), Outcome())
-        decided |= unaffected_views(self._period, self._dataset, self._net.changes)
-        if how != "altered" and columns is not None:
-            decided |= {job: Outcome() for job, scripts in self._jobs.items() if scripts and all(map(_fits, scripts))}
-        required = self._net.required.intersection(columns or ())
-        omissions = {job: found for job in self._jobs for c in sorted(required) if (found := self._omission(job, c))}
-        if how == "added":
-            return impact_of(self._period, self._dataset, how, columns, decided=decided | omissions)
-        if how == "removed" or columns is None:
-            return impact_of(self._period, self._dataset, how, columns, decided=decided)
-        # NOT NULL affects only a column's writers, as a new column does.
-        impacts = [impact_of(self._period, self._dataset, "added", required, decided=omissions)] if omissions else []
-        if altered := set(columns) & {change.column for change in self._net.changes if change.after != "not null"}:
-            impacts.append(impact_of(self._period, self._dataset, how, altered, decided=decided))
-        return united(impacts)
 
-    def _omission(self, job: str, column: str) -> Outcome | None:
-        """What happens to a job that writes the table, if it gives no value to a column that must have one."""
-        table = self._net.table
-        if not self._jobs[job] and job in self._writers:
-            return Outcome("unknown", f"it writes {table.name}, and no SQL shows whether it fills {column}")
-        for script in self._jobs[job]:
-            for insert in script.inserts:
-                ours = matching(insert.table, [(table.id, Name(table.namespace, table.name))])
-                if ours and column.lower() not in map(str.lower, insert.columns):
-                    # A column that was there before may have a default.
-                    reason = f"it inserts into {table.name} without {column}, which is NOT NULL"
-                    return Outcome("fails" if column in self._added else "unknown", reason)
-        return None
+def _still_fitting(period: Period, migration: Migration, dialect: str, dataset: str) -> Iterator[str]:
+    """The table's jobs that insert by position, and whose SQL works with all its tables as they will be."""
+    jobs = {hop.job for down in (True, False) for hop in Walker(period, down).table_hops([dataset]) if hop.job}
 
-    def _resolved_jobs(self) -> Iterator[tuple[str, list[Resolution]]]:
-        """The SQL of each job that uses the table, resolved against the tables as they will be."""
-        readers, self._writers = (
-            {hop.job for hop in Walker(self._period, downstream).table_hops([self._dataset]) if hop.job}
-            for downstream in (True, False)
-        )
-        for job, use in JobUses(self._period).of(readers | self._writers, {}).items():
-            scripts = []
-            for code, _ in (script for run in use.runs for script in scripts_of(self._states, run.run)):
-                outline = sql.outline(code, self._dialect)
-                schemas = {
-                    name: self._migration.columns_after(parts_of(spelt(name)))
-                    for name in (*outline.reads, *outline.writes)
-                }
-                scripts.append(sql.resolve(code, self._dialect, schemas))
-            yield job, scripts
+    def after(code: Code) -> Resolution:
+        outline = sql.outline(code, dialect)
+        names = (*outline.reads, *outline.writes)
+        return sql.resolve(code, dialect, {name: migration.columns_after(parts_of(spelt(name))) for name in names})
+
+    for job, use in JobUses(period).of(jobs, {}).items():
+        scripts = [
+            code
+            for run in use.runs
+            if run.usage and run.usage.inserts
+            for code, _ in scripts_of(period.states, run.run)
+        ]
+        if scripts and all(_fits(after(code)) for code in scripts):
+            yield job
 
 
 def _fits(script: Resolution) -> bool:

@@ -8,11 +8,12 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from msgspec import UNSET
 
 from wakeline.domain.current_lineage import schemas_of
-from wakeline.domain.dataset_names import platform_of
-from wakeline.domain.effects import How, JobUse, Outcome, outcome_for, overlaps, worst
+from wakeline.domain.effects import How, JobUse, Outcome, outcome_for, overlaps, with_broken_views, worst
 from wakeline.domain.schema_timeline import created_schema_id
 from wakeline.domain.table_names import last_part, parts_of
+from wakeline.domain.writer_effects import outcome_for_writer
 from wakeline.queries.analysis.job_use import JobUses
+from wakeline.queries.analysis.views import is_view, rules_for, views_on
 from wakeline.queries.lineage.as_of import Period
 from wakeline.queries.lineage.walk import MAX_NODES, Walk, Walker
 from wakeline.queries.names import aliases_of, names_of
@@ -36,6 +37,8 @@ def impact_of(
     dataset: str,
     how: How,
     columns: Collection[str] | None,
+    changes: Sequence[Change] = (),
+    *,
     observer: RunFacts | None = None,
     decided: Mapping[str, Outcome] = {},
 ) -> Impact:
@@ -43,12 +46,12 @@ def impact_of(
 
     `decided` has, by job, the outcomes that the caller knows better. A job whose outcome has no effect is passed over.
     """
-    return _ImpactSearch(period, dataset, how, observer, decided).impact(columns)
+    return _ImpactSearch(period, dataset, how, changes, observer, decided).impact(columns)
 
 
 def impact_of_delay(period: Period, datasets: Sequence[str], writer: str, outcome: Outcome) -> Impact:
     """The impact of some tables' not being updated: all downstream is stale. `outcome` is their writer's own."""
-    return _ImpactSearch(period, datasets[0], "removed", None, {}).delay(datasets, writer, outcome)
+    return _ImpactSearch(period, datasets[0], "removed", (), None, {}).delay(datasets, writer, outcome)
 
 
 def exposures_of(tx: Transaction, datasets: Collection[str]) -> tuple[Exposure, ...]:
@@ -61,21 +64,24 @@ def unseen_jobs(tx: Transaction) -> Unseen:
     return Unseen(total, tuple(UnseenJob(namespace, name, tuple(owners)) for namespace, name, owners in first))
 
 
-def unaffected_views(period: Period, dataset: str, changes: Collection[Change]) -> dict[str, Outcome]:
-    """For `decided`, where the changes only rename and add: a PostgreSQL view follows a rename, and keeps its names."""
-    only_renames = any(c.to for c in changes) and all(c.to or c.kind == "added" for c in changes)
-    if not only_renames or platform_of(period.states.datasets[dataset].facts.namespace) != "postgres":
-        return {}
-    hops = Walker(period, downstream=True).table_hops([dataset])
-    return {ids.derivation_id(hop.far): Outcome() for hop in hops if hop.far and not (hop.job or hop.alias)}
-
-
 class _ImpactSearch:
     def __init__(
-        self, period: Period, dataset: str, how: How, observer: RunFacts | None, decided: Mapping[str, Outcome]
+        self,
+        period: Period,
+        dataset: str,
+        how: How,
+        changes: Sequence[Change],
+        observer: RunFacts | None,
+        decided: Mapping[str, Outcome],
     ) -> None:
         self._period, self._tx, self._dataset, self._how = period, period.states.tx, dataset, how
-        self._decided, unaffected = decided, {job for job, outcome in decided.items() if not outcome.effect}
+        self._changes, rules = changes, rules_for(period, dataset)
+        # Where views lock their columns, they also follow a rename, and keep the names that they had.
+        follow = rules.views_lock_columns and bool(changes) and all(change.to for change in changes)
+        self._breaks_views = (how == "removed" and not follow) or (how == "added" and rules.view_stars == "exact")
+        self._broken_views: set[str] = set()
+        self._decided = dict.fromkeys(views_on(period, [dataset]) if follow else (), Outcome()) | dict(decided)
+        unaffected = {job for job, outcome in self._decided.items() if not outcome.effect}
         self._down, self._up = Walker(period, True, unaffected), Walker(period, False, unaffected)
         self._job_uses, self._observer = JobUses(period, observer), observer
         self._own_names = set(aliases_of(self._tx, dataset))
@@ -89,24 +95,28 @@ class _ImpactSearch:
         whole = columns is None
         if columns is None:
             columns = [row["name"] for row in self._tx.rows(cypher("queries/columns"), datasets=list(self._own_names))]
-        walk = self._down.columns([] if self._how == "added" else [(self._dataset, column) for column in columns])
+        has_data = self._how in ("removed", "altered")  # otherwise no column loses or changes its values
+        walk = self._down.columns([(self._dataset, column) for column in columns if has_data])
         reached = {hop.far for hop in walk.hops if hop.far and hop.far[1] and not hop.alias}
         # 2. Decide what happens to each job that uses a table where the change shows.
         changed: Columns = {name: set(columns) for name in self._own_names}
         if whole:
             self._judge_users(changed, whole=True)
+        elif self._how == "constrained":
+            self._judge_writers()
         else:
             for holder, column in reached if self._how == "altered" else ():
                 changed.setdefault(holder, set()).add(column)
             changed = self._spread(changed)
             if self._how == "removed":
                 self._spread_past_unknown_jobs(changed)
-        if self._how != "added":
+        self._judge_readers_of_broken_views()
+        if has_data:
             reached |= {(holder, column) for holder in changed.keys() - self._own_names for column in changed[holder]}
         reached -= {(self._dataset, column) for column in columns}
         # 3. What lies beyond a failed job is stale, and what lies beyond an unknown one is in doubt.
         views = {hop.far for hop in self._down.table_hops(self._own_names) if whole and hop.far and not hop.job}
-        stale = self._down.tables(self._outputs_of("fails") | views)
+        stale = self._down.tables(self._outputs_of("fails") | views | self._broken_views)
         doubtful = self._down.tables(self._outputs_of("unknown") | self._opaque_views)
         touched = self._down.tables(self._outputs_of("changes") if whole else ())
         datasets = {holder for holder, _ in reached} | (stale.depths.keys() | touched.depths.keys()) - self._own_names
@@ -115,7 +125,7 @@ class _ImpactSearch:
         for hop in self._down.table_hops(self._opaque_views):
             self._note(hop.job, Outcome("unknown", f"it reads {names[hop.near].name}, a view with no column lineage"))
         self._note_stale(stale, names)
-        exposed = set(stale.depths) | (set() if self._how == "added" else datasets | self._own_names)
+        exposed = set(stale.depths) | (datasets | self._own_names if has_data else set())
         complete = not any(found.truncated for found in (walk, stale, doubtful, touched))
         return Impact(
             complete=complete,
@@ -183,6 +193,28 @@ class _ImpactSearch:
             further = self._judge_users(frontier, whole=False, supposed=True) if frontier else []
             self._in_doubt.update(further)
 
+    def _judge_writers(self) -> None:
+        writers = [hop for hop in self._up.table_hops(self._own_names) if hop.job]
+        self._uses |= self._job_uses.of({hop.job for hop in writers}, {})
+        for hop in (hop for hop in writers if hop.job in self._uses):
+            name = self._period.states.datasets[hop.near].facts.name
+            outcome = outcome_for_writer(self._uses[hop.job], hop.near, name, self._changes)
+            self._note(hop.job, self._decided.get(hop.job, outcome))
+
+    def _judge_readers_of_broken_views(self) -> None:
+        """A view on a broken view is broken too."""
+        done: set[str] = set()
+        while views := self._broken_views - done:
+            done |= views
+            hops, names = self._down.table_hops(views), names_of(self._tx, views)
+            self._uses = self._job_uses.of({hop.job for hop in hops if hop.job} - self._uses.keys(), {}) | self._uses
+            for hop in hops:
+                if hop.job in self._uses:
+                    outcome = Outcome("fails", f"it reads {names[hop.near].name}, a view that stops working")
+                    self._note(hop.job, with_broken_views(self._uses[hop.job], hop.near, outcome))
+                elif hop.far and (hop.alias or is_view(self._period, hop.far)):
+                    self._broken_views.add(hop.far)
+
     def _may_have(self, dataset: str, column: str) -> bool:
         states = self._period.states
         schema = created_schema_id(stored := states.datasets[dataset]) or schemas_of(stored.facts)[0]
@@ -202,8 +234,8 @@ class _ImpactSearch:
             for hop in walker.table_hops(changed):
                 if hop.job:
                     users[hop.job].add(hop.near)
-                elif hop.far and not hop.alias and not whole and walker is self._down:
-                    passed += self._through_view(hop.near, hop.far, changed[hop.near])
+                elif hop.far and not hop.alias and walker is self._down:
+                    passed += self._through_view(hop.near, hop.far, None if whole else changed[hop.near], supposed)
         by_name: dict[str, set[str]] = defaultdict(set)
         for dataset in changed:
             by_name[ids.table_name_id(last_part(parts_of(datasets[dataset].facts.name)))].add(dataset)
@@ -223,21 +255,25 @@ class _ImpactSearch:
                 if outcome.effect == "unknown":
                     self._in_doubt.update((job, output, c) for output in self._uses[job].outputs for c in columns or ())
                 if not supposed:
-                    self._note(job, outcome)
+                    self._note(
+                        job, with_broken_views(self._uses[job], dataset, outcome) if self._breaks_views else outcome
+                    )
                 elif outcome.effect in ("fails", "unknown") and dataset not in self._uses[job].outputs:
                     self._note(job, Outcome("unknown", f"{outcome.reason}; the change may be passed on to that table"))
                 passed += [(job, column.dataset, column.column) for column in outcome.passed_on]
         return passed
 
-    def _through_view(self, source: str, view: str, columns: Collection[str]) -> list[_Passed]:
-        """A view has no job to fail, so its readers meet the change."""
+    def _through_view(self, source: str, view: str, columns: Collection[str] | None, supposed: bool) -> list[_Passed]:
+        """A view or a clone has no job to fail, so its readers meet the change."""
+        if self._how == "added":
+            return []
         in_force = self._period.in_force([ids.derivation_id(view)]).values()
         lineages = (self._period.states.lineage(output.lineage) for job in in_force for output in job.outputs)
         edges = [edge for lineage in lineages if lineage for edge in lineage.edges if edge.dataset == source]
-        used = [edge.target for edge in edges if any(overlaps(edge.column, column) for column in columns)]
-        if self._how == "added":
-            return []
-        if not edges or "" in used:
+        used = [edge.target for edge in edges if any(overlaps(edge.column, column) for column in columns or ())]
+        if (used or columns is None) and self._breaks_views and not supposed and is_view(self._period, view):
+            self._broken_views.add(view)
+        elif columns is not None and (not edges or "" in used):
             self._opaque_views.add(view)
         return [("", view, column) for column in used if column]
 
@@ -253,6 +289,7 @@ class _ImpactSearch:
         return found
 
     def _note(self, job: str, outcome: Outcome) -> None:
+        self._broken_views |= outcome.broken_views
         if job and outcome.effect:
             self._outcomes[job] = worst([self._outcomes.get(job, Outcome()), outcome])
 
@@ -266,7 +303,7 @@ class _ImpactSearch:
     def _jobs(self) -> Iterable[AffectedJob]:
         rows = self._tx.value(cypher("queries/affected_jobs"), jobs=list(self._outcomes)) if self._outcomes else []
         for job, namespace, name, owners, url, is_test in rows:
-            effect, reason, _ = self._outcomes[job]
+            effect, reason = self._outcomes[job].effect, self._outcomes[job].reason
             is_test = is_test or (job in self._uses and self._uses[job].is_test)
             if not (is_test and effect == "stale"):
                 yield AffectedJob(namespace, name, tuple(owners), url, effect, reason, is_test)

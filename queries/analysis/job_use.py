@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 
+from wakeline.domain import sql
 from wakeline.domain.current_lineage import output_lineages, sql_key
 from wakeline.domain.effects import JobUse, RunUse
 from wakeline.queries.analysis.run_code import sql_of
@@ -51,10 +52,13 @@ class JobUses:
     def _run_use(self, job: StoredJob, run: RunFacts, changed: Mapping[str, Collection[str]]) -> RunUse:
         definitions = self._states.definitions
         if run.usage and run.usage.value:
-            return RunUse(run, definitions[run.usage.value].open(SQL_USAGE))
+            usage = definitions[run.usage.value].open(SQL_USAGE)
+            if usage.resolver == sql.VERSION:
+                return RunUse(run, usage)
         if (stored := job.resolved) and not stored.problems and stored.key == sql_key([run]):
             usage = definitions[stored.usages[0]].open(SQL_USAGE)
-            if any(need.column in changed.get(need.dataset, ()) for need in usage.needs):
+            is_needed = any(need.column in changed.get(need.dataset, ()) for need in usage.needs)
+            if is_needed and usage.resolver == sql.VERSION:
                 return RunUse(run, usage)  # which saves parsing its SQL
         if found := self._resolver.resolve(self._states.runs[run.id], changed):
             return RunUse(run, found.lineage.usage)

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from wakeline.domain.current_lineage import schemas_of
 from wakeline.domain.migration import KnownTable
-from wakeline.domain.schema_timeline import created_schema_id
+from wakeline.domain.schema_timeline import catalogue_schema, created_schema_id
 from wakeline.domain.spellings import namespace_spellings
 from wakeline.domain.sql import TableName
 from wakeline.domain.table_names import last_part, matching, parts_of
@@ -52,9 +52,12 @@ class KnownTables:
         names = [dataset, *(name for name in aliases_of(self._states.tx, dataset) if name != dataset)]
         stored = self._states.datasets.all(names)
         columns = tuple(column for column in current_schema(self._states, names).columns if len(column.path) == 1)
+        if catalogued := catalogue_schema(self._states.datasets[dataset].facts, self._states.schema):
+            exact = {column.name: column for column in catalogued.columns}  # a task's may be newer, and says less
+            columns = tuple(exact.get(column.name, column) for column in columns)
         complete = bool(columns) and any(schemas_of(each.facts)[0] or created_schema_id(each) for each in stored)
         facts = self._states.datasets[dataset].facts
-        return KnownTable(dataset, facts.namespace, facts.name, columns, complete)
+        return KnownTable(dataset, facts.namespace, facts.name, columns, complete, catalogued)
 
     def in_schema(self, schema: TableName) -> list[TableName]:
         prefix = ".".join(schema).lower() + "."

@@ -12,8 +12,9 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from wakeline.domain.current_lineage import last_time, succeeded_at
+from wakeline.domain.dataset_names import is_path
 from wakeline.domain.producer_profiles import profile_named
-from wakeline.domain.schema_timeline import created_schema_id, observed_schema
+from wakeline.domain.schema_timeline import catalogue_schema, created_schema_id, observed_schema
 from wakeline.domain.sql import Code, dialect_of
 from wakeline.domain.sql.names import spelt
 from wakeline.domain.sql_lineage import BoundTable, SqlLineage, bind_target, no_dataset, outline, sql_lineage, united
@@ -23,7 +24,7 @@ from wakeline.queries.store.states import StateView
 from wakeline.schemas import ids
 from wakeline.schemas.alerts import Name
 from wakeline.schemas.definitions import SqlDoubt
-from wakeline.schemas.facts import RunFacts
+from wakeline.schemas.facts import DatasetFacts, RunFacts
 from wakeline.schemas.node_state import StoredRun
 from wakeline.schemas.python_facet import Read
 
@@ -115,7 +116,20 @@ class RunSqlResolver:
         former = {c.name for schema in dataset.facts.trusted for c in states.schema(schema).columns}
         key = run.outputs[dataset_id].unique_key if dataset_id in run.outputs else ()
         known = frozenset({*former, *also})
-        return BoundTable(dataset_id, dataset.facts.name, names if columns or seen else None, certain, known, key)
+        return BoundTable(
+            dataset_id,
+            dataset.facts.name,
+            names if columns or seen else None,
+            certain,
+            known,
+            key,
+            self._required(dataset.facts),
+        )
+
+    def _required(self, dataset: DatasetFacts) -> frozenset[str] | None:
+        if schema := catalogue_schema(dataset, self._states.schema):
+            return frozenset(schema.required)
+        return frozenset() if is_path(dataset.namespace) else None
 
 
 def _columns_seen(code: Code) -> dict[str, list[str]]:

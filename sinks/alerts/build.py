@@ -16,7 +16,7 @@ from wakeline.domain.dbt_notes import owners_of
 from wakeline.domain.effects import Outcome
 from wakeline.domain.mutes import Mute, muted_by
 from wakeline.domain.severity import ImpactOf, judge, weigh, worst_first
-from wakeline.queries.analysis.impact import impact_of, impact_of_delay, unaffected_views
+from wakeline.queries.analysis.impact import impact_of, impact_of_delay
 from wakeline.queries.incidents.store import lock
 from wakeline.queries.lineage.as_of import Period
 from wakeline.queries.monitors.failures import tables_left_stale
@@ -47,7 +47,7 @@ def unreported(tx: Transaction, pending_alerts: Sequence[PendingAlert]) -> list[
     aliases = {dataset: aliases_of(tx, dataset) or [dataset] for dataset in set(map(dataset_of, pending_alerts))}
     datasets = list({name for names in aliases.values() for name in names})
     stored, reported = tx.value(cypher("sinks/alerts/reported"), ids=[p.id for p in pending_alerts], datasets=datasets)
-    waiting = {pending.id: pending for pending in pending_alerts if pending.id not in stored}
+    waiting = {p.id: p for p in pending_alerts if p.id not in stored and not _is_of_another_table(tx, p)}
     for names in {frozenset(names) for names in aliases.values()}:
         earlier = (msgspec.json.decode(text, type=list[ReportedChange]) for name, text in reported if name in names)
         own = [pending for pending in waiting.values() if pending.changes and dataset_of(pending) in names]
@@ -60,6 +60,14 @@ def unreported(tx: Transaction, pending_alerts: Sequence[PendingAlert]) -> list[
             else:
                 del waiting[pending.id]
     return list(waiting.values())
+
+
+def _is_of_another_table(tx: Transaction, pending: PendingAlert) -> bool:
+    """Whether the old schema's table had been renamed, as when each night's table is built under a passing name."""
+    if not pending.changes or pending.changes[0].kind == "dropped":
+        return False
+    statement = cypher("sinks/alerts/renamed_between")
+    return bool(tx.value(statement, dataset=dataset_of(pending), since=pending.since, at=pending.at))
 
 
 def build_alert(tx: Transaction, pending: PendingAlert, mutes: Sequence[Mute]) -> BuiltAlert:
@@ -80,8 +88,7 @@ def build_alert(tx: Transaction, pending: PendingAlert, mutes: Sequence[Mute]) -
     writer = states.jobs.get(job_id) if pending.kind in JOB_KINDS else None
     owners = [*owners_of(stored.facts), *(writer.owners if writer else ())]
     names = names_of(tx, aliases_of(tx, dataset)).values() if mutes else ()
-    decided = unaffected_views(period, dataset, pending.changes)
-    impact: ImpactOf = partial(impact_of, period, dataset, observer=observer, decided=decided)
+    impact: ImpactOf = partial(impact_of, period, dataset, observer=observer)
     if is_delay:
         tables = [dataset, *(tables_left_stale(states, run.facts) if run else ())]
         own = Outcome("fails", "its run failed") if pending.kind == "failure" else Outcome()
@@ -141,7 +148,7 @@ def _build(
         listed = [str(change) for change in verdict.changes]
         summary = ", ".join(listed[:5]) + (f", and {len(listed) - 5} more" if len(listed) > 5 else "")
     else:
-        reached, summary = impact("altered", pending.columns or None), pending.summary
+        reached, summary = impact("altered", pending.columns or None, ()), pending.summary
         if pending.kind == "quality":  # the job that ran the check reads the table, but is not affected
             reached = replace(reached, jobs=tuple(j for j in reached.jobs if Name(j.namespace, j.name) != job))
         severity = pending.worst if pending.kind == "failure" else weigh("altered", pending.worst, reached)

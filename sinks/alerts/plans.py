@@ -18,7 +18,10 @@ _EVERY_SECONDS = 15
 
 STATEMENTS = frozenset(
     [
-        *(cypher(f"sinks/alerts/{name}") for name in ("reported", "observing_runs_between", "committer", "store")),
+        *(
+            cypher(f"sinks/alerts/{name}")
+            for name in ("reported", "renamed_between", "observing_runs_between", "committer", "store")
+        ),
         cypher("sinks/alerts/incidents/related"),
         *(cypher("queries/decisions", test=test) for test in ("d.kind IN $p.kinds", "d.incident IN $p.incidents")),
         *(cypher(f"queries/incidents/{name}") for name in ("lock", "state", "save")),

@@ -218,6 +218,8 @@ def columns(dataset: StoredDataset, schema_of: Callable[[str], Schema]) -> dict[
         found[column.name] |= {"dropped": False, "position": position, "nullable": column.nullable}
         if column.type:
             found[column.name] |= {"type": normal_type(column.type, platform), "declared_type": column.type}
+    for name in found.keys() & (schema_of(in_force).partition_columns if in_force else ()):
+        found[name]["dropped"] = False  # a write to one partition has it in its path
     if created := created_schema_id(dataset):
         positions = {column.name: position for position, column in enumerate(schema_of(created).columns, 1)}
         for name, known in found.items():

@@ -59,6 +59,7 @@ class EventContext(NamedTuple):
                 last_partitions=LastPartitions((name.partition,)) if name.partition and self.streaming else None,
                 recreated=parsed.recreated,
                 unique_key=parsed.unique_key if is_output else (),
+                on_schema_change=parsed.on_schema_change if is_output else "",
                 staging=is_output and is_staging_folder(name.namespace, name.name),
                 table=".".join(name.name.lower().split(".")[-2:]) if self.source.copies_tables else "",
             )
@@ -91,6 +92,8 @@ class EventContext(NamedTuple):
         return not (self.source.stale_schemas or parsed.temporary) and self._staleness(parsed, is_output) is not None
 
     def _staleness(self, parsed: ParsedDataset, is_output: bool) -> int | None:
+        if parsed.name.name.endswith("*") and not is_output:  # an old day's table has the schema of its day
+            return None
         typed, is_table = parsed.typed, parsed.is_table
         return max_staleness(
             self.source, self.phase, is_output=is_output, streaming=self.streaming, typed=typed, is_table=is_table

@@ -9,11 +9,13 @@ from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
 
+from msgspec import structs
+
 from wakeline.domain.dataset_names import is_path, platform_of
 from wakeline.schemas import limits
-from wakeline.schemas.columns import Column
+from wakeline.schemas.columns import Column, Constraint
 from wakeline.schemas.definitions import SCHEMA, Definition, Schema
-from wakeline.schemas.events import COLUMN_ID, Json
+from wakeline.schemas.events import COLUMN_ID, CONSTRAINTS_FACET, Json
 from wakeline.schemas.facts import Check, ColumnTags, DatasetFacts, Span, Text, Texts
 from wakeline.stream_app.extract import facets as read
 from wakeline.stream_app.extract.column_lineage import (
@@ -51,7 +53,9 @@ class ParsedDataset:
     storage: str | None = None
     uri: str | None = None
     unique_key: tuple[str, ...] = ()  # of an incremental dbt model
+    on_schema_change: str = ""  # the same
     group: str = ""  # of a dbt model
+    is_dbt_test: bool = False  # dbt names a table for each test's failures, but makes it only if told to store them
 
     def to_facts(self, at: int, trusted: bool | None, fresh: dict[str, Span] | None = None) -> DatasetFacts:
         """`trusted` is None where the schema describes something that was never written."""
@@ -135,11 +139,11 @@ def parse_dataset(dataset: Json, is_output: bool, namer: Namer) -> ParsedDataset
     subtype = get_str(get_dict(facets, "datasetType"), "subType").upper()
     return ParsedDataset(
         name,
-        schema=Definition.of(SCHEMA, Schema(columns)) if columns or schema_facet is EMPTY else None,
+        schema=Definition.of(SCHEMA, _schema(columns, facets, name)) if columns or schema_facet is EMPTY else None,
         typed=bool(columns) and all(column.type for column in columns),
         is_table=bool(links or get_dict(facets, "catalog")) or lifecycle == "OVERWRITE",
         temporary=not columns or subtype == "TEMPORARY" or platform_of(name.namespace) in _IN_MEMORY,
-        lifecycle=lifecycle,
+        lifecycle="" if lifecycle == "DROP" and name.partition and not is_path(name.namespace) else lifecycle,
         renamed_from=next(_names([previous], namer), None),
         lineage=_lineage(facets, name, previous, columns, namer) if is_output else None,
         symlinks=None if links is None else tuple(_names(get_dicts(links, "identifiers"), namer)),
@@ -151,8 +155,14 @@ def parse_dataset(dataset: Json, is_output: bool, namer: Namer) -> ParsedDataset
         storage=storage,
         uri=read.text_of(facets, "dataSource", "uri"),
         unique_key=read.get_strs(get_dict(dbt_config, "incremental"), "unique_key"),
+        on_schema_change=_on_schema_change(get_dict(dbt_config, "incremental")),
         group=read.get_text(dbt_config, "group"),
+        is_dbt_test=not columns and get_str(dbt_config, "materialized") == "test",
     )
+
+
+def _on_schema_change(incremental: Json) -> str:
+    return "" if incremental.get("full_refresh") is True else get_str(incremental, "on_schema_change")[:40]
 
 
 def read_checks(assertions: list[Json], dataset: CanonicalName, at: int, aborted: bool = False) -> tuple[Check, ...]:
@@ -194,6 +204,19 @@ def _lineage(
         references = [("", previous), *((column.name, previous | {"field": column.name}) for column in columns)]
         return parse_lineage(name, references, namer, explicit=True)
     return parse_lineage(name, references, namer, explicit=False) if references or column_facet is EMPTY else None
+
+
+def _schema(columns: tuple[Column, ...], facets: Json, name: CanonicalName) -> Schema:
+    in_path = tuple(part.partition("=")[0] for part in name.partition.split("/") if "=" in part) if columns else ()
+    if not (facet := get_facet(facets, CONSTRAINTS_FACET)):
+        return Schema(columns, partition_columns=in_path)
+    not_null, defaults = set(read.get_strs(facet, "notNull")), read.get_strs(facet, "defaults")
+    columns = tuple(structs.replace(column, nullable=column.name not in not_null) for column in columns)
+    rules = (
+        Constraint(read.get_text(rule, "kind"), read.get_text(rule, "name"), read.get_strs(rule, "columns"))
+        for rule in get_dicts(facet, "rules")
+    )
+    return Schema(columns, partition_columns=in_path, rules=tuple(sorted(rules)), defaults=defaults)
 
 
 def _columns(facet: Json, dataset: CanonicalName) -> tuple[Column, ...]:

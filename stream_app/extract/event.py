@@ -94,7 +94,7 @@ class EventExtractor:
     ) -> KnownEvent:
         """Work out an event's datasets the first time that one like it comes, and make its template the second."""
         if (known := self._known.get(key)) is None:
-            inputs, outputs = _parsed(event.inputs), _parsed(event.outputs)
+            inputs, outputs = _parsed(event.inputs), [p for p in _parsed(event.outputs) if not p.is_dbt_test]
             limits.check(len(inputs) * len(outputs), limits.DATASET_PAIRS, "pairs of an input and an output")
             listed = EventDatasets(inputs, _with_one_lineage_each(outputs))
             return self._known.put(key, KnownEvent(self._datasets(job, listed, context)))

@@ -23,7 +23,7 @@ from wakeline.domain.table_names import bind, full_name, last_part, parts_of
 from wakeline.schemas.alerts import Name
 from wakeline.schemas.definitions import LINEAGE, SCHEMA, SQL, SQL_USAGE, ColumnEdge, DatasetLineage, Definition
 from wakeline.stream_app.extract.access import EventContext
-from wakeline.stream_app.extract.column_lineage import ParsedLineage
+from wakeline.stream_app.extract.column_lineage import ParsedLineage, united
 from wakeline.stream_app.extract.dataset import EventDatasets, ParsedDataset
 from wakeline.stream_app.extract.naming import CanonicalName, Namer
 
@@ -71,12 +71,25 @@ class _EventSql:
         found = sql_lineage(self._text, self._dialect, self._tables, target, self._ran)
         if self._trust != "planned":
             read = {parsed.name.id for parsed in inputs}
+            if self._trust == "guessed" and found.usage.writes and not self._outline.problems:
+                only_read = set(found.usage.reads) - {
+                    *found.usage.writes,
+                    *self._datasets(self._outline.drops),
+                    *self._renames(),
+                }
+                inputs += [replace(p, lineage=None) for p in outputs if p.name.id in only_read - read]
+                outputs, read = (
+                    [parsed for parsed in outputs if parsed.name.id not in only_read],
+                    read | (only_read & written),
+                )
             inputs += [ParsedDataset(self._names[dataset]) for dataset in found.usage.reads if dataset not in read]
             if self._ran:
                 changed = {*found.usage.writes, *self._datasets(self._outline.drops), *self._renames()}
                 outputs += [ParsedDataset(self._names[dataset]) for dataset in sorted(changed - written)]
             sources = [parsed.name.id for parsed in inputs]
             outputs = [self._with_lifecycle(self._with_lineage(parsed, found, sources)) for parsed in outputs]
+        elif not found.usage.problems:
+            outputs = [self._with_gaps_filled(parsed, found) for parsed in outputs]
         if self._ran and not self._outline.is_query:
             outputs = [replace(p, recreated=True) if p.name.id in found.usage.creates else p for p in outputs]
         # SQL that names a missing column is about to fail, and an alert has to know what it needed.
@@ -132,6 +145,23 @@ class _EventSql:
         lineage = DatasetLineage(output.name.id, tuple(sorted(sources)), tuple(sorted(edges)))
         named = tuple(names[source] for source in lineage.sources)
         return replace(output, lineage=ParsedLineage(Definition.of(LINEAGE, lineage), named, False, from_sql, complete))
+
+    def _with_gaps_filled(self, output: ParsedDataset, found: SqlLineage) -> ParsedDataset:
+        """An engine's own lineage is kept, but it may give no source for a column, as Trino does after UNNEST."""
+        theirs, ours = output.lineage, found.lineages.get(output.name.id)
+        if not (theirs and ours) or theirs.explicit:
+            return output
+        reported = theirs.definition.open(LINEAGE).edges
+        fed = {edge.target.lower().partition(".")[0] for edge in reported}
+        if not (
+            more := [edge for edge in ours.edges if edge.direct and edge.target.lower().partition(".")[0] not in fed]
+        ):
+            return output
+        sources = tuple(sorted({edge.dataset for edge in more}))
+        lineage = Definition.of(LINEAGE, DatasetLineage(output.name.id, sources, tuple(more)))
+        return replace(
+            output, lineage=united(theirs, ParsedLineage(lineage, tuple(map(self._names.__getitem__, sources)), False))
+        )
 
     def _is_real(self, edge: ColumnEdge, source: CanonicalName, target: str) -> bool:
         """Whether both ends of an edge that the producer reported can exist."""

@@ -46,7 +46,7 @@ def test_credentials_are_stripped_and_nothing_else(uri, expected):
     [
         ("orders/dt=2026-06-29", "orders"),
         ("/lake/orders/year=2026/month=06/day=29/hour=04", "/lake/orders"),
-        ("orders/2026-06-29/hour=3/region=eu", "orders/region=eu"),
+        ("orders/2026-06-29/hour=3/region=eu", "orders"),
         ("orders/dt=20260629/000000_0", "orders"),
         ("orders/dt=2026-06-29/part-0001.parquet", "orders"),
         ("raw/2024/01/01/orders.csv", "raw/orders.csv"),

@@ -3,7 +3,7 @@
 import pytest
 
 from wakeline.domain.mutes import fits
-from wakeline.domain.spellings import column_spelling
+from wakeline.domain.spellings import column_spelling, namespace_spellings
 from wakeline.schemas.alerts import Name
 from wakeline.stream_app.extract.naming import Namer
 from wakeline.stream_app.settings import Rules
@@ -20,7 +20,7 @@ SNOWFLAKE = "snowflake://org-account"
         ("oracle://db:1521", "erp.hr.staff", "ERP.HR.STAFF"),
         ("postgres://db:5432", "shop.public.Orders", "shop.public.Orders"),
         ("bigquery", "p.d.Visits$20261221", "p.d.Visits"),
-        ("bigquery", "p.d.visits_20261221", "p.d.visits_20261221"),
+        ("bigquery", "p.d.visits_20261221", "p.d.visits_*"),
         ("trino://t:8080", "c.s.visits$20261221", "c.s.visits$20261221"),
         ("s3://lake", "logs/dt=20261220/*/*.snappy.parquet", "logs"),
         ("s3://lake", "logs/part-00003-c000.parquet", "logs"),
@@ -69,3 +69,19 @@ def test_a_snowflake_column_is_in_capitals_unless_it_is_quoted(given, stored):
 )
 def test_a_pattern_for_an_older_spelling_still_fits_and_is_no_wider(pattern, namespace, name, expected):
     assert fits([pattern], Name(namespace, name)) is expected
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("hdfs://namenode:8020", "hdfs://namenode"),
+        ("redshift://dwh.abc123.eu-west-1.redshift.amazonaws.com:5439", "redshift://dwh.eu-west-1:5439"),
+        (
+            "redshift://dwh.123456789012.eu-west-1.redshift-serverless.amazonaws.com:5439",
+            "redshift://dwh.eu-west-1:5439",
+        ),
+        ("unitycatalog://adb-1.azuredatabricks.net", "databricks://adb-1.azuredatabricks.net"),
+    ],
+)
+def test_two_producers_spellings_of_one_server_are_joined(one, other):
+    assert namespace_spellings(one)[-1] == namespace_spellings(other)[-1] == other

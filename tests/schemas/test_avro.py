@@ -121,7 +121,7 @@ def test_drift_memories_open_in_every_version_and_a_later_one_stops_the_worker(s
         )
         assert DRIFT_STATE.decode(b"\x02" + DRIFT_STATE.encode(memory)[1:]) == memory
     with pytest.raises(NewerFormatError, match="upgrade wakeline"):
-        DRIFT_STATE.decode(b"\x04")
+        DRIFT_STATE.decode(b"\x05")
 
 
 def test_damaged_bytes_are_named_as_such(samples):

@@ -155,7 +155,7 @@ def test_opt_in_naming_rules():
     raw = [
         table('DB."Public".T', namespace="snowflake://ab123.eu"),
         table("s.t", namespace="sqlserver://db"),
-        table("t/region=eu/dt=2026-01-01/city=x", namespace="s3://b"),
+        table("t/region=eu/city=x/dt=2026-01-01/shop=1", namespace="s3://b"),
     ]
     naming = NamingSettings(
         fold_case=("snowflake://*", "s3://*"),

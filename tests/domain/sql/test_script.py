@@ -95,7 +95,7 @@ def test_local_names_leave_out_those_of_real_tables():
         ("/* a model */ with s as (select 1) select * from s;", True),
         ("(select 1) union (select 2)", True),
         ("select from where", True),
-        ("select 1; select 2", False),
+        ("select 1; select 2", True),
         ("select 1 into m", False),
         ("with s as (select 1) insert into m table s", False),
         ("", False),

@@ -7,7 +7,6 @@ from datetime import datetime, timezone
 import pytest
 
 from tests.events import AIRFLOW_TASK, done, table
-from tests.graphs import names
 from tests.stages import Stream
 from wakeline.common.errors import UnreachableError, UsageError
 from wakeline.producers.catalog.address import parse_address
@@ -98,6 +97,9 @@ def test_a_change_made_while_it_was_stopped_is_found(watched):
 
 
 def test_swaps_and_scratch_tables_are_no_change(watched):
+    watched.server.run(
+        "DROP TABLE orders; CREATE TABLE orders (id int, total numeric(10,2), note text)", watched.database
+    )
     watched.start()
     assert watched.after("CREATE TABLE orders__dbt_tmp AS SELECT note, id, total FROM orders") == {}
     watched.after("ALTER TABLE orders RENAME TO orders__dbt_backup; ALTER TABLE orders__dbt_tmp RENAME TO orders")
@@ -142,12 +144,15 @@ def test_a_view_that_was_locked_gets_its_lineage_afterwards(watched):
 def test_only_ids_within_one_table_prove_a_rename(watched):
     watched.start()
     watched.after("ALTER TABLE orders RENAME TO old; CREATE TABLE orders AS TABLE old; DROP TABLE old")
+    watched.after("ALTER TABLE orders ADD PRIMARY KEY (id)")
     watched.after("ALTER TABLE orders DROP COLUMN total, ADD COLUMN total numeric(10,2)")
     watched.after("ALTER TABLE orders RENAME COLUMN note TO remark")
     assert [(c.kind, c.column, c.to) for p in watched.stream.pending_alerts for c in p.changes] == [
         ("renamed", "note", "remark")
     ]
-    watched.after("DROP TABLE orders; CREATE TABLE orders (id int, x int, comment text, total numeric(10,2))")
+    watched.after(
+        "DROP TABLE orders; CREATE TABLE orders (id int PRIMARY KEY, x int, comment text, total numeric(10,2))"
+    )
     assert {c.kind for c in watched.stream.pending_alerts[-1].changes} == {"removed", "added"}
 
 
@@ -180,7 +185,13 @@ def test_views_are_lineage_and_a_renamed_table_is_reported_soon(watched, lab):
     watched.server.run(f"{view}; CREATE TABLE users (id int); CREATE TABLE shops (id int)", watched.database)
     watched.start()
     assert lab.column_feeds() == [f"{watched.prefix}orders.id>{watched.prefix}big.order_id"]
-    assert names(lab.impact("orders", columns=["total"]).possibly) == [f"{watched.prefix}big"]
+    lab.feed(
+        done("chart", 0, [watched.table("big")], facets=AIRFLOW_TASK | {"sql": {"query": "SELECT order_id FROM big"}})
+    )
+    [job] = lab.check("orders", drop=["total"]).impact.jobs  # the whole view goes with a column that it filters on
+    assert (job.name, job.effect) == ("chart", "fails")
+    refused = lab.check("orders", retype={"total": "numeric(12,2)"})
+    assert refused.severity == ("breaking" if watched.server.platform == "postgres" else "warning")
     assert not any(b"a-secret" in file.read_bytes() for file in watched.folder.iterdir())
 
     renames = "ALTER TABLE users RENAME TO people; ALTER TABLE shops RENAME TO shops_old"
@@ -220,8 +231,8 @@ def test_a_wrong_password_is_named_and_not_shown(watched):
 def test_a_snapshot_of_a_newer_format_is_refused_and_a_damaged_one_replaced(watched):
     watched.start()
     [file] = watched.folder.iterdir()
-    file.write_bytes(b"\x02")
-    with pytest.raises(UsageError, match="has format 2"):
+    file.write_bytes(b"\x03")
+    with pytest.raises(UsageError, match="has format 3"):
         watched.start()
     file.write_bytes(b"\x01junk")
     assert watched.start() == {"orders": "CREATE"}
@@ -247,3 +258,51 @@ def test_a_wrong_url_is_refused_without_being_quoted(url):
 def test_urls_give_the_namespaces_that_airflow_uses():
     assert parse_address("postgresql+psycopg2://u@DB.example/shop").namespace == "postgres://db.example:5432"
     assert parse_address("jdbc:mariadb://db/shop?user=u").namespace == "mysql://db:3306"
+
+
+@pytest.mark.parametrize(
+    ("change", "failing"),
+    [
+        ("ALTER TABLE stock ALTER COLUMN units DROP DEFAULT", "insert upsert"),
+        ("ALTER TABLE stock ADD COLUMN shelf int NOT NULL", "insert upsert"),
+        ("ALTER TABLE stock ADD COLUMN shelf int NOT NULL DEFAULT 0", ""),
+        ("ALTER TABLE stock DROP CONSTRAINT stock_sku", "upsert"),
+        ("ALTER TABLE stock DROP CONSTRAINT stock_sku; CREATE UNIQUE INDEX again ON stock (sku)", ""),
+    ],
+)
+def test_a_migration_and_its_alert_name_the_writers_that_the_database_then_refuses(watched, lab, change, failing):
+    server, database = watched.server, watched.database
+    server.run(
+        "CREATE TABLE stock (sku int, units int NOT NULL DEFAULT 0, CONSTRAINT stock_sku UNIQUE (sku))", database
+    )
+    jobs = {"insert": "INSERT INTO stock (sku) VALUES (1)", "update": "UPDATE stock SET units = 2"}
+    if server.platform == "postgres":
+        jobs["upsert"] = "INSERT INTO stock (sku) VALUES (2) ON CONFLICT (sku) DO NOTHING"
+    watched.graph = lab
+    for name, statement in jobs.items():
+        lab.feed(done(name, 0, (), [watched.table("stock")], facets=AIRFLOW_TASK | {"sql": {"query": statement}}))
+    watched.start()
+    foreseen = [job for verdict in lab.check_sql({"m.sql": change}).verdicts for job in verdict.impact.jobs]
+    watched.after(change)
+    told = [job for alert in lab.raise_alerts() for job in alert.impact.jobs]
+    refused = [name for name, statement in jobs.items() if server.refuses(statement, database)]
+    assert refused == [name for name in failing.split() if name in jobs]
+    assert [(job.name, job.effect) for job in told] == [(name, "fails") for name in refused]
+    assert foreseen == told
+
+
+@postgres
+def test_a_table_that_inherits_is_watched_and_a_narrowed_size_is_a_change(watched):
+    watched.server.run("CREATE TABLE returns (amount numeric) INHERITS (orders)", watched.database)
+    watched.start()
+    assert watched.after("ALTER TABLE returns ALTER amount TYPE numeric(5,2)") == {"returns": "ALTER"}
+    assert [(c.kind, c.worst) for c in watched.stream.pending_alerts[0].changes] == [("retyped", "breaking")]
+
+
+@mariadb
+@pytest.mark.parametrize("how", ["`a-b` (id int)", "`parts` (id int) PARTITION BY HASH (id) PARTITIONS 2"])
+def test_innodbs_own_spelling_of_a_table_does_not_hide_its_rename(watched, how):
+    watched.server.run("GRANT PROCESS ON *.* TO watcher@'127.0.0.1'", None)
+    watched.server.run(f"CREATE TABLE {how}", watched.database)
+    watched.start()
+    assert watched.after(f"RENAME TABLE {how.split()[0]} TO moved") == {"moved": "RENAME"}

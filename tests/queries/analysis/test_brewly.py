@@ -66,7 +66,7 @@ def test_dropping_any_column_fails_exactly_the_jobs_that_postgresql_failed(until
         found = {job: effect for job, effect in effects(verdict.impact).items() if effect in ("fails", "unknown")}
         said[row["table"], row["column"]] = verdict.severity, found
         failing = dict.fromkeys(row["postgres_fails"].split(), "fails")
-        if row["table"] == "reporting.crm_contacts":  # a task copies all its columns to code of its own
+        if row["table"] in ("reporting.crm_contacts", "marts.marketing_audience"):  # all goes to a task's own code
             failing["crm_sync.to_vendor"] = "unknown"
         true[row["table"], row["column"]] = "breaking" if failing else "warning", failing
     assert (len(said), said) == (108, true)

@@ -57,7 +57,8 @@ CASES = {
     "DROP TABLE app.log; CREATE TABLE app.log (id integer, note text, CONSTRAINT c UNIQUE (id, note))": {},
     "CREATE TABLE orders (a int); ALTER TABLE orders DROP a; CREATE TEMP TABLE log (b int); DROP TABLE log": {},
     "CREATE TABLE IF NOT EXISTS app.log (x int); ALTER TABLE app.log DROP COLUMN IF EXISTS x": {},
-    "CREATE UNIQUE INDEX i ON nowhere (a); ALTER TABLE app.log ADD CONSTRAINT c CHECK (id < 3), OWNER TO me": {},
+    "CREATE UNIQUE INDEX i ON nowhere (a); ALTER TABLE app.log VALIDATE CONSTRAINT c, OWNER TO me": {},
+    "ALTER TABLE app.log ADD CONSTRAINT c CHECK (id < 3)": {"log": ("constraint added (check c)", "append? tidy?")},
     "CREATE FUNCTION f() RETURNS void AS $f$ BEGIN DROP TABLE app.log; END $f$ LANGUAGE plpgsql": {},
     "CREATE TABLE app.new AS SELECT id, total FROM app.orders; DROP TABLE app.orders;"
     " ALTER TABLE app.new RENAME TO orders": {"orders": ("note removed, fax removed", "copy report")},

@@ -102,6 +102,20 @@ def test_rows_that_are_bound_to_a_statement_keep_their_origins(lab, statement):
     assert effects(lab.check("/in/a.csv", drop=["b"])) == ("breaking", {"dag.task": "fails"})
 
 
+@pytest.mark.parametrize(
+    ("rules", "said"), [({"notNull": ["id"], "defaults": []}, ["fails", "changes"]), (None, ["unknown"] * 2)]
+)
+def test_a_column_that_is_appended_by_name_is_needed_if_its_table_requires_it(lab, rules, said):
+    target = seen(0, "shop.public.orders", "id int, note text", **({"wakeline_constraints": rules} if rules else {}))
+    steps = (
+        Read("file", "/in/a.csv", ("id", "note")),
+        copied(0, "id note"),
+        Write(NS, "shop.public.orders", 1, "insert"),
+    )
+    lab.feed(target, task(1, *steps))
+    assert [effects(lab.check("/in/a.csv", drop=[column]))[1]["dag.task"] for column in ("id", "note")] == said
+
+
 def test_each_output_has_its_own_inputs_and_a_dropped_staging_table_is_none(lab):
     steps = (
         *(Read("file", f"/in/{name}", ("id",)) for name in "abc"),

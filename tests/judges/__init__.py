@@ -1,0 +1,1 @@
+"""Real engines, which say what each change breaks."""
