@@ -10,7 +10,7 @@ PYTEST := $(BIN)/pytest --numprocesses $(WORKERS) --dist loadgroup
 export UV_SYSTEM_CERTS ?= true
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo install dev test test-slow test-neo4j-2026 test-airflow lint constraints
+.PHONY: demo install dev test test-slow test-neo4j-2026 test-airflow test-judges lint constraints
 
 demo: install
 	@$(BIN)/wakeline demo
@@ -34,6 +34,10 @@ test-neo4j-2026: dev
 
 test-airflow: dev
 	$(BIN)/pytest -m airflow $(ARGS)
+
+# Most of an hour, so it is not in CI. Run it after changing domain/sql/ or producers/python/.
+test-judges: dev
+	$(BIN)/pytest -m judge $(ARGS)
 
 lint: dev node_modules
 	$(BIN)/ruff check .

@@ -5,8 +5,9 @@ import subprocess
 
 import pytest
 
+from tests.producers.spooling import Topic
 from tests.receiver import Receiver
-from tests.support import DATA, ROOT, cli_environ, program
+from tests.support import DATA, ROOT, cli_environ, kafka_environ, program
 
 pytestmark = pytest.mark.slow
 
@@ -59,6 +60,16 @@ def test_the_demo_runs_from_a_wheel_and_a_git_url_installs_the_same(wheel, repos
     told = run(from_wheel, "demo", "--exit", cwd=tmp_path).stdout
     assert "fax removed" in told
     assert "shop_finance.invoice_contacts" in told
+    assert "raw_customers.fax at contact_sheet.py:6" in told
+
+
+def test_a_bare_install_reports_a_scripts_run(wheel, kafka, tmp_path):
+    topic = Topic(kafka.bootstrap_servers, kafka.named("openlineage.events")).create()
+    (tmp_path / "task.py").write_text("open('a.csv', 'w').close()")
+    bare = install(str(wheel), tmp_path / "bare")
+    done = subprocess.run([bare, "python", "task.py"], cwd=tmp_path, env=cli_environ(kafka_environ(kafka)))
+    assert done.returncode == 0
+    assert [(event["eventType"], len(event["outputs"])) for event in topic.events()] == [("START", 0), ("COMPLETE", 1)]
 
 
 def test_a_bare_install_names_the_extra_that_a_command_needs(wheel, tmp_path):

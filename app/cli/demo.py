@@ -27,7 +27,8 @@ from wakeline.ops import pipeline
 from wakeline.producers.delta.record import commit_record
 from wakeline.producers.publish import Publisher
 from wakeline.queries.graph import Graph
-from wakeline.schemas.times import now
+from wakeline.schemas.events import load
+from wakeline.schemas.times import now, parse_time
 from wakeline.settings.loader import Settings
 
 _MARKER = ".wakeline-demo"
@@ -87,9 +88,10 @@ def _fresh(home: Path) -> Installation:
 
 
 def _play(here: Installation, story: Story) -> None:
-    note(f"Sending {len(story.events)} Airflow events and {len(story.commits)} Delta commits down the pipeline")
+    events = sorted([*story.events, *story.script_events], key=lambda event: parse_time(load(event)["eventTime"]))
+    note(f"Sending {len(events)} events and {len(story.commits)} Delta commits down the pipeline")
     publisher, producer = Publisher(here.kafka), ConfirmedProducer(here.kafka)
-    for event in story.events:
+    for event in events:
         publisher.add(event)
     publisher.flush()
     for key, value in (commit_record(commit, here.kafka.max_message_bytes) for commit in story.commits):
@@ -108,7 +110,10 @@ def _print_findings(graph: Graph, story: Story) -> None:
     _heading("Between two runs, someone dropped raw_customers.fax", "wakeline alerts --dataset raw_customers")
     alert = graph.alerts("raw_customers")[0]
     click.echo(describe(alert))
-    click.echo(f"  First seen {(story.failed_at - alert.at).total_seconds():.0f} seconds before that job failed on it.")
+    click.echo(
+        f"  First seen {(story.failed_at - alert.at).total_seconds():.0f} seconds before the first job failed on it."
+    )
+    click.echo("  contact_sheet is pandas over SELECT *, run by `wakeline python`. It failed next, on that line.")
     _heading(
         "Why was invoice_contacts not written?", f"wakeline why invoice_contacts --at {story.failed_at.isoformat()}"
     )

@@ -1,4 +1,4 @@
-"""The demo's story: three runs of three real Airflow DAGs, and the Delta table that one of them writes."""
+"""The demo's story: three runs of three real Airflow DAGs and of a Python script, and the Delta table of one DAG."""
 
 from __future__ import annotations
 
@@ -26,6 +26,7 @@ class Story(NamedTuple):
     events: list[bytes]
     commits: list[Commit]
     failed_at: datetime  # the last failure of a task that writes a table
+    script_events: list[bytes]  # from scripts/capture_demo_task.py
 
 
 def story_ending_at(end: int) -> Story:
@@ -45,4 +46,5 @@ def story_ending_at(end: int) -> Story:
         events,
         [replace(commit, committed_at=commit.committed_at + shift) for commit in commits],
         to_datetime(parse_time(failures[-1]["eventTime"])),
+        [_TIME.sub(shifted, line) for line in (folder / "contact_sheet.jsonl").read_bytes().splitlines()],
     )

@@ -108,7 +108,7 @@ class LibraryCall:
 
     def arg(self, names: str, position: int | None = None, default: Any = None) -> Any:
         """The first of these parameters that was given. A native function has no signature, so it needs `position`."""
-        parameters = _parameters(self._function)[self._has_target :]
+        parameters = _parameters(getattr(self._function, "__func__", self._function))[self._has_target :]
         for name in names.split():
             at = parameters.index(name) if name in parameters else len(self.args)
             if name in self.kwargs or at < len(self.args):
@@ -171,17 +171,20 @@ class LibraryCall:
         """A frame that no hook has seen being made."""
         names = [*shape[0], *shape[1]]
         lender = next(filter(None, (each.known(each.target) for each in reversed(in_progress.calls))), None)
-        source = self.written_as(frame)
-        if lender and any(lender.column(name) for name in names):  # a copy or a group, for the task's function
-            source = lender
-        elif not computed(source).inputs:
-            source = Data("dict", fields={name: self.trace.columns_named(name) for name in names})
-            self.escape(source, "it uses a frame whose origin can't be seen")
-            source = source._replace(inputs=frozenset(step for step, _ in dependencies(source)))
-        data = self.build(source, names)
+        is_lent = lender and any(lender.column(name) for name in names)  # a copy or a group, for the task's function
+        data = self.adopt(lender if lender and is_lent else self.written_as(frame), names)
         data = data._replace(fields={n: data.fields[n] for n in shape[0]}, keys={n: data.fields[n] for n in shape[1]})
         self.trace.tag(frame, data)
         return data
+
+    def adopt(self, source: Data, names: Sequence[Hashable]) -> Data:
+        """As `build`. If the value's history was lost, its columns may be any input's that have these names."""
+        if not computed(source).inputs:
+            source = Data("dict", fields={name: self.trace.columns_named(name) for name in names})
+            self.escape(source, "it uses a frame whose origin can't be seen")
+            source = source._replace(inputs=frozenset(step for step, _ in dependencies(source)))
+            source = source.having({name: computed(each) for name, each in source.fields.items()})
+        return self.build(source, names)
 
     def build(self, source: Data, names: Sequence[Hashable], by_position: bool = False) -> Data:
         """The frame with these columns that was built from a value."""

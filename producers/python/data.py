@@ -87,7 +87,7 @@ def computed(*values: Data) -> Data:
     return Data(
         sources=frozenset().union(*(part.sources for part in every)),
         inputs=frozenset().union(*(part.inputs for part in every)),
-        keys=next((value.keys for value in values if value.keys), {}),
+        keys=next((part.keys for part in every if part.keys), {}),
         words=frozenset().union(*(part.words for part in every)),
         listed=any(part.listed for part in every),
     )

@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Hashable, Sequence
 
 from wakeline.producers.python.calls import LibraryCall, flattened, shape_of
-from wakeline.producers.python.data import NOTHING, Data, computed, either, list_of
+from wakeline.producers.python.data import NOTHING, Data, either, list_of, rows_of
 from wakeline.producers.python.operations import BY_POSITION
 from wakeline.producers.python.places import DatasetKey, file_named
 from wakeline.producers.python.rules import FrameRule, give
@@ -22,7 +22,9 @@ def read_from(call: LibraryCall, place: object, names: Sequence[Hashable] | None
     found = [
         call.trace.read(file, names, call.site.at) for file in files if file and (_exists(file) or not call.failed)
     ]
-    return either(*found) if found else call.build(call.written_as(place), names or ())
+    if found or call.failed or isinstance(place, str):
+        return either(*found)
+    return call.adopt(call.written_as(place), names or ())
 
 
 def _exists(file: DatasetKey) -> bool:
@@ -76,7 +78,7 @@ def write_to(call: LibraryCall, place: object, data: Data, mode: str = "replace"
         seen.columns = tuple(map(str, data.fields)) if mode == "replace" else ()
     elif place is not None and not isinstance(place, str):
         call.trace.tag(place, data)
-    call.gives(computed(data) if place is None else NOTHING)
+    call.gives(rows_of(data, "dict") if place is None else NOTHING)
 
 
 def writes(place: str, data: str = "", adds: Callable[[LibraryCall], bool] = lambda _: False) -> FrameRule:

@@ -182,12 +182,14 @@ class SourceReader:
         call = statement.value if isinstance(statement, ast.Expr) else None
         if call in at.results and getattr(call, "func", None) is parent and name_of(call) == "execute":
             return "replaces"
-        return "adds" if _path_of_change(name, at) else ""
+        return "adds" if _path_of_change(name, at) or _changes_in_loop(name, at) else ""
 
     def _changed(self, name: ast.Name, at: Invocation) -> Data:
         """What an assignment, or a change such as `name[key].append(value)`, puts in a variable."""
         if isinstance(name.ctx, ast.Store):
             return self.value(name, at)
+        if changes := _changes_in_loop(name, at):
+            return list_of(either(*(self._changed(each, at) for each in changes)))
         if not (path := _path_of_change(name, at)):
             return self.value(at.file.parents[at.file.parents[name]], at)
         if path[-1] in at.results:  # a hook saw it
@@ -232,6 +234,8 @@ class SourceReader:
         receiver = call.func.value if isinstance(call.func, ast.Attribute) else None
         arguments = self._each(call.args, at)
         named = {word.arg or "": self.value(word.value, at) for word in call.keywords}
+        if fields := _fields_of_class(at.globals.get(name) if receiver is None else None):
+            return self.operation(call, at).record(fields, arguments, named)
         if receiver and name in (*operations.ADD_ONE, *operations.ADD_ALL):
             self._kept_in(receiver, either(*arguments), at)
         result = self.operation(call, at).call(call, self.value(receiver, at), arguments, named)
@@ -258,6 +262,9 @@ class SourceReader:
 
     def called_back(self, function: ast.AST, argument: Data, call: ast.AST, at: Invocation) -> Data | None:
         """What a function gives when a library calls it with this argument. None if its source isn't known."""
+        if isinstance(function, ast.Call) and name_of(function) in ("itemgetter", "attrgetter"):
+            operation = self.operation(call, at)
+            return computed(*(operation.subscript(argument, key, self.value(key, at)) for key in function.args))
         if called := self._function(function, call, at):
             called.given = argument
             return self.returned(called)
@@ -307,6 +314,21 @@ def _enclosing(at: Invocation) -> Invocation:
     while outer and outer.scope is not scope:
         outer = outer.parent
     return outer or at.enter(None, at.file, scope, at.globals)
+
+
+def _fields_of_class(known: object) -> tuple[str, ...]:
+    """Those of a dataclass or a named tuple."""
+    fields = vars(known).get("__match_args__") if isinstance(known, type) else None
+    return fields if isinstance(fields, tuple) else ()
+
+
+def _changes_in_loop(name: ast.Name, at: Invocation) -> list[ast.Name]:
+    """In `for row in name`, the places where `row` is changed."""
+    loop = at.file.parents[name]
+    if not (isinstance(loop, ast.For) and isinstance(loop.target, ast.Name)):
+        return []
+    uses = at.file.names[at.scope, loop.target.id]
+    return [use for use in uses if loop in at.file.ancestors(use) and _path_of_change(use, at)]
 
 
 def _module_variables(module: object) -> dict[str, object]:

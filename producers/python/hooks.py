@@ -8,7 +8,7 @@ import inspect
 import pkgutil
 import sys
 from collections.abc import Callable
-from functools import partial, update_wrapper
+from functools import cached_property, partial, update_wrapper
 from types import FrameType, MethodType
 from typing import Any, NamedTuple
 
@@ -20,6 +20,7 @@ from wakeline.producers.python.stand_in import call_from, hide_from_traceback
 from wakeline.producers.python.trace import Trace
 
 _ABSENT = object()
+_MOST_CALLS = 500
 
 
 class Watch(NamedTuple):
@@ -30,21 +31,23 @@ class Watch(NamedTuple):
     in_libraries: bool = False  # calls from other libraries count too, as SQLAlchemy's to a driver do
     covers_inner: bool = False  # the statements that it runs are its own business
     skips: Callable[[Trace, tuple[Any, ...]], bool] | None = None  # a quick test of the arguments, for busy functions
-    most_calls: int | None = 500  # after that the hook is removed, so that it doesn't slow a loop
+    same_if: Callable[[Trace, tuple[Any, ...]], object] | None = None  # a key, if a repeat would tell nothing new
+    most_calls: int | None = _MOST_CALLS  # after that the hook is removed, so that it doesn't slow a loop
     is_needed: bool = True  # without the hook, a use of a column could go unseen
 
 
 class Hook:
     """Stands in a module or class for one function, method or property."""
 
-    def __init__(self, owner: Any, name: str, watch: Watch) -> None:
+    def __init__(self, owner: Any, name: str, raw: Any, watch: Watch) -> None:
+        """`raw` is the member as it is stored, in the owner or in a class that it inherits from."""
         self.owner, self.name, self.watch, self.calls = owner, name, watch, 0
-        self._own = vars(owner).get(name, _ABSENT)
-        raw: Any = inspect.getattr_static(owner, name)
-        self._raw = raw
+        self._own, self._raw = vars(owner).get(name, _ABSENT), raw
+        self._inner_calls = 0
+        self._last: object = None
         self._replacement: object
         if hasattr(type(raw), "__set__"):
-            self._replacement = _HookedProperty(raw, self._wrap(raw.__get__, has_target=True, depth=2))
+            self._replacement = _HookedProperty(self, raw, self._wrap(raw.__get__, has_target=True, depth=2))
         elif not isinstance(owner, type):
             wrapper = self._wrap(raw, has_target=False)
             self._replacement = wrapper if hasattr(raw, "__get__") else _HookedBuiltin(raw, wrapper)
@@ -53,11 +56,11 @@ class Hook:
         elif isinstance(raw, staticmethod) or inspect.isbuiltin(getattr(owner, name)):
             self._replacement = staticmethod(self._wrap(getattr(owner, name), has_target=False))
         else:
-            wrapper = self._wrap(getattr(owner, name), has_target=True)
-            self._replacement = wrapper if watch.in_libraries else _HookedMethod(raw, wrapper)
+            wrap = partial(self._wrap, getattr(owner, name), has_target=True)
+            self._replacement = wrap() if watch.in_libraries else _HookedMethod(self, raw, wrap)
 
     def install(self) -> None:
-        self.calls = 0
+        self.calls, self._inner_calls, self._last = 0, 0, None
         _put(self.owner, self.name, self._replacement)
 
     def remove(self) -> None:
@@ -68,6 +71,19 @@ class Hook:
     def swap(self) -> tuple[object, object] | None:
         """The original and its replacement, if `from module import name` may have copied the original."""
         return None if isinstance(self.owner, type) else (self._raw, self._replacement)
+
+    def is_inner_call(self) -> bool:
+        """Whether a library, and not the task, is asking a descriptor for this member."""
+        try:
+            if (trace := Trace.current) and role_of(sys._getframe(2)) is not CodeRole.FOLLOWED:
+                return False
+        except ValueError:  # a native library's thread has no frames
+            return True
+        if trace and trace.is_in_a_long_loop:
+            self._inner_calls += 1
+            if self._inner_calls > _MOST_CALLS:  # all is unknown by now, so this only slows the loop
+                self.remove()
+        return True
 
     def _wrap(self, original: Callable[..., Any], has_target: bool, depth: int = 1) -> Callable[..., Any]:
         watch, skips = self.watch, self.watch.skips
@@ -117,9 +133,14 @@ class Hook:
             with never_failing(trace, self.name):
                 self.remove()
                 if self.watch.is_needed:
+                    trace.is_in_a_long_loop = True
                     reason = f"it calls `{self.name}` too often to be followed"
                     trace.escape([None], reason, trace.tree.site(caller).own_at)
             return None
+        if self.watch.same_if and (key := self.watch.same_if(trace, args)):
+            last, self._last = self._last, (id(caller.f_code), caller.f_lasti, key)
+            if last == self._last:
+                return None
         call = LibraryCall(trace, self.name, original, has_target, args, kwargs, caller, role, caller is frame)
         call.covers_inner, call.reads_variables = self.watch.covers_inner, self.watch.reads_variables
         in_progress.calls.append(call)
@@ -135,13 +156,18 @@ class Hook:
 class _HookedMethod:
     """Gives the library's own code the plain method, so that its inner calls have no wrapper between them."""
 
-    def __init__(self, raw: Any, wrapper: Callable[..., Any]) -> None:
-        self._raw, self._wrapper, self.__doc__ = raw, wrapper, raw.__doc__
+    def __init__(self, hook: Hook, raw: Any, wrap: Callable[[], Callable[..., Any]]) -> None:
+        self._hook, self._raw, self._wrap = hook, raw, wrap
+
+    @cached_property
+    def _wrapper(self) -> Callable[..., Any]:
+        """A task calls few of the thousand methods, and to wrap them all would delay it."""
+        return self._wrap()
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         if instance is None:
             return self._wrapper
-        if _is_inner_call():
+        if self._hook.is_inner_call():
             return self._raw.__get__(instance, owner)
         return MethodType(self._wrapper, instance)
 
@@ -150,11 +176,11 @@ class _HookedMethod:
 
 
 class _HookedProperty:
-    def __init__(self, raw: Any, wrapper: Callable[..., Any]) -> None:
-        self._raw, self._wrapper, self.__doc__ = raw, wrapper, raw.__doc__
+    def __init__(self, hook: Hook, raw: Any, wrapper: Callable[..., Any]) -> None:
+        self._hook, self._raw, self._wrapper = hook, raw, wrapper
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
-        if instance is None or _is_inner_call():
+        if instance is None or self._hook.is_inner_call():
             return self._raw.__get__(instance, owner)
         return self._wrapper(instance)
 
@@ -178,13 +204,6 @@ class _HookedBuiltin(wrapt.ObjectProxy):  # type: ignore[type-arg]
 
     def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
         return pkgutil.resolve_name, (f"{self._self_wrapper.__module__}:{self._self_wrapper.__name__}",)
-
-
-def _is_inner_call() -> bool:
-    try:
-        return Trace.current is None or role_of(sys._getframe(2)) is CodeRole.FOLLOWED
-    except ValueError:  # a native library's thread has no frames
-        return True
 
 
 def _put(owner: Any, name: str, value: object) -> None:

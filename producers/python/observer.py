@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 import os
 import re
 import sys
@@ -119,14 +118,14 @@ def _add_hooks(target: str, rules: Mapping[str, Any], module: ModuleType) -> Non
         by_name = dict.fromkeys(methods, others) | by_name
     for name, rule in by_name.items():
         if rule and members.get(name) is not None:
-            _hooks.append(hook := Hook(owner, name, rule if isinstance(rule, Watch) else Watch(rule)))
+            _hooks.append(hook := Hook(owner, name, members[name], rule if isinstance(rule, Watch) else Watch(rule)))
             if Trace.current:
                 hook.install()
 
 
 def _is_method(member: object) -> bool:
     is_routine = callable(member) or type(member).__name__ == "instancemethod"
-    return is_routine and not isinstance(member, type | staticmethod) and not inspect.isdatadescriptor(member)
+    return is_routine and not isinstance(member, type | staticmethod)
 
 
 def _rebind(namespaces: Iterable[dict[str, Any]]) -> None:

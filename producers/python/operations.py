@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -22,7 +23,7 @@ from wakeline.producers.python.source import name_of
 from wakeline.schemas.python_facet import Origin
 
 BY_POSITION = "it picks columns by position"
-ADD_ONE = ("append", "appendleft", "add", "insert")
+ADD_ONE = ("append", "appendleft", "add", "insert", "write")
 ADD_ALL = ("extend", "update")
 
 
@@ -31,7 +32,8 @@ def _words(text: str) -> frozenset[str]:
 
 
 _SAME_ROWS = _words(
-    "list tuple set frozenset sorted reversed iter dict deque tqdm islice copy deepcopy asdict Series DataFrame array"
+    "list tuple set frozenset sorted reversed iter dict deque tqdm islice copy deepcopy asdict "
+    "Series DataFrame array loads StringIO"
 )
 _SAME_BY_METHOD = _words("fetchall fetchmany all mappings tuples copy _asdict tolist to_list to_dict names yield_per")
 _ONE_ROW = _words("fetchone first one one_or_none")
@@ -53,7 +55,7 @@ class Operation(NamedTuple):
         if origins := unhooked(data):
             self.report("escape", origins, reason)
 
-    def _pick(self, whole: Data, names: Iterable[object], how: str = "need") -> Data:
+    def pick(self, whole: Data, names: Iterable[object], how: str = "need") -> Data:
         fields = [field for name in names if (field := whole.column(name)) is not None]
         if how and not whole.is_frame and (origins := frozenset().union(*(field.depends for field in fields))):
             self.report(how, origins, "")
@@ -63,9 +65,9 @@ class Operation(NamedTuple):
         if name == "index" and whole.keys:
             return computed(*whole.keys.values()).fed_by(whole)
         if name in whole.fields and whole.kind != "names":
-            return self._pick(whole, [name])
+            return self.pick(whole, [name])
         if whole.kind == "row" and (labelled := [each for each in whole.fields if str(each).endswith(f"_{name}")]):
-            return self._pick(whole, [min(labelled, key=len)])  # SQLAlchemy's ORM puts the table's name in front
+            return self.pick(whole, [min(labelled, key=len)])  # SQLAlchemy's ORM puts the table's name in front
         if name == "description" and whole.item:
             return whole.item._replace(kind="names", listed=True)
         if name in _NO_DATA_ATTRIBUTES:
@@ -74,26 +76,29 @@ class Operation(NamedTuple):
 
     def subscript(self, whole: Data, key: ast.AST, names: Data) -> Data:
         position = _position(key)
+        if whole.item and isinstance(key, ast.Tuple) and len(key.elts) == 2:  # an array's rows and columns
+            row = item_of(whole)
+            return list_of(self.subscript(row, key.elts[1], names.fields.get(1, NOTHING)))
         if whole.kind == "value" or (whole.kind in ("list", "tuple") and isinstance(key, ast.Slice)):
             return whole.fed_by(names)
         if whole.item:
             item = whole.item.fed_by(whole._replace(item=None), names)
-            return either(item, self._pick(whole, names.words))
+            return either(item, self.pick(whole, names.words))
         if position is not None and -len(whole.fields) <= position < len(whole.fields) and whole.kind != "dict":
             fields = list(whole.fields.values())
             shifting = fields[: position + 1] if position >= 0 else fields[position:]
             if whole.kind != "tuple" and not whole.is_frame:
                 self._escape_fields(shifting, BY_POSITION)
                 if position in (len(fields) - 1, -len(fields)):  # with one fewer, it would be out of range
-                    self._pick(whole, whole.fields)
+                    self.pick(whole, whole.fields)
             return Data(listed=True) if whole.kind == "names" else taken(whole, fields[position])
         names = computed(names)
         if names.words and not names.listed:
-            return self._pick(whole, sorted(names.words))
+            return self.pick(whole, sorted(names.words))
         if not names.listed and whole.kind in ("row", "dict", "names"):
             reason = BY_POSITION if isinstance(key, ast.Slice) else "it picks columns by a name that it computes"
             self._escape_fields(whole.fields.values(), reason)
-        return Data(listed=True) if whole.kind == "names" else self._pick(whole, whole.fields, "").fed_by(names)
+        return Data(listed=True) if whole.kind == "names" else self.pick(whole, whole.fields, "").fed_by(names)
 
     def _escape_fields(self, fields: Iterable[Data], reason: str) -> None:
         if origins := frozenset().union(*(field.depends for field in fields)):
@@ -104,8 +109,15 @@ class Operation(NamedTuple):
             return item_of(whole)
         if len(whole.fields) != len(targets) or any(isinstance(each, ast.Starred) for each in targets):
             return self.spread(whole)
-        self._pick(whole, whole.fields)  # with one fewer, the count would be wrong
+        self.pick(whole, whole.fields)  # with one fewer, the count would be wrong
         return taken(whole, list(whole.fields.values())[targets.index(target)])
+
+    def record(self, names: Sequence[str], arguments: list[Data], named: dict[str, Data]) -> Data:
+        """An instance of a class that has these fields."""
+        given = dict(zip(names, arguments, strict=False)) | named
+        row = named.get("", NOTHING)
+        self.escape(row, "it hands rows to a class")
+        return Data("row", fields={name: given.get(name) or self.pick(row, [name], "") for name in names})
 
     def spread(self, whole: Data) -> Data:
         if whole.kind == "row":
@@ -124,7 +136,7 @@ class Operation(NamedTuple):
                 return tuple_of(*(taken(each, field) for each in operands for field in each.fields.values()))
             return either(*operands)
         if isinstance(operator, ast.In | ast.NotIn) and operands[1].kind in ("row", "dict"):
-            self._pick(operands[1], operands[0].words, "test")
+            self.pick(operands[1], operands[0].words, "test")
         elif has_names:
             return self._test(operands)
         elif isinstance(operator, ast.Mod):
@@ -136,7 +148,7 @@ class Operation(NamedTuple):
         others = computed(*(operand for operand in operands if operand.kind != "names"))
         for names in (operand for operand in operands if operand.kind == "names"):
             if others.words:
-                self._pick(names, others.words, "test")
+                self.pick(names, others.words, "test")
             elif not others.listed and dependencies(names) and sum(each.kind == "names" for each in operands) == 1:
                 self.report("escape", dependencies(names), "it compares the columns with names that it computes")
         return computed(*operands)
@@ -168,7 +180,7 @@ class Operation(NamedTuple):
             return receiver
         if receiver.kind == "names":
             return (
-                self._pick(receiver, computed(*arguments).words) if name in ("field", "index", "get_loc") else receiver
+                self.pick(receiver, computed(*arguments).words) if name in ("field", "index", "get_loc") else receiver
             )
         if name in _ONE_ROW or (name == "pop" and receiver.kind == "list"):
             return item_of(receiver)
@@ -177,7 +189,7 @@ class Operation(NamedTuple):
             return list_of(first) if name == "scalars" else first
         if name in ("get", "pop", "setdefault") and arguments and not receiver.is_frame:
             how = "need" if name == "pop" and len(arguments) == 1 else ""
-            found = self._pick(receiver, arguments[0].words or receiver.fields, how)
+            found = self.pick(receiver, arguments[0].words or receiver.fields, how)
             return either(receiver.item or NOTHING, found, *arguments[1:]).fed_by(receiver)
         if name == "keys":
             record = receiver.item if receiver.item and receiver.kind == "list" else receiver
@@ -185,7 +197,7 @@ class Operation(NamedTuple):
         if name == "values" and receiver.fields:
             return receiver._replace(kind="row")
         if name in ("values", "items", "most_common") and not receiver.is_frame:
-            value = receiver.item or self._pick(receiver, receiver.fields, "")
+            value = receiver.item or self.pick(receiver, receiver.fields, "")
             key = item_of(receiver if receiver.item else receiver._replace(kind="dict"))
             return list_of(value if name == "values" else tuple_of(key, value))
         return None
@@ -206,12 +218,17 @@ class Operation(NamedTuple):
             return first
         if name == "next" or (name in ("min", "max") and len(arguments) == 1):
             return item_of(first)
+        if name == "Counter":
+            return Data("mapping", item=NOTHING, keys={"": item_of(first)}).fed_by(first)
+        if name in ("format", "format_map") and (row := named.get("", first)).kind in ("row", "dict"):
+            template = getattr(getattr(node.func, "value", None), "value", None)
+            return self.pick(row, re.findall(r"\{(\w+)[!:}]", template)) if isinstance(template, str) else None
         if name == "enumerate":
             return list_of(tuple_of(NOTHING, item_of(first)))
         if name == "zip":
             return self._zip(arguments)
         if name == "getattr" and len(arguments) > 1 and arguments[1].words:
-            return self._pick(first, arguments[1].words, "need" if len(arguments) == 2 else "")
+            return self.pick(first, arguments[1].words, "need" if len(arguments) == 2 else "")
         if name in ("map", "filter") and len(arguments) == 2:
             result = arguments[1].item if name_of(node.args[0]) in _SAME_ROWS else None
             result = result or self.call_back(node.args[0], item_of(arguments[1]))

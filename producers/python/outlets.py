@@ -6,15 +6,16 @@ import os
 from pathlib import Path
 from typing import Any
 
+from msgspec import json
+
 from wakeline.common import topics
 from wakeline.common.kafka import KafkaSettings
 from wakeline.common.producer import ConfirmedProducer
 from wakeline.producers.commit_request import CommitRequest
 from wakeline.producers.delta.settings import DeltaSettings
-from wakeline.producers.publish import Publisher
+from wakeline.producers.keys import message_key
 from wakeline.producers.python.events import SPOOL_VARIABLE, client_event
 from wakeline.producers.spool import Spool
-from wakeline.schemas.events import canonical_json
 
 _SETTINGS = ("OPENLINEAGE_URL", "OPENLINEAGE_CONFIG", "OPENLINEAGE_DISABLED", "OPENLINEAGE__TRANSPORT", SPOOL_VARIABLE)
 _FILES = ("openlineage.yml", "~/.openlineage/openlineage.yml")
@@ -62,19 +63,18 @@ class KafkaOutlet:
 
     def __init__(self, kafka: KafkaSettings, delta: DeltaSettings) -> None:
         self._kafka, self._delta = kafka, delta
-        self._publisher = Publisher(kafka, _PATIENCE)
+        self._producer = ConfirmedProducer(kafka, _PATIENCE)
 
     def emit(self, event: dict[str, Any]) -> None:
-        self._publisher.add(canonical_json(event))
-        self._publisher.flush()
+        self._producer.send(topics.EVENTS, json.encode(event), str(message_key(event)).encode())
+        self._producer.flush()
 
     def request(self, request: CommitRequest) -> None:
         from wakeline.producers.commit_fetcher import requested_records
 
-        producer = ConfirmedProducer(self._kafka, _PATIENCE)
         for key, value in requested_records(request, self._delta, self._kafka.max_message_bytes):
-            producer.send(topics.COMMITS, value, key)
-        producer.flush()
+            self._producer.send(topics.COMMITS, value, key)
+        self._producer.flush()
 
     def close(self) -> None:
         pass

@@ -87,6 +87,11 @@ def keeps(needing: str = "", unless: Callable[[LibraryCall], bool] = lambda _: F
     return rule
 
 
+def always_there(data: Data) -> Data:
+    """The code lists these columns, and one that the data lacks is filled with nulls."""
+    return data.having({name: each._replace(depends=frozenset()) for name, each in data.fields.items()})
+
+
 def tags_alike(call: LibraryCall) -> None:
     """The result stands for its target, but its own columns can't be asked for."""
     call.gives(call.value(call.target))
@@ -106,15 +111,17 @@ def converts(call: LibraryCall) -> None:
     if shape is None:
         call.gives(call.value(source))
         return
-    data, names = call.value(source), [*shape[0], *shape[1]]
+    data = call.value(source)
     if isinstance(source, list | tuple) and source and (batches := [call.known(each) for each in source[:100]])[0]:
         data = either(*filter(None, batches))
     wanted = call.arg("columns names schema")
     is_named = wanted is not None and computed(call.written_as(wanted)).listed
     built = call.build(data, shape[0], by_position=wanted is not None and not is_named and not data.is_frame)
-    if data.is_frame:
-        call.need(data, getattr(wanted, "names", wanted))
-    give(call, built._replace(keys={name: data.column(name) or NOTHING for name in names}), subject=subject)
+    if wanted is not None and not is_named:
+        if call.name in ("from_pandas", "from_pydict", "table"):
+            call.need(data, getattr(wanted, "names", wanted))
+        built = always_there(built)
+    give(call, built._replace(keys={**computed(data).keys, **picked(data, shape[1])}), subject=subject)
 
 
 def one_column(call: LibraryCall) -> None:
@@ -213,4 +220,5 @@ def frames_in(call: LibraryCall, things: object) -> list[Data]:
     if len(found) == len(list(flattened([things]))):
         return [call.value(each) for each in found]
     written = call.written_as(things)
-    return [*map(call.value, found), *([written.item] if written.item else written.fields.values())]
+    items = [written.item] if written.item else written.fields.values()
+    return [*map(call.value, found), *(each for each in items if not (found and each.is_frame and not written.item))]

@@ -6,7 +6,6 @@ import re
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from wakeline.domain.sql import strip_literals
 from wakeline.producers.python.calls import LibraryCall, in_progress, shape_of
 from wakeline.producers.python.data import NOTHING, Data, computed, either, frame_of, list_of, record_in, rows_of
 from wakeline.producers.python.files import count_of, with_inputs
@@ -72,6 +71,8 @@ def run(
     tables: Mapping[str, int] = {},
 ) -> Data:
     """Record a statement, and return its result. `bound` has a field for each placeholder, or each column of a COPY."""
+    from wakeline.domain.sql import strip_literals  # its patterns take a while to compile
+
     outer, stripped = call.outer, strip_literals(text, server.dialect)
     while outer and not outer.covers_inner and outer.outer:
         outer = outer.outer
@@ -96,12 +97,13 @@ def _with_stars(text: str, trace: Trace) -> str:
     return text
 
 
-def executed(call: LibraryCall, server: SqlServer, text: str, description: Any, has_values: bool) -> None:
+def executed(call: LibraryCall, server: SqlServer, text: str, description: Any, has_values: bool) -> Data:
     """The rule for a cursor. What the task does with the rows is found in its source."""
     columns = [str(column[0]) for column in description] if description and not call.failed else None
     result = run(call, server, text, columns, bound=bound_values(call, text) if has_values else None)
     if not call.outer:
         fetched(call, result, bool(_STAR.search(text)) or bool(call.trace.reflected))
+    return result
 
 
 def fetched(call: LibraryCall, result: Data, has_star: bool) -> None:
@@ -115,7 +117,8 @@ def fetched(call: LibraryCall, result: Data, has_star: bool) -> None:
 
 def bound_values(call: LibraryCall, text: str) -> Data | None:
     """A field for each placeholder and string of a statement, from the arguments in the task's source."""
-    arguments = call.written_arguments()
+    target = re.match(r"(?i)\s*(?:insert\s+into|update)\s+(?:\S+\.)?\W?(\w+)", text)
+    arguments = [*call.written_arguments(), call.trace.added.get(target[1] if target else "", NOTHING)]
     given = either(*(record_in(each) for each in arguments if computed(each).inputs))
     if not computed(given).inputs:
         return None
@@ -171,4 +174,6 @@ def writes_table(call: LibraryCall, data: Data, name: str, schema: str | None, r
         call.trace.write(
             ran.server.table(name, schema), with_inputs(call, data), mode, call.site.at, count_of(call.target)
         )
+    elif not ran:
+        call.escape(data, "it writes the data to a database that can't be followed")
     call.gives(NOTHING)

@@ -56,6 +56,8 @@ class Trace:
         self.unread: dict[Invocation, None] = {}  # functions that hold rows, and whose source is still to be read
         self.has_listed_names = False  # the task has asked a frame for the names of its columns
         self.reflected: dict[str, list[str]] = {}  # the columns that SQLAlchemy found in each table
+        self.added: dict[str, Data] = {}  # the objects that its session has been given for each table
+        self.is_in_a_long_loop = False  # a hook that was needed has been removed
         self.statements = 0
         self.statement_shapes: set[str] = set()
         self._positions: dict[Hashable, int] = {}

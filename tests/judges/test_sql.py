@@ -69,7 +69,7 @@ def test_what_an_engine_has_said_agrees(lab, engine):
     assert differences(needs_by_wakeline(lab, engine), true) == {}
 
 
-@pytest.mark.slow
+@pytest.mark.judge
 @pytest.mark.parametrize("engine", ["spark", "trino"])
 def test_an_engine_still_says_so(engine):
     """After a change to the statements this fails once, and keeps the new answers."""

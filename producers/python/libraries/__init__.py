@@ -21,7 +21,7 @@ LIBRARIES = {
     "deltalake": SupportedLibrary("deltalake", (1, 0), 1),
     "duckdb": SupportedLibrary("duckdb", (1, 1), 2),
     "pandas": SupportedLibrary("pandas", (2, 1), 3),
-    "polars": SupportedLibrary("polars", (1, 20), 2),
+    "polars": SupportedLibrary("polars", (1, 32), 2),
     "psycopg": SupportedLibrary("psycopg", (3, 1), 3),
     "psycopg2": SupportedLibrary("psycopg2", (2, 9), 2),
     "pyarrow": SupportedLibrary("pyarrow", (16,)),  # each of its releases is a major one

@@ -82,6 +82,8 @@ def _assign(call: LibraryCall) -> None:
     data = call.value(call.target)
     for name, value in call.kwargs.items():
         new = (call.called_back(value, data) or NOTHING) if callable(value) else call.value(value)
+        if not call.node_of(value):  # it came in `**columns`, so all that is known is the Series' own name
+            new = either(*picked(data, getattr(value, "name", None)).values())
         earlier = [data.fields[word] for word in new.words if word in call.kwargs and word in data.fields]
         data = data.having({**data.fields, name: made_from(new, *earlier)}).fed_by(new)
     give(call, data)
@@ -229,10 +231,12 @@ def _merge(call: LibraryCall) -> None:
 def _concat(call: LibraryCall) -> None:
     frames = rules.frames_in(call, call.arg("objs"))
     data = rules.stacked(call, [each for each in frames if each.is_frame], is_strict=False)
-    series = computed(*(each for each in frames if not each.is_frame))
+    others = [each for each in frames if not each.is_frame]
+    series = computed(*others)
     if shape := shape_of(call.result):
-        rest = [name for name in (*shape[0], *shape[1]) if data.column(name) is None]
-        data = data.having({**call.build(series, rest).fields, **data.fields})
+        rest = [name for name in shape[0] if data.column(name) is None]
+        built = call.build(tuple_of(*others) if len(others) == len(rest) else series, rest)
+        data = data.having({**built.fields, **data.fields})._replace(keys={**series.keys, **data.keys})
     give(call, data.fed_by(series) if shape else series)
 
 
@@ -267,6 +271,12 @@ def _rename(call: LibraryCall) -> None:
     data = call.value(call.target)
     call.need(data, call.arg("columns") if call.arg("errors") == "raise" else None)
     rules.renamed(call, data)
+
+
+def _reindex(call: LibraryCall) -> None:
+    data, columns = call.value(call.target), call.arg("labels" if _across(call) else "columns")
+    is_fixed = columns is not None and not computed(call.written_as(columns)).listed
+    give(call, rules.always_there(data) if is_fixed else data)
 
 
 def _from_series(call: LibraryCall) -> None:
@@ -375,10 +385,11 @@ HOOKS = {
         "melt pivot pivot_table": _reshape,
         "rename add_prefix add_suffix rename_axis": _rename,
         "set_axis": lambda call: rules.named_by_position(call, call.args[0]) if _across(call) else keeps()(call),
+        "reindex": _reindex,
         "drop": keeps("columns labels", unless=lambda call: call.arg("errors") == "ignore"),
         "sort_values dropna drop_duplicates duplicated value_counts": keeps("by subset"),
         "set_index explode astype nlargest nsmallest": keeps("keys column dtype columns"),
-        "copy __copy__ __deepcopy__ head tail sample reset_index sort_index reindex filter select_dtypes": keeps(),
+        "copy __copy__ __deepcopy__ head tail sample reset_index sort_index filter select_dtypes": keeps(),
         "replace round clip abs isna isnull notna notnull isin ffill bfill interpolate shift diff rank map": keeps(),
         "applymap cumsum cummax cummin cumprod pct_change convert_dtypes infer_objects describe corr xs": keeps(),
         "asfreq tz_convert tz_localize to_period to_timestamp truncate between_time droplevel swaplevel": keeps(),
@@ -393,10 +404,12 @@ HOOKS = {
         "to_csv to_parquet to_feather to_json to_excel to_orc to_pickle": _to_file,
         "to_sql": Watch(_to_sql, covers_inner=True),
         "pipe": rules.pipes,
-        "info memory_usage to_string to_markdown to_html first_valid_index last_valid_index": None,
+        "to_string to_html": lambda call: call.need(call.value(call.target), call.arg("columns")),
+        "info memory_usage to_markdown first_valid_index last_valid_index": None,
         "* T style __array__ __array_ufunc__ __arrow_c_stream__ __dataframe__ __getstate__": rules.unfollowed,
     },
     "pandas:Series": {"reset_index to_frame unstack": Watch(_from_series, is_needed=False)},
+    "pandas.plotting:PlotAccessor": {"__init__": Watch(rules.unfollowed, in_libraries=True)},
     "pandas.core.indexing:_LocIndexer": {"__getitem__ __setitem__": _locate},
     "pandas.core.indexing:_iLocIndexer": {"__getitem__ __setitem__": _locate},
     "pandas.core.indexing:_AtIndexer": {"__getitem__ __setitem__": _locate},

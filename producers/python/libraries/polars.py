@@ -17,6 +17,7 @@ from wakeline.producers.python.libraries import deltalake
 from wakeline.producers.python.operations import BY_POSITION
 from wakeline.producers.python.places import SqlServer
 from wakeline.producers.python.rules import FrameRule, give, made_from, picked
+from wakeline.producers.python.trace import Trace
 
 _ONLY_THE_FIRST_INPUT = (".over(", ".filter(", ".sort_by(")  # the others choose or order its rows
 
@@ -189,6 +190,12 @@ def _getitem(call: LibraryCall) -> None:
     give(call, data) if shape_of(call.result) else call.gives(taken(data, either(*picked(data, columns).values())))
 
 
+def _cell(trace: Trace, args: tuple[Any, ...]) -> object:
+    frame, key = args
+    is_cell = type(key) is tuple and [*map(type, key)] == [int, str]
+    return is_cell and (trace.tag_of(frame), key[1])
+
+
 def _one_value(call: LibraryCall) -> None:
     data = call.value(call.target)
     name = call.arg("column")
@@ -286,10 +293,10 @@ _FRAME = {
             "vstack extend hstack": _concat,
             "rename": _rename,
             "pivot unpivot melt": _reshape,
-            "__getitem__": _getitem,
             "* __array__ __arrow_c_stream__ __getstate__ __iter__": rules.unfollowed,
         }
     ),
+    "__getitem__": Watch(_lazily(_getitem), same_if=_cell),
     "sql": _lazily(_sql),
     "get_column drop_in_place": rules.one_column,
     "item to_series": _one_value,

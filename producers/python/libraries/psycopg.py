@@ -30,7 +30,9 @@ def _execute(call: LibraryCall) -> None:
     if not call.target.connection.closed:
         description = None if call.failed or call.name == "stream" else call.target.description
         has_values = call.arg("params params_seq") is not None
-        statements.executed(call, _server(call.target), _text(call), description, has_values)
+        result = statements.executed(call, _server(call.target), _text(call), description, has_values)
+        if getattr(call.target.row_factory, "__name__", "") not in ("tuple_row", "dict_row", "namedtuple_row"):
+            call.escape(result, "it hands rows to a row factory")
 
 
 def _copy(call: LibraryCall) -> None:

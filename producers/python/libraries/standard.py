@@ -6,7 +6,7 @@ import ast
 import csv
 import os
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 from wakeline.producers.python.calls import LibraryCall, flattened
 from wakeline.producers.python.data import NOTHING, computed, list_of, record_in, rows_of
@@ -16,6 +16,12 @@ from wakeline.producers.python.places import file_named
 
 _DATA_FILE = re.compile(r"\.(?:csv|tsv|parquet|jsonl|ndjson|avro|orc|feather)(?:\.gz)?$")
 _LONGEST_HEADER = 65_536
+
+
+class _CsvTarget(NamedTuple):
+    path: str
+    mode: str
+    header: list[str]
 
 
 def _is_not_data(_trace: object, args: tuple[Any, ...]) -> bool:
@@ -62,15 +68,30 @@ def _read_rows(call: LibraryCall) -> None:
     call.gives(list_of(computed(data)))
 
 
-def _open_dict_writer(call: LibraryCall) -> None:
-    call.trace.tag(call.target, (file_named(call.arg("f")) and call.arg("f").name, getattr(call.arg("f"), "mode", "w")))
+def _open_writer(call: LibraryCall) -> None:
+    file = call.arg("f", 0)
+    if not call.failed and file_named(file):
+        mode = "extend" if "a" in str(getattr(file, "mode", "")) else "replace"
+        call.trace.tag(call.result or call.target, _CsvTarget(file.name, mode, []))
 
 
 def _write_dicts(call: LibraryCall) -> None:
-    tag, given = call.trace.tag_of(call.target), call.value(call.args[0])
-    if isinstance(tag, tuple) and tag[0]:
+    target, given = call.trace.tag_of(call.target), call.value(call.args[0])
+    if isinstance(target, _CsvTarget):
         data = call.build(record_in(given)._replace(kind="dict"), list(call.target.fieldnames)).fed_by(given)
-        write_to(call, tag[0], data, "extend" if "a" in str(tag[1]) else "replace")
+        write_to(call, target.path, data, target.mode)
+
+
+def _write_rows(call: LibraryCall) -> None:
+    target, given = call.trace.tag_of(call.target), call.value(call.args[0])
+    if not isinstance(target, _CsvTarget):
+        call.escape(given, "it writes rows by position")
+    elif computed(given).inputs and not computed(given).listed:
+        data = call.build(given, target.header, by_position=True)
+        write_to(call, target.path, data, target.mode)
+    elif not target.header and call.name == "writerow" and isinstance(names := call.args[0], list | tuple):
+        spelt = computed(given)  # only what the code spells is a name: anything else may be data
+        target.header.extend(names if spelt.listed or spelt.words.issuperset(map(str, names)) else ())
 
 
 def _make_temporary(call: LibraryCall) -> None:
@@ -107,9 +128,10 @@ def _busy(rule: Any, **options: Any) -> Watch:
 HOOKS = {
     "builtins": {"open": _busy(_open, skips=_is_not_data)},
     "pathlib:Path": {"open read_text read_bytes write_text write_bytes": _busy(_open, skips=_is_not_data)},
-    "csv": {"reader": _read_rows},
+    "csv": {"reader": _read_rows, "writer": _open_writer},
+    "_csv:Writer": {"writerow writerows": _busy(_write_rows, most_calls=100)},
     "csv:DictReader": {"__init__": _read_dicts},
-    "csv:DictWriter": {"__init__": _open_dict_writer, "writerow writerows": _busy(_write_dicts, most_calls=100)},
+    "csv:DictWriter": {"__init__": _open_writer, "writerow writerows": _busy(_write_dicts, most_calls=100)},
     "tempfile": {"mkdtemp mkstemp NamedTemporaryFile": _busy(_make_temporary)},
     "os": {"rename replace": _busy(_move), "system": _start_process},
     "shutil": {"move copy copy2 copyfile": _busy(_move)},

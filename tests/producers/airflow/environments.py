@@ -36,6 +36,11 @@ RELEASES = [
     # The provider of 2.7.0's own day reports no mapped task, and gives a failure the wrong run id.
     Release("2.7.0", (), "2023-08-31", later=(f"{PROVIDER}==1.6.0", "openlineage-integration-common==1.10.2")),
 ]
+WITH_POSTGRES = Release(
+    "2.11.2",
+    (f"{PROVIDER}==2.20.3", "apache-airflow-providers-postgres", "cryptography<47", "pandas<2.2"),
+    "2026-12-24",
+)
 
 
 def _run(*command, status=0, **options):
@@ -70,7 +75,7 @@ class Airflow(ExitStack):
     def __init__(self, release, environment, home, variables):
         super().__init__()
         self.release, self.home = release, home
-        self._processes = []
+        self._processes, self._has_api = [], not release.version.startswith("2.")
         self._command = environment / "bin/airflow"
         self._api_port, self._redis_port = free_port(), free_port()
         settings = {
@@ -83,12 +88,13 @@ class Airflow(ExitStack):
             "SCHEDULER__SCHEDULER_IDLE_SLEEP_TIME": 0.3,
             "SCHEDULER__SCHEDULE_AFTER_TASK_EXECUTION": False,
         }
+        if self._has_api:
+            settings["CORE__EXECUTION_API_SERVER_URL"] = f"http://127.0.0.1:{self._api_port}/execution/"
+            settings["API_AUTH__JWT_SECRET"] = secrets.token_hex(32)
         if release.celery:
             redis = f"redis://127.0.0.1:{self._redis_port}"
             settings |= {
                 "CORE__EXECUTOR": "CeleryExecutor",
-                "CORE__EXECUTION_API_SERVER_URL": f"http://127.0.0.1:{self._api_port}/execution/",
-                "API_AUTH__JWT_SECRET": secrets.token_hex(32),
                 "CELERY__BROKER_URL": f"{redis}/0",
                 "CELERY__RESULT_BACKEND": f"{redis}/1",
                 "CELERY__OPERATION_TIMEOUT": 60,
@@ -108,13 +114,14 @@ class Airflow(ExitStack):
         with ExitStack() as guard:
             guard.push(self)
             self.cli("db", "migrate")
+            if self._has_api:
+                self._start("api", self._command, "api-server", "--host", "127.0.0.1", "--port", self._api_port)
             if self.release.celery:
                 redis = ("--bind", "127.0.0.1", "--port", self._redis_port, "--save", "")
                 self._start("redis", program("redis-server"), *redis)
-                self._start("api", self._command, "api-server", "--host", "127.0.0.1", "--port", self._api_port)
                 self._start("worker", self._command, "celery", "worker", "--skip-serve-logs", "--concurrency", 1)
             self.cli("dags", "reserialize")
-            if self.release.celery:
+            if self._has_api:
                 self._wait_for(lambda: "Uvicorn running" in self.log("api"), "the API server")
             self._start("scheduler", self._command, "scheduler", "--skip-serve-logs")
             guard.pop_all()
@@ -126,8 +133,8 @@ class Airflow(ExitStack):
     def wakeline(self, *args):
         return _run(self._command.with_name("wakeline"), *args, env=self._environ({}), cwd=self.home)
 
-    def run_dag(self, dag_id, run_id):
-        self.cli("dags", "trigger", dag_id, "--run-id", run_id)
+    def run_dag(self, dag_id, run_id, *options):
+        self.cli("dags", "trigger", dag_id, "--run-id", run_id, *options)
         ended = "SELECT state FROM dag_run WHERE run_id = ? AND state IN ('success', 'failed')"
         state = self._wait_for(lambda: self.query(ended, run_id), f"the DAG run {run_id}")
         assert state == [("success",)], self.task_logs(run_id)[-20_000:]

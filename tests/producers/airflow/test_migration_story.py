@@ -7,16 +7,13 @@ import pytest
 
 from tests.databases import Postgres
 from tests.pipeline import running_pipeline
-from tests.producers.airflow.environments import PROVIDER, Airflow, Release, build_wheel, install
+from tests.producers.airflow.environments import WITH_POSTGRES, Airflow, build_wheel, install
 from tests.producers.spooling import OURS, kill_relays
 from tests.receiver import Receiver
 from tests.support import wait_until
 
 pytestmark = [pytest.mark.airflow, pytest.mark.timeout(1200)]
 
-RELEASE = Release(
-    "2.11.2", (f"{PROVIDER}==2.20.3", "apache-airflow-providers-postgres", "cryptography<47"), "2026-12-24"
-)
 TABLES = """
 CREATE SCHEMA app; CREATE TABLE app.customers (id int, phone text); INSERT INTO app.customers VALUES (1), (2);
 CREATE SCHEMA raw; CREATE TABLE raw.counts (n bigint); CREATE TABLE raw.contacts (id int, reach text);
@@ -29,7 +26,7 @@ def failing(impact):
 
 
 def test_the_task_that_was_named_is_the_one_that_fails(kafka_server, neo4j_server, tmp_path, request):
-    environment, home = install(RELEASE, build_wheel(tmp_path)), tmp_path / "airflow"
+    environment, home = install(WITH_POSTGRES, build_wheel(tmp_path)), tmp_path / "airflow"
     home.mkdir()
     request.addfinalizer(lambda: kill_relays(home / ".wakeline/spool"))
     with Postgres() as postgres, Receiver() as receiver:
@@ -44,7 +41,7 @@ def test_the_task_that_was_named_is_the_one_that_fails(kafka_server, neo4j_serve
                 "AIRFLOW__OPENLINEAGE__EXECUTION_TIMEOUT": 600,
                 "AIRFLOW_CONN_SHOP": f"postgres://postgres@127.0.0.1:{postgres.port}/postgres",
             }
-            airflow = Airflow(RELEASE, environment, home, variables)
+            airflow = Airflow(WITH_POSTGRES, environment, home, variables)
             airflow.cli("db", "migrate")
 
             def run_dag(day, status):

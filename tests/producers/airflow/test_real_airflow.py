@@ -187,6 +187,12 @@ def test_a_python_task_declares_its_row_count(outcome):
     assert counts == [(f"{outcome.lake}/orders", 1)] * 2
 
 
+def test_a_python_tasks_write_is_seen_failed_or_not(outcome):
+    seen = [each for each in of(outcome.healthy, "load") if each["producer"] == "urn:wakeline-python"]
+    written = [(o["name"], o["facets"]["version"]["datasetVersion"]) for each in seen for o in each["outputs"]]
+    assert written == [(f"{outcome.lake}/orders", "0"), (f"{outcome.lake}/orders", "1")]
+
+
 def test_a_skipped_task_ends_as_skipped(outcome):
     [end] = ours(of(outcome.healthy, "holiday", "COMPLETE"))
     assert end["run"]["facets"]["wakeline_state"]["state"] == "SKIPPED"

@@ -9,7 +9,10 @@ import shutil
 from importlib import import_module
 from pathlib import Path
 
+import pyarrow.csv
+import pyarrow.parquet as pq
 import pytest
+from deltalake import DeltaTable
 
 from tests.producers.python.shop import TABLES, make_shop, observe
 from wakeline.domain import sql
@@ -43,6 +46,16 @@ def fails(task, shop):
     return False
 
 
+def rows_in(folder):
+    readers = {
+        ".parquet": pq.read_table,
+        ".csv": pyarrow.csv.read_csv,
+        "": lambda at: DeltaTable(at).to_pyarrow_table(),
+    }
+    tables = {path.name: readers[path.suffix](path) for path in folder.iterdir()}
+    return {name: sorted(str(sorted(row.items())) for row in table.to_pylist()) for name, table in tables.items()}
+
+
 def table_of(name):
     return Path(name[-1]).stem if name else ""
 
@@ -63,6 +76,8 @@ def labels(task):
 @pytest.mark.parametrize("task", IDIOMS.values(), ids=IDIOMS)
 def test_what_is_said_of_each_column_is_what_its_drop_does(task, shops, tmp_path):
     report, steps = observe(task, shops[None].writing_to(tmp_path / "results"))
+    task(shops[None].writing_to(tmp_path / "unobserved"))
+    assert rows_in(tmp_path / "results") == rows_in(tmp_path / "unobserved")
     found = resolved(steps)
     read = {table_of(name) for name in found.reads} & TABLES.keys()
     columns = [(table, column) for table, column in COLUMNS if table in read]

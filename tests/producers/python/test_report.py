@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 import sqlalchemy as sa
 from deltalake import DeltaTable, write_deltalake
@@ -23,7 +24,7 @@ def facts(dataset):
 
 
 def engine(shop):
-    return sa.create_engine(shop.url.replace("postgresql", "postgresql+psycopg"), poolclass=sa.NullPool)
+    return sa.create_engine(shop.url.replace("postgresql", "postgresql+psycopg2"), poolclass=sa.pool.NullPool)
 
 
 @pytest.mark.parametrize(
@@ -81,7 +82,7 @@ def test_part_of_a_file_is_not_taken_for_its_schema(shop):
 
 
 def test_each_delta_version_that_the_task_writes_is_known_and_no_others(shop):
-    rows = pd.DataFrame({"id": [1]})
+    rows = pa.table({"id": [1]})
     for _ in range(2):
         write_deltalake(shop.out_delta, rows, mode="append")
     others = pl.DataFrame({"id": [2]})

@@ -67,7 +67,7 @@ def overwrites_delta_and_its_schema(s):
 
 def overwrites_delta(s):
     """id, customer_id, amount, status, day, note"""
-    write_deltalake(s.out_delta, DeltaTable(s.delta).to_pandas(), mode="overwrite")
+    write_deltalake(s.out_delta, pa.Table.from_pandas(DeltaTable(s.delta).to_pandas()), mode="overwrite")
 
 
 def merges_the_schema_and_partitions(s):
@@ -142,3 +142,54 @@ def reads_lines(s):
     """-. Unknown: *"""
     with open(s.csv) as source, open(s.out_csv, "w") as target:
         target.writelines(line.split(",")[5] for line in source)
+
+
+def merges_everything_into_delta(s):
+    """id, customer_id, amount, status, day, note"""
+    rows = pq.read_table(s.parquet)
+    if not os.path.exists(s.out_delta):
+        DeltaTable.create(s.out_delta, rows.schema)
+    merger = DeltaTable(s.out_delta).merge(rows, "t.id = s.id", source_alias="s", target_alias="t")
+    merger.when_matched_update_all().when_not_matched_insert_all().execute()
+
+
+def casts_to_a_schema(s):
+    """id, amount"""
+    schema = pa.schema([("id", pa.int32()), ("amount", pa.float32())])
+    pq.write_table(pa.Table.from_pandas(pd.read_csv(s.csv), schema=schema), s.out)
+
+
+def duckdb_runs_a_script(s):
+    """status, total = amount"""
+    connection = duckdb.connect()
+    connection.execute(f"CREATE VIEW sales AS FROM read_parquet(['{s.parquet}']); CREATE TEMP TABLE t AS FROM sales")
+    out = connection.sql("SELECT status, sum(amount) AS total FROM t GROUP BY ALL").pl()
+    write_deltalake(s.out_delta, out.to_arrow(), mode="overwrite")
+
+
+def duckdb_joins_relations(s):
+    """id, email"""
+    sales, buyers = duckdb.read_csv(s.csv).set_alias("a"), duckdb.read_parquet(s.customers).set_alias("b")
+    sales.join(buyers, "a.customer_id = b.customer_id").project("id, email").df().to_parquet(s.out)
+
+
+def duckdb_reads_a_relation(s):
+    """id"""
+    paid = duckdb.sql(f"SELECT * FROM '{s.csv}' WHERE status = 'paid'")  # noqa: F841
+    duckdb.sql("SELECT id FROM paid").write_parquet(s.out)
+
+
+def writes_rows_with_the_csv_module(s):
+    """key = id, total = amount"""
+    with open(s.out_csv, "w") as target:
+        writer = csv.writer(target)
+        writer.writerow(["key", "total"])
+        for row in pq.read_table(s.parquet).to_pylist():
+            writer.writerow([row["id"], row["amount"]])
+
+
+def finds_positions_in_the_header(s):
+    """-. Unknown: *"""
+    with open(s.csv) as source:
+        header, *rows = csv.reader(source)
+    print([row[header.index("amount")] for row in rows])

@@ -12,9 +12,9 @@ from sqlalchemy import orm
 
 
 @contextmanager
-def _engine(s, driver="psycopg"):
+def _engine(s, driver="psycopg2"):
     with sa.create_engine(
-        s.url.replace("postgresql", f"postgresql+{driver}"), poolclass=sa.NullPool
+        s.url.replace("postgresql", f"postgresql+{driver}"), poolclass=sa.pool.NullPool
     ).begin() as connection:
         yield connection
 
@@ -34,7 +34,7 @@ def pandas_picks_from_a_star(s):
 
 def pandas_reads_a_table_by_name(s):
     """id, customer_id, amount, status, day, note"""
-    with _engine(s, "psycopg2") as connection:
+    with _engine(s, "psycopg" if sa.__version__ >= "2" else "psycopg2") as connection:
         pd.read_sql_table("orders", connection).to_parquet(s.out)
 
 
@@ -150,11 +150,7 @@ def sqlalchemy_reflects_a_table(s):
         connection.execute(report.insert(), [{"id": row.id, "total": row.amount} for row in rows])
 
 
-class _Base(orm.DeclarativeBase):
-    pass
-
-
-class _Order(_Base):
+class _Order(orm.declarative_base()):
     __tablename__ = "orders"
     id = sa.Column(sa.Integer, primary_key=True)
     amount = sa.Column(sa.Float)
@@ -177,3 +173,70 @@ def pandas_reads_from_mysql(s):
     """email"""
     with s.mysql() as connection:
         pd.read_sql("SELECT * FROM `customers`", connection)[["email"]].to_parquet(s.out)
+
+
+def stages_a_frame_and_then_runs_sql(s):
+    """id, total = amount"""
+    with _engine(s) as connection:
+        pd.read_parquet(s.parquet).to_sql("stage", connection, if_exists="replace", index=False)
+        connection.execute(sa.text("INSERT INTO report (id, total) SELECT id, amount FROM stage"))
+        connection.execute(sa.text("DROP TABLE stage"))
+
+
+def sends_records_by_name(s):
+    """id, total = amount"""
+    with _engine(s) as connection:
+        statement = sa.text("INSERT INTO report (id, total) VALUES (:id, :amount)")
+        connection.execute(statement, pd.read_parquet(s.parquet).to_dict("records"))
+
+
+def sends_an_array(s):
+    """id, label = note"""
+    df = pd.read_parquet(s.parquet)[["id", "note"]]
+    with psycopg.connect(s.url) as connection, connection.cursor() as cursor:
+        cursor.executemany("INSERT INTO report (id, label) VALUES (%s, %s)", [tuple(row) for row in df.to_numpy()])
+
+
+def fetches_in_batches(s):
+    """key = id"""
+    keys = []
+    with psycopg.connect(s.url, row_factory=dict_row) as connection, connection.cursor("batches") as cursor:
+        cursor.execute("SELECT * FROM orders")
+        while rows := cursor.fetchmany(2):
+            keys += [row["id"] for row in rows]
+    pd.DataFrame({"key": keys}).to_parquet(s.out)
+
+
+def _line(id, customer_id, amount, status, day, note):
+    return id
+
+
+def uses_a_row_factory(s):
+    """-. Unknown: *"""
+    with psycopg.connect(s.url, row_factory=psycopg.rows.kwargs_row(_line)) as connection:
+        connection.execute("SELECT * FROM orders").fetchall()
+
+
+def copies_text_out(s):
+    """id"""
+    buffer = io.BytesIO()
+    text = "COPY (SELECT id, note FROM orders) TO STDOUT WITH CSV HEADER"
+    with psycopg.connect(s.url) as connection, connection.cursor().copy(text) as copy:
+        for block in copy:
+            buffer.write(block)
+    buffer.seek(0)
+    pd.read_csv(buffer)[["id"]].to_parquet(s.out)
+
+
+def sqlalchemy_adds_objects(s):
+    """id, total = amount"""
+    with _engine(s) as connection, orm.Session(connection) as session:
+        for row in pd.read_parquet(s.parquet).itertuples():
+            session.add(_Report(id=row.id, total=row.amount))
+        session.commit()
+
+
+class _Report(orm.declarative_base()):
+    __tablename__ = "report"
+    id = sa.Column(sa.Integer, primary_key=True, autoincrement=False)
+    total = sa.Column(sa.Float)

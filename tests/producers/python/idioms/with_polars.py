@@ -130,3 +130,44 @@ def replaces_delta(s):
     """id, customer_id, amount, status, day, note"""
     options = {"schema_mode": "overwrite"}
     pl.read_delta(s.delta).write_delta(s.out_delta, mode="overwrite", delta_write_options=options)
+
+
+def chooses_by_a_condition(s):
+    """label = note + status + amount, both = id + amount"""
+    label = pl.when(pl.col("amount") > 5).then(pl.col("note")).otherwise("status").alias("label")
+    both = pl.struct("id", "amount").map_elements(lambda row: row["id"] * row["amount"], return_dtype=pl.Float64)
+    pl.read_parquet(s.parquet).select(label, both=both).write_parquet(s.out)
+
+
+def sums_across(s):
+    """total = id + customer_id + amount"""
+    pl.read_parquet(s.parquet).select(total=pl.sum_horizontal(cs.numeric())).write_parquet(s.out)
+
+
+def stacks_two_readings(s):
+    """id, customer_id, amount, status, day, note"""
+    df = pl.read_parquet(s.parquet)
+    pl.concat([df, df.head(1)]).write_parquet(s.out)
+
+
+def groups_by_time(s):
+    """day, amount"""
+    df = pl.scan_csv(s.csv, try_parse_dates=True).sort("day")
+    df.group_by_dynamic("day", every="1mo").agg(pl.sum("amount")).sink_parquet(s.out)
+
+
+def writes_each_group(s):
+    """id"""
+    for _, group in pl.read_parquet(s.parquet).group_by("status", maintain_order=True):
+        group.select("id").write_parquet(s.out)
+
+
+def filters_by_another_frame(s):
+    """id"""
+    keys = pl.read_parquet(s.customers).get_column("customer_id").to_list()
+    pl.scan_parquet(s.parquet).filter(pl.col("customer_id").is_in(keys)).select("id").sink_parquet(s.out)
+
+
+def pipes_a_plan(s):
+    """twice = amount"""
+    pl.scan_parquet(s.parquet).pipe(lambda plan: plan.select(twice=pl.col.amount * 2)).sink_parquet(s.out)
