@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from wakeline.domain.credentials import HIDDEN, names_a_secret, without_secrets
 from wakeline.domain.error_text import without_values
 from wakeline.domain.patterns import matches
-from wakeline.domain.sql import mask_credentials, mask_literals
+from wakeline.domain.sql import dialect_of, mask_credentials, mask_literals
 from wakeline.schemas.columns import Column
 from wakeline.schemas.commits import IMPERSONAL_PARAMETERS, Commit
 from wakeline.schemas.config import Section
@@ -35,6 +35,11 @@ class PrivacySettings(Section, frozen=True):
         """A job that stands for one statement of a task goes with that task."""
         names = {name, _STATEMENT_SUFFIX.sub("", name)} if self.keep_values else ()
         return any(matches(self.keep_values, namespace, each) for each in names)
+
+
+def dialect_among(named: str, namespaces: Iterable[str]) -> str:
+    """What counts as a string depends on the dialect: the one that is named, or else that of the job's datasets."""
+    return next(filter(None, (dialect_of(named, namespace) for namespace in ("", *sorted(namespaces)))), "")
 
 
 def shown_sql(text: str, dialect: str, keep_values: bool) -> str:

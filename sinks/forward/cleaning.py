@@ -5,8 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from wakeline.domain.credentials import HIDDEN, names_a_secret, without_secrets
-from wakeline.domain.privacy import shown_error, shown_sql
-from wakeline.domain.sql import dialect_of
+from wakeline.domain.privacy import dialect_among, shown_error, shown_sql
 from wakeline.schemas.events import Json
 from wakeline.stream_app.extract.facets import get_dict, get_dicts, get_str
 from wakeline.stream_app.extract.naming import Namer
@@ -63,7 +62,7 @@ class EventCleaner:
 def _dialect(event: Json) -> str:
     named = get_str(get_dict(event, "job", "facets", "sql"), "dialect")
     datasets = *get_dicts(event, "outputs"), *get_dicts(event, "inputs"), get_dict(event, "dataset")
-    return next(filter(None, (dialect_of(named, get_str(dataset, "namespace")) for dataset in datasets)), "")
+    return dialect_among(named, (get_str(dataset, "namespace") for dataset in datasets))
 
 
 def _hidden_keys(value: Json, key: str, facet: str, keep_values: bool) -> set[str]:

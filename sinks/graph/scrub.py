@@ -9,10 +9,9 @@ import msgspec
 from msgspec.structs import replace
 
 from wakeline.domain.credentials import without_secrets
-from wakeline.domain.dataset_names import is_path
 from wakeline.domain.error_text import failure_summary
-from wakeline.domain.privacy import PrivacySettings, shown_commit, shown_error, shown_sql
-from wakeline.domain.sql import dialect_of, strip_literals
+from wakeline.domain.privacy import PrivacySettings, dialect_among, shown_commit, shown_error, shown_sql
+from wakeline.domain.sql import strip_literals
 from wakeline.queries.incidents import store as incidents
 from wakeline.queries.store.database import Transaction, cypher
 from wakeline.schemas.definitions import SQL, Definition
@@ -75,7 +74,7 @@ def scrub_incidents(tx: Transaction, ids: Sequence[str]) -> None:
 def _dialect(changeset: Changeset, run: RunFacts) -> str:
     named = changeset.definitions[run.sql.value].open(SQL).dialect if run.sql else ""
     namespaces = (dataset.facts.namespace for dataset in changeset.datasets.all([*run.inputs, *run.outputs]))
-    return dialect_of(named, min((namespace for namespace in namespaces if not is_path(namespace)), default=""))
+    return dialect_among(named, namespaces)
 
 
 @lru_cache(maxsize=256)

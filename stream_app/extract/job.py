@@ -12,8 +12,7 @@ from msgspec.structs import replace
 from xxhash import xxh3_128_digest
 
 from wakeline.domain.branches import branch_id, facet_of
-from wakeline.domain.dataset_names import is_path
-from wakeline.domain.privacy import shown_sql
+from wakeline.domain.privacy import dialect_among, shown_sql
 from wakeline.domain.sql import dialect_of, strip_literals
 from wakeline.schemas import limits
 from wakeline.schemas.definitions import SQL, Definition, SqlText
@@ -116,7 +115,7 @@ def parse_job(job: Json, namer: Namer) -> ParsedJob | None:
 
 def with_dialect(job: ParsedJob, namespaces: Iterable[str], namer: Namer) -> ParsedJob:
     """Take the values out of a job's `query`, by the dialect of its datasets' namespaces."""
-    dialect = dialect_of("", min((namespace for namespace in namespaces if not is_path(namespace)), default=""))
+    dialect = dialect_among("", namespaces)
     keep_values = namer.privacy.keeps_values(job.name.namespace, job.name.name)
     shown, definition = _without_values(job.query, dialect, "", keep_values)
     return replace(job, query="", sql_text=shown, sql=definition)

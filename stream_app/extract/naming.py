@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from wakeline.domain import dataset_names, spellings
+from wakeline.domain.credentials import without_secrets
 from wakeline.domain.patterns import matches
 from wakeline.schemas import ids
 from wakeline.schemas.limits import checked_name
@@ -46,7 +47,7 @@ class Namer:
 
     def _dataset(self, raw_namespace: str, raw_name: str, is_table_root: bool = False) -> CanonicalName | None:
         naming = self._rules.naming
-        namespace, name = dataset_names.canonical(checked_name(raw_namespace), checked_name(raw_name))
+        namespace, name = dataset_names.canonical(without_secrets(checked_name(raw_namespace)), checked_name(raw_name))
         namespace = self._namespace(namespace)
         is_path = dataset_names.is_path(namespace)
         if (
@@ -70,7 +71,7 @@ class Namer:
         whole = not (partition or (is_path and name != given[1]))
         if respelled or namespace != given[0] or (whole and name != given[1]):
             # Without the partition or file, or there would be one spelling a day.
-            spelling = " ".join(map(dataset_names.without_credentials, (raw_namespace, raw_name if whole else name)))
+            spelling = " ".join(map(without_secrets, (raw_namespace, raw_name if whole else name)))
         owners = _owners(self._rules.owners.datasets, namespace, name) or _owners(self._rules.owners.datasets, *given)
         return CanonicalName(ids.dataset_id(namespace, name), namespace, name, owners, partition, spelling, folded)
 

@@ -48,10 +48,12 @@ RUN_FACETS = {
 JOB_FACETS = {"sql": {"query": SQL}, "sourceCode": {"sourceCode": "connect('db', 'loader', 'planted19')"}}
 FAILED = event("FAIL", "r", "mail", 2, [ORDERS], "mailing", facets=JOB_FACETS, run_facets=RUN_FACETS)
 IN_MYSQL = [table("shop.customers", "id int, name text", "mysql://db:3306")]
+JDBC_URLS = "oracle:thin:scott/planted27@db:1521", "db2://db/shop:password=planted28;", "teradata://db/PWD=planted29"
 EVENTS = [
     done("mail", 1, [ORDERS], "mailing", facets=JOB_FACETS),
     FAILED,
     done("names", 1, IN_MYSQL, facets={"sql": {"query": 'SELECT concat(name, "planted20") FROM customers'}}),
+    done("jdbc", 1, [table("a", namespace=f"jdbc:{url}") for url in JDBC_URLS]),
     done("hooked", 1),
     done("hooked.query.1", 1, parent=("hooked", "hooked@1"), facets={"sql": {"query": SQL}}),
     done("hidden.planted21", 1),
