@@ -16,7 +16,7 @@ Relation = Literal["same", "widened", "incompatible"]
 
 _PARTS = re.compile(r"\w+(?:\([\d\s,]*\))?")
 _POSTGRES_ARRAY = re.compile(r"(.+?)(?:\s*\[\d*\])+|_([a-z]\w+)")
-_ARGUMENTS = re.compile(r"\(\s*(\d{1,9})\s*(?:,\s*(\d{1,9})\s*)?\)")
+_ARGUMENTS = re.compile(r"\(\s*(\d{1,9})\s*(?:,\s*(\d{1,9})\s*|byte|char)?\)")
 
 
 class _Type(NamedTuple):

@@ -14,12 +14,12 @@ SPELLINGS = {
     "double": "double precision, float8, float64",
     "decimal": "numeric, number, dec",
     "text": "string, str, utf8",
-    "varchar": "character varying, varchar2, nvarchar",
+    "varchar": "character varying, char varying, nchar varying, varchar2, nvarchar, nvarchar2",
     "char": "character, bpchar, nchar",
     "boolean": "bool",
     "binary": "bytes, bytea, varbinary, blob",
     "timestamp": "timestamp without time zone, datetime",
-    "timestamptz": "timestamp with time zone, timestamp_tz, timestamp_ltz",
+    "timestamptz": "timestamp with time zone, timestamp_tz, timestamp_ltz, timestampltz",
     "time": "time without time zone",
     "timetz": "time with time zone",
     "struct": "record, row",
@@ -39,7 +39,7 @@ ON_PLATFORM = {
     | {"float": "double", "timestamp": "timestamptz", "bigdecimal": "bignumeric"},
     "snowflake": dict.fromkeys(_INTEGERS, "decimal")
     | dict.fromkeys(("float", "float4", "real"), "double")
-    | dict.fromkeys(("text", "string", "char varying"), "varchar")
+    | dict.fromkeys(("text", "string"), "varchar")
     | {"timestamp_ntz": "timestamp", "timestampntz": "timestamp"},
     "postgres": {"float": "double"},
     "redshift": {"float": "double", "text": "varchar(256)", "bpchar": "char"},
@@ -57,7 +57,7 @@ _SQL_SERVER_SIZES = {"decimal": (18, 0), "varchar": (1,), "char": (1,), "datetim
 _TIMES = ("timestamp", "timestamptz", "time", "timetz")
 
 DEFAULT_SIZES: dict[str, dict[str, tuple[int, ...]]] = {
-    "postgres": dict.fromkeys(_TIMES, (6,)),
+    "postgres": {"char": (1,)} | dict.fromkeys(_TIMES, (6,)),
     "redshift": {"decimal": (18, 0), "varchar": (256,), "char": (1,)},
     "mysql": {"decimal": (10, 0), "char": (1,), "binary": (1,)} | dict.fromkeys(_TIMES, (0,)),
     "snowflake": {"decimal": (38, 0), "varchar": (16_777_216,), "char": (1,)} | dict.fromkeys(_TIMES, (9,)),
@@ -66,6 +66,7 @@ DEFAULT_SIZES: dict[str, dict[str, tuple[int, ...]]] = {
     "duckdb": {"decimal": (18, 3)},
     "mssql": _SQL_SERVER_SIZES,
     "sqlserver": _SQL_SERVER_SIZES,
+    **{platform: {"decimal": (10, 0)} for platform in ("databricks", "unitycatalog", "hive")},
 }
 """The size of a type that is written without one. Any other has no limit."""
 

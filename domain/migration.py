@@ -98,13 +98,14 @@ class Migration:
         self._cascading: set[TableName] = set()
         self._database: TableName = ()
         self._schema: TableName = ()
+        self._search_path: tuple[str, ...] = ()  # if it has several schemas
         self._place: Place = ("", 1)
         self.unchecked: dict[Unchecked, Sequence[TableName]] = {}  # each with what may be its tables
 
     def apply(self, file: str, line: int, step: DdlStep) -> None:
         """Raises UsageError if a table's name is ambiguous."""
         if file != self._place[0]:
-            self._database = self._schema = ()
+            self._database = self._schema = self._search_path = ()
         self._place = file, line
         try:
             self._apply(step)
@@ -138,7 +139,7 @@ class Migration:
         if step.kind == "unread":
             raise _NotApplicableError(step.text)
         if step.kind == "use":
-            is_database = step.table[-1:] == ("",)
+            is_database, self._search_path = step.table[-1:] == ("",), step.other
             self._database, self._schema = (step.table[:-1], ()) if is_database else (self._database, step.table)
         elif step.kind == "drop_schema":
             made = [name for name in self._tables if name[-1 - len(step.table) : -1] == step.table]
@@ -185,7 +186,8 @@ class Migration:
 
     def _key(self, name: TableName, schema: TableName | None = None) -> TableName:
         """The full name of the table that a name means. A known table is taken in as it is first named."""
-        for first in ("pg_temp", *(() if self._schema else _DEFAULT_SCHEMAS)) if len(name) == 1 else ():
+        path = (*self._search_path, *_DEFAULT_SCHEMAS)
+        for first in ("pg_temp", *(() if self._schema else path)) if len(name) == 1 else ():
             if self._tables.get((first, *name)):
                 return (first, *name)
         name = (*(self._schema if schema is None else schema), *name) if len(name) == 1 else name
@@ -194,7 +196,8 @@ class Migration:
         found = self._find((*self._database, *name) if len(name) == 2 else name)
         found = [t for t in found if self._database in ((), parts_of(t.name)[:1])]
         if len(name) == 1:
-            found = [t for t in found if _in_default_schema(parts_of(t.name))] or found
+            in_each = ([t for t in found if _schema_of(t) == each.lower()] for each in path)
+            found = next(filter(None, in_each), found)
         if len(found) > 1:
             file, line = self._place
             advice = (
@@ -328,7 +331,8 @@ class Migration:
 
 def _column_changes(table: KnownTable, old: Column, new: _MigratedColumn) -> list[Change]:
     platform, exact = platform_of(table.namespace), table.catalogued is not None
-    changes = diff([old], [Column(old.path, new.type)], platform, exact=exact)
+    drops_size = lacks_size(new.type, old.type, platform)  # a statement that gives no size means the engine's default
+    changes = diff([old], [Column(old.path, new.type)], platform, exact=exact or drops_size)
     if new.retyped and not exact and (not old.type or lacks_size(old.type, new.type, platform)):  # unknown is not safe
         changes.append(Change("retyped", "breaking", old.name, old.type or None, new.type))
     nullability = diff([Column(old.path, nullable=old.nullable)], [Column(old.path, nullable=_negated(new.not_null))])
@@ -343,8 +347,8 @@ def _column_changes(table: KnownTable, old: Column, new: _MigratedColumn) -> lis
     return changes
 
 
-def _in_default_schema(name: TableName) -> bool:
-    return len(name) > 1 and name[-2].lower() in _DEFAULT_SCHEMAS
+def _schema_of(table: KnownTable) -> str:
+    return "".join(parts_of(table.name)[-2:-1]).lower()
 
 
 def _negated(value: bool | None) -> bool | None:

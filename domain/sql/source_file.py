@@ -29,6 +29,8 @@ def statements_of(text: str, rules: Dialect, first_line: int = 1) -> Iterator[tu
     It stops where a migration tool's section for rolling back starts.
     """
     text = re.sub(r"\r\n?", "\n", text).replace("\ufeff", "") + "\n"
+    if rules.name == "mysql":  # it runs what is in these comments
+        text = re.sub(r"(?s)/\*!\d*(.*?)(?:\*/|\Z)", r" \1 ", text)
     line, counted, at, delimiter = first_line, 0, 0, ";"
     parts: list[str] = []
 

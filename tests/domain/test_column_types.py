@@ -15,6 +15,9 @@ redshift: text = varchar(256); varchar(100) < text; varchar(4000) ! text; numeri
 bigquery: NUMERIC < BIGNUMERIC; INT64 < BIGNUMERIC; INT64 = INTEGER; BIGNUMERIC ! NUMERIC; NUMERIC ! NUMERIC(5,2)
 snowflake: TIMESTAMP_NTZ = datetime; INT = NUMBER(38,0); STRING = VARCHAR(16777216); REAL = DOUBLE; NUMBER ! NUMBER(9)
 mssql: tinyint < smallint; float = double precision; datetime < datetime2; varchar(10) < varchar(max); smallint ! tinyint
+oracle: VARCHAR2(20 BYTE) < VARCHAR2(40 CHAR); NVARCHAR2(9) ! NVARCHAR2(5)
+postgres: char(5) ! char
+unitycatalog: decimal(18,2) ! decimal; int < decimal
 clickhouse: UInt8 < UInt32; UInt32 < Int64; Int8 < Int16; UInt64 ! Int64
 """  # noqa: E501
 RELATIONS = {"=": "same", "<": "widened", "!": "incompatible"}

@@ -17,20 +17,23 @@ from wakeline.schemas.columns import Constraint
 _OTHER_OBJECTS = (
     "index|sequence|role|user|group|extension|type|domain|statistics|session|system|policy|default|function|procedure"
     "|routine|aggregate|trigger|event|rule|publication|subscription|collation|cast|operator|text|server|tablespace"
+    "|task|pipe|tag|warehouse|file format|volume|table function"
 )
 _HARMLESS = pattern(
     r"(?:(?:begin|start|commit|end|savepoint|release|set|reset|insert|replace|update|delete|merge|truncate|copy|load"
     r"|grant|revoke|comment|analy[sz]e|vacuum|optimize|reindex|cluster|refresh|lock|unlock|flush|notify|show|explain"
-    r"|pragma|print|declare|discard|deallocate|checkpoint|select|with|create (?:schema|database)"
-    rf"|alter (?:schema|database)(?!.*\b(?:rename|transfer)\b)|exec(?:ute)? (?:sys\.)?sp_\w+extendedproperty"
-    r"|(?:create|alter|drop(?!.*\bcascade$)|drop(?= (?:index|trigger)))"
-    r" (?:or (?:replace|alter) )?(?:definer\s*=\s*\S+ )?(?:(?:unique|(?:non)?clustered|fulltext|spatial|constraint) )*"
+    r"|pragma|print|declare|discard|deallocate|checkpoint|select|with|assert|msck|reorg"
+    r"|use (?:role|warehouse|secondary roles)|create (?:schema|database|catalog|(?:or replace )?(?:stage|stream))"
+    r"|alter (?:schema|database)(?!.*\b(?:rename|transfer|swap)\b)|exec(?:ute)? (?:sys\.)?sp_\w+extendedproperty"
+    r"|(?:create|alter(?! type \S+ (?:drop|rename|alter) attribute)|drop(?!.*\bcascade$)|drop(?= (?:index|trigger)))"
+    r" (?:or (?:replace|alter) )?(?:definer\s*=\s*\S+ )?"
+    r"(?:(?:unique|(?:non)?clustered|fulltext|spatial|constraint|search|vector|temp\w*|secure|masking|row access) )*"
     rf"(?:{_OTHER_OBJECTS}))\b|\\(?!(?:ir?|include|include_relative|gexec|\.)(?:\s|$)))"
 )
 _CONSTRAINT = pattern(r"(?:constraint |primary key|foreign key|(?:unique|check|exclude)\s*\(|unique |exclude using)")
-_RELATION = r"(?:table|(?:materialized )?view|foreign table)"
+_RELATION = r"(?:(?:materialized )?view|(?:(?:foreign|external|dynamic|iceberg) )?table(?! function ))"
 _CREATE = pattern(
-    r"create (?P<replace>or (?:replace|alter) )?(?P<how>(?:\w+\s*=\s*\S+ |\w+ ){0,7}?)(?P<what>table|view)"
+    r"create (?P<replace>or (?:replace|alter) )?(?P<how>(?:\w+\s*=\s*\S+ |(?!on )\w+ ){0,7}?)(?P<what>table|view)"
     rf" (?P<optional>if not exists )?(?P<name>{NAME})\s*(?P<rest>.*)"
 )
 _CREATE_KEY = pattern(
@@ -39,11 +42,14 @@ _CREATE_KEY = pattern(
 _DROP = pattern(rf"drop (?:temporary )?{_RELATION} (if exists )?(.*?)(?: cascade(?: constraints)?| restrict| purge)?")
 _ALTER = pattern(rf"alter (?:online |ignore )?{_RELATION} (if exists )?(?:only )?({NAME})\s*\*?\s*(.+)")
 _USE = pattern(
-    rf"(?:use (?:schema |database )?|set (?:local |session )?search_path\s*(?:to\b|=)\s*)'?({NAME})'?(\s*,.*)?"
+    r"(?:use (?:schema |database |catalog )?|set (?:local |session )?(?:search_path\s*(?:to\b|=)\s*|schema ))"
+    rf"'?(({NAME})'?(\s*,.*)?)"
 )
-# What comes before a statement in a PL/pgSQL block, and the statements that only such a block has.
+_RUNS_A_STRING = pattern(r"(?:do|execute immediate)\b\s*(?:language \w+ )?(.*?)(?: language \w+)?")
+_MAY_CHANGE_A_TABLE = pattern(r"(?:alter|drop|create|rename|replace table|exec|execute|call)\b")
+# What comes before a statement in a block, and the statements that only a block has.
 _CONTROL = pattern(
-    r"(?:(?:<<\w+>>|begin\b|else\b|exception\b|loop\b|(?:els)?if\b.*?\bthen\b|(?:case|when)\b.*?\bthen\b"
+    r"(?:(?:<<\w+>>|begin\b(?: try\b| catch\b)?|else\b|exception\b|loop\b|(?:if|elsif|case|when)\b.*?\bthen\b"
     r"|(?:for|foreach|while)\b.*?\bloop\b)\s*)*"
 )
 _PROCEDURAL = pattern(r"$|(?:raise|null|return|exit|continue|assert|get|open|fetch|close|perform)\b|[\w.]+\s*:?=")
@@ -66,7 +72,9 @@ def read_steps(text: str, dialect: str) -> Iterator[tuple[int, DdlStep]]:
 
 class _DdlReader(ClauseReader):
     def steps(self, line: int, text: str, depth: int) -> Iterator[tuple[int, DdlStep]]:
-        block = match(r"do\b\s*(?:language \w+ )?(.*?)(?: language \w+)?", text)
+        if (control := _CONTROL.match(text)) and _MAY_CHANGE_A_TABLE.match(text, control.end()):
+            line, text = line + control[0].count("\n"), text[control.end() :]
+        block = _RUNS_A_STRING.fullmatch(text)
         if block and (body := _STRING.fullmatch(block[1])) and depth < _MAX_DEPTH:
             yield from self._block(line + text.count("\n", 0, block.start(1)), _content(body), depth + 1)
         else:
@@ -109,9 +117,12 @@ class _DdlReader(ClauseReader):
     def _statement(self, text: str) -> list[DdlStep]:
         if text.endswith(UNCLOSED):
             return [DdlStep("unread", text="A quote or comment is never closed, so the rest of the file is not read.")]
+        text = re.sub(r"(?i)^(?=replace\s+(?:table|view)\s)", "CREATE OR ", text)
         if found := _USE.fullmatch(text):
-            is_database = self.rules.default_schema and match(rf"use (?:database )?{PART}", text)
-            return [DdlStep("use", () if found[2] else (*self.name(found[1]), *[""] * bool(is_database)))]
+            if found[3]:
+                return [DdlStep("use", other=tuple(self.name(part)[-1] for part in re.findall(PART, found[1])))]
+            word = "(?:database )?" if self.rules.default_schema else "catalog "
+            return [DdlStep("use", (*self.name(found[2]), *[""] * bool(match(f"use {word}{PART}", text))))]
         if found := match(rf"\\c(?:onnect)? ({PART})(?: .*)?", text):
             return [DdlStep("use", (*self.name(found[1]), ""))]
         if found := _SP_RENAME.fullmatch(text):
@@ -121,9 +132,12 @@ class _DdlReader(ClauseReader):
         if found := _CREATE_KEY.fullmatch(text):
             rule = self.rule("unique", found[1], found[3])
             return [DdlStep("add_rule", self.name(found[2]), rule=rule, optional=True)]
-        if found := match(rf"drop index (?:concurrently )?(?:if exists )?({NAME})(?: on ({NAME}))?.*", text):
-            rule = Constraint("", self.name(found[1])[-1])
-            return [DdlStep("drop_rule", self.name(found[2]) if found[2] else (), rule=rule, optional=True)]
+        if found := match("drop index (?:concurrently )?(?:if exists )?(.*)", text):
+            indexes = (match(rf"({NAME})(?: on ({NAME}))?.*", item) for item in split_at_commas(found[1], self.rules))
+            return [
+                DdlStep("drop_rule", self.name(on or ""), rule=Constraint("", self.name(name)[-1]), optional=True)
+                for name, on in (index.groups() for index in indexes if index)
+            ]
         if found := _ALTER.fullmatch(text):
             table = self.name(found[2])
             steps = self.clauses(table, split_at_commas(found[3], self.rules), text)
@@ -163,7 +177,7 @@ class _DdlReader(ClauseReader):
             step = step._replace(table=("pg_temp", step.table[-1]))
         if found["replace"]:
             step = step._replace(other=step.table)
-        if model := match(rf"(?:like|clone|partition of) ({NAME}).*", rest):
+        if model := match(rf"(?:like|(?:deep |shallow )?clone|copy(?! grants)|partition of) ({NAME}).*", rest):
             return step._replace(definitions=(self.name(model[1]),))
         if model := match(rf"as table ({NAME})(?: with .*)?", rest):
             return step._replace(definitions=(self.name(model[1]),))
@@ -172,7 +186,10 @@ class _DdlReader(ClauseReader):
         definitions: list[ColumnDefinition | TableName] = []
         if parents := match(r".*\) inherits\s*\(([^()]*)\).*", rest):
             definitions += self.names(parents[1])
-        for item in filter(None, split_at_commas(rest[1:], self.rules)):
+        items = split_at_commas(rest[1:], self.rules)
+        if parts := match(r".*\bpartitioned by\s*\((.*)", rest):  # one that has a type is a further column
+            items += [item for item in split_at_commas(parts[1], self.rules) if match(rf"{PART} \w.*", item)]
+        for item in filter(None, items):
             if model := match(rf"like ({NAME}).*", item):
                 definitions.append(self.name(model[1]))
             elif not (_CONSTRAINT.match(item) or self.is_index(item)):

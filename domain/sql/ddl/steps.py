@@ -27,7 +27,7 @@ class DdlStep(NamedTuple):
     table: TableName = ()
     column: str = ""  # the one that is removed or altered
     definitions: tuple[ColumnDefinition | TableName, ...] = ()  # a table's name stands for its columns
-    other: TableName = ()
+    other: TableName = ()  # the new name, the table that is replaced, or the schemas of a search path
     text: str = ""  # the statement that creates a table from a query, or why a statement is not read
     mentions: tuple[TableName, ...] = ()  # whatever may be a table's name in a statement that is not read
     rule: Constraint | None = None  # with no kind, it is known only by its name

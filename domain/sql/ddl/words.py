@@ -11,6 +11,9 @@ from wakeline.domain.sql.results import TableName
 from wakeline.domain.sql.rewrites import NAME, PART
 from wakeline.domain.sql.source_file import quoted, split_at_commas
 
+_INNERMOST = re.compile(r"(?i)\([^()]*\)|\b(?:struct|array|map)\s*<[^<>]*>")
+_MAX_NESTING = 50
+
 
 @cache
 def pattern(text: str) -> re.Pattern[str]:
@@ -31,6 +34,15 @@ class WordReader:
         marks = re.compile(quoted(self.rules), re.IGNORECASE | re.DOTALL)
         return marks.sub(lambda found: "''" if found[0][0] in "'$" else found[0], text)
 
+    def top_level(self, text: str) -> str:
+        """The text with # for each character in quotes or brackets, so that no word there is taken for a keyword."""
+        text = re.sub(quoted(self.rules), _blanked, text, flags=re.IGNORECASE | re.DOTALL)
+        for _ in range(_MAX_NESTING):
+            text, count = _INNERMOST.subn(_blanked, text)
+            if not count:
+                break
+        return text
+
     def names(self, text: str) -> list[TableName]:
         listed = split_at_commas(text, self.rules)
         return list(map(self.name, listed)) if all(re.fullmatch(NAME, name) for name in listed) else []
@@ -43,6 +55,10 @@ class WordReader:
 
     def column(self, text: str) -> str:
         return self.rules.column(*_unquoted(text))
+
+
+def _blanked(found: re.Match[str]) -> str:
+    return "#" * len(found[0])
 
 
 def _unquoted(part: str) -> tuple[str, bool]:
