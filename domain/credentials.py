@@ -18,7 +18,14 @@ _SECRET_WORD = (
 _SECRET_NAME = re.compile(rf"(?i){_SECRET_WORD}(?![a-z])")
 _VALUE = r"""\\?'[^']*'?|\\"[^"]*"?|"[^"]*"?|\{[^{}]*\}|[^\s;&,"'\\()][^\s;&,"'\\)]*"""
 _ASSIGNS = r"""(?:\.[\w.-]{1,99})?(?:\\?["']\s?:\s?|=|\s=\s)"""
-_SETTING = re.compile(rf"(?i)({_SECRET_WORD}{_ASSIGNS}|--password\s|\bauthorization:\s\w+\s)(?:{_VALUE})")
+_BEFORE_SECRET = (
+    rf"(?:{_SECRET_WORD}|(?:password|secret)_\w{{1,40}}|_pass){_ASSIGNS}"
+    r"|(?:password|[_-](?:token|secret)|api[_-]?key|access_key):[ ](?!YES\)|NO\))"  # but not MySQL's own words
+    r"|\bauthorization:\s\w+\s|\bbearer\s(?=[\w.~+/-]{16})"
+    rf"|--[a-z-]{{0,30}}{_SECRET_WORD}\s(?!-)"
+    r"|\bcurl\s[^\n]{0,300}?(?<=\s)(?:-u|--user)\s|\b(?:mysql\w*|mariadb|sshpass)\s[^\n]{0,300}?(?<=\s)(?-i:-p)\s?"
+)
+_SETTING = re.compile(rf"(?i)({_BEFORE_SECRET})(?:{_VALUE})")
 _ORACLE_LOGIN = re.compile(r"(?i)(jdbc:oracle:\w+:)[^\s@/:]+/[^\s@]+(?=@)")
 
 
@@ -32,10 +39,11 @@ def without_secrets(text: str) -> str:
     text = without_credentials(text)
     if "@" in text:
         text = _ORACLE_LOGIN.sub(r"\1", text)
-    return _SETTING.sub(_hidden_setting, text) if "=" in text or ":" in text or "--" in text else text
+    may_have_one = any(mark in text for mark in ("=", ":", "--", " -", "earer "))
+    return _SETTING.sub(_hidden_setting, text) if may_have_one else text
 
 
 def _hidden_setting(found: re.Match[str]) -> str:
     quote = re.match(r"""\\?['"]|""", found[0][len(found[1]) :])
     assert quote
-    return f"{found[1]}{quote[0]}{HIDDEN}{quote[0]}"
+    return f"{without_secrets(found[1])}{quote[0]}{HIDDEN}{quote[0]}"  # a command may have earlier ones

@@ -13,11 +13,17 @@ from wakeline.domain.sql.literals import mask_literals, without_bare_secrets
 
 # What follows each of these is a value, up to the end of its line.
 _BEFORE_ROW = (
-    r"\)=(?=\()|Failing row contains |duplicate key value is |Row Values: |Original Line: |Bad \w+ value: "
+    r"duplicate key value is |dup key: |Row Values: |Original Line: |processing row |columns, got \d+: |input_value="
+    r"|(?:Bad|Invalid) \w+ value: |cannot be cast to [^\n:]{1,40}: |(?:unable to parse|Unknown string format): "
+    r"|query argument \$\d+: |\n - \S{1,99} : "
     r"|Invalid (?:date|time|timestamp|datetime)(?: string)?: |For input string: |Malformed records?[^\n:]{0,80}: "
     r"|invalid input (?:syntax|value) for [^\n:]{1,99}: |COPY [^\s,]{1,199}, line \d+(?:, column [^\n:]{1,99})?: "
     r"|JSON data, line \d+: |parameter \$\d+ = |\n[ :]{0,99}[+:]- "
 )
+# What follows each of these is a row in brackets, whose text may have several lines.
+_BEFORE_BRACKETS = r"\)=|[Ff]ailing row contains |row with column values "
+# A request's path and parameters hold ids and tokens. In other addresses only the parameters do.
+_BEFORE_WORD = r"\b(?:for|with) url: (?:https?://[^/\s]{1,300})?/|(?<=[\w/])\?(?=[\w.-]{1,99}=)"
 _AFTER_KEY = r" (?:already exists|is not present|is still referenced|is duplicated|conflicts with)"
 _PART = re.compile(
     r"(?s)(?P<line>\bLINE \d{1,9}: )(?P<line_sql>[^\n]*)(?:\n *\^)?"
@@ -26,6 +32,9 @@ _PART = re.compile(
     r"|(?P<parameters>\[parameters: ).*?(?=\]\n[\[(]|\]?\Z)"
     r"|(?P<near>to use near ').*?(?P<at_line>' at line \d|\Z)"  # MySQL quotes the rest of the statement as it is
     rf"|(?P<row>{_BEFORE_ROW})[^\n]*?(?={_AFTER_KEY}|\n|\Z)"
+    rf"|(?P<brackets>{_BEFORE_BRACKETS})\(.*?(?:\)\.?(?={_AFTER_KEY}|\n|\Z)|\Z)"
+    rf"|(?P<word>{_BEFORE_WORD})[^\s'\"]+"
+    r"|(?P<other_quote>[«»“„]|(?<=could not parse )`)[^\n]*?(?P<other_close>[«»”“`]|(?=\n)|\Z)"
     r"|(?P<dollars>\$\w{0,63}\$).*?(?:(?P=dollars)|\Z)"
     # An apostrophe opens nothing, and a quote within a word or after an operator closes nothing.
     r"|(?<=\w)'(?:t|s|re|ve|ll|d|m)\b|(?<=[a-z]s)'(?= )"
@@ -43,7 +52,7 @@ _AFTER_NAME = re.compile(
     r"""(?:, '[^']*')*\] not (?:in index|found in axis)| object\b| is not defined|(?:\."[^"]*")*: invalid identifier"""
 )
 _CLAUSE = re.compile(r"field list|\w+ clause")
-_BEFORE_MESSAGE = re.compile(r"(?:\((?:\d+|'\w{5}'), |(?:Error|Exception)\(|KeyError: )\Z")
+_BEFORE_MESSAGE = re.compile(r"(?:\((?:\d+|'\w{5}'), |(?:Error|Exception)\(|KeyError: |\bmessage=)\Z")
 _KEYWORD = re.compile(r"[A-Z]{1,12}|[a-z]{1,12}")
 _MAX_DEPTH = 3
 
@@ -84,8 +93,8 @@ def _unquoted_part(part: re.Match[str]) -> str:
         return part[0] if sql == part["line_sql"] else part["line"] + sql  # the caret below would point elsewhere
     if part["head"]:
         return part["head"] + mask_literals(part["sql"], "") + part["tail"]
-    if lead := part["parameters"] or part["row"] or part["near"]:
-        return lead + HIDDEN + (part["at_line"] or "")
+    if lead := next(filter(None, part.group("parameters", "row", "brackets", "word", "near", "other_quote")), ""):
+        return lead + HIDDEN + (part["at_line"] or part["other_close"] or "")
     return HIDDEN if part["dollars"] or part["address"] else part[0]
 
 

@@ -45,9 +45,11 @@ _BARE = r"""(?:"[^"]*"?|[^\s;'"][^\s;']*)"""
 _BARE_SECRET = re.compile(
     rf"(?i)(\bidentified\s+by\s+)(?!values\b|random\b|password\b)(?:{_BARE}|'\**')(?:\s+replace\s+{_BARE})?"
     rf'|(\b(?:create|alter|modify)\s+(?:user|role|login)\b[^;]{{0,300}}?\bpassword(?:\s*=\s*|\s+(?="))){_BARE}'
-    r"|((?:^|;)\s{0,99}set\s+\w+(?:\.[\w-]+){2,20}\s*=[ \t]*)(?!(?:true|false|\d{1,9})\s*(?:;|$))[^\s;'][^;\n]*"
+    r"|((?:^|;)\s{0,99}set\s+(?:\w+(?:\.[\w-]+){2,20}|[\w.:]{0,99}(?:password|pwd|secret|token))\s*=[ \t]*)"
+    r"(?!(?:true|false|\d{1,9})\s*(?:;|$))[^\s;'][^;\n]*"
 )
 _COMPARED = re.compile(r"(?:[=<>]|\b(?:like|between|then|else))$")
+_QUOTES_A_NAME = re.compile(r'(?i)\w"\.["\w]|\w\."\w|\b(?:from|join|into|table|update)\s+"')
 _PLAIN_NAME = re.compile(r'"[^"@:=\n]*"')
 _STARTS_ROWS = re.compile(r"(?i)\b(?:select|where|values|partition|call|update|merge)\b")
 _TAKES_SECRETS = re.compile(
@@ -80,7 +82,8 @@ def comment_patterns(rules: Dialect) -> list[str]:
     """Patterns for the comments that end with their line."""
     comments = [rf"(?<!:){re.escape(mark)}[^\n]*" for mark in rules.comments]
     if not rules.name:
-        comments += [r"(?<![^\n])(?:#|//)\s[^\n]*"]
+        # After code these may be operators. An apostrophe shows a comment, and would turn the strings inside out.
+        comments += [r"(?<![^\n])(?:#|//)\s[^\n]*", r"(?<=\s)(?:#|//)\s[^\n']{0,200}[a-z]'[a-z][^\n]*"]
     return comments
 
 
@@ -139,6 +142,7 @@ def _strip(text: str, rules: Dialect, depth: int) -> str:
 def _mask(text: str, rules: Dialect, depth: int, numbers: bool = False, values: bool = True) -> str:
     parts: list[str] = []
     has_backticks = "`" in text  # where those quote names, double quotes are for strings
+    quotes_names = bool(rules.name or _QUOTES_A_NAME.search(text))
     inner = partial(_mask, rules=rules, depth=depth + 1, numbers=numbers, values=values)
     for gap, kind, token, stripped, place in _scan(text, rules, values_too=not values):
         if kind == "query" and depth < _MAX_DEPTH:
@@ -153,7 +157,9 @@ def _mask(text: str, rules: Dialect, depth: int, numbers: bool = False, values: 
             token = HIDDEN
         elif kind == "shape":
             token = stripped
-        elif kind == "name or string" and (has_backticks or "@" in token or _could_be_value(place)):
+        elif kind == "name or string" and (
+            has_backticks or "@" in token or _could_be_value(place) or (not quotes_names and _is_operand(place))
+        ):
             token = without_secrets(token) if _is_plain_value(place) else f'"{HIDDEN}"'
         parts += (gap, token)
     return without_bare_secrets("".join(parts), MASK)
@@ -226,6 +232,12 @@ def _is_plain_value(place: Place) -> bool:
 def _could_be_value(place: Place) -> bool:
     is_compared = place.call in ("in", "values") or _COMPARED.search(place.before[-9:]) is not None
     return is_compared and not place.after.startswith(".")
+
+
+def _is_operand(place: Place) -> bool:
+    """Whether it is in a call or a list, ends a range, or is given a name."""
+    follows = re.search(r"(?:\[|\bbetween\b.*\band)$", place.before)
+    return bool(place.call or follows or re.match(r"(?i)\s+as\s|\s*\]", place.after))
 
 
 def _comment(token: str) -> str:

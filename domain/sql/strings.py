@@ -97,8 +97,8 @@ def _is_file(content: str, place: Place, word: str) -> bool:
     if place.call and _READS_FILES.fullmatch(place.call):
         # Only the first argument, which may be a list. The others are options, and have names.
         return re.search(r"(?:\(\s*\[?|[^']'\s*,)$", place.before) is not None and "=" not in _arguments(place)
-    is_option = place.statement in _MOVES_FILES and not place.is_in_query and "/" in content
-    return is_option and _FILE_OPTION.search(place.before) is not None
+    is_option = place.statement in _MOVES_FILES and not place.is_in_query and place.call != "check"
+    return is_option and "/" in content and _FILE_OPTION.search(place.before) is not None
 
 
 def _arguments(place: Place) -> str:

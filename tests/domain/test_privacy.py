@@ -34,6 +34,22 @@ WITH_VALUES = [
     'could not run update t set a = "«x»" where name = "«y z»"',
     "could not run DO «$$ begin hunter2 end $$»",
     "'«Jo»' is not a valid Status, where type='«x»'",
+    "DETAIL:  Failing row contains «(1, 5 High St\nLeeds, null).»\nCONTEXT:  x",
+    "Key (address)=«(5 High St\nLeeds)» already exists.",
+    "Partition key of the failing row contains «(name) = (Jo).»",
+    "row with column values «(ID:7)» already exists",
+    "CHECK constraint c violated by row with values:\n - name : «Jo»\n - age : «41»",
+    "E11000 duplicate key error index: ssn_1 dup key: «{ ssn: 123 }»",
+    "Value cannot be cast to date: «Jo»",
+    "Invalid NUMERIC value: «Jo»",
+    "CSV parse error: Expected 3 columns, got 2: «Jo,41»",
+    "could not parse `«Jo»` as dtype `i64`",
+    "[type=int_parsing, input_value=«41.5, input_type=float]»",
+    "invalid value “«Jo»”",
+    "TrinoUserError(message=\"line 1:8: Column 'fax' is not '«Jo»' here\", query_id=1)",
+    "404 Client Error: Not Found for url: https://hooks.example.org/«services/T0/B0/hunter2»",
+    "Max retries exceeded with url: /«v1/people?appid=hunter2» (Caused by X)",
+    "GET https://h/people?«name=Jo&appid=hunter2» failed",
     "no account for «jo@example.org»",
     "bad connection string host=db password=«hunter2» dbname=shop",
 ]
@@ -95,13 +111,23 @@ def test_where_values_are_kept_an_error_still_loses_credentials():
         r"{\"aws_secret_access_key\": \"hunter2\"}",
         "curl -H 'Authorization: Basic hunter2'",
         "mysql --password hunter2",
+        "mysqldump -h db -P 3306 -phunter2 shop",
+        "curl -s -u jo:hunter2 h",
+        "curl -H 'X-Api-Key: hunter2' -u jo:hunter2 h",
+        "sync --api-key hunter2",
+        "password: hunter2",
+        "X-Auth-Token: hunter2",
+        "sent Bearer hunter2hunter2hunter2",
+        "DB_PASSWORD_PROD=hunter2 DB_PASS=hunter2",
     ],
 )
 def test_credentials_are_found_in_free_text(text):
     assert "hunter2" not in without_secrets(text)
 
 
-@pytest.mark.parametrize("text", ["The bearer of a token: see the policy.", "tokens=5", "secretary=jo"])
+@pytest.mark.parametrize(
+    "text", ["The bearer of a token: see the policy.", "tokens=5", "secretary=jo", "PASS=5", "(using password: NO)"]
+)
 def test_prose_is_not_taken_for_credentials(text):
     assert without_secrets(text) == text
 
