@@ -4,78 +4,30 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from dataclasses import replace
 
 from msgspec.structs import replace as replace_fields
 
 from wakeline.domain import sql
-from wakeline.domain.column_types import lacks_size
-from wakeline.domain.dataset_names import platform_of
-from wakeline.domain.schema_diff import diff, diff_rules
+from wakeline.domain.migrated_tables import (
+    KnownTable,
+    MigratedColumn,
+    MigratedTable,
+    NetChange,
+    Place,
+    changes_to,
+    unchanged,
+)
 from wakeline.domain.sql import TableName
 from wakeline.domain.sql.ddl import ColumnDefinition, DdlStep
 from wakeline.domain.table_names import parts_of
 from wakeline.schemas.changes import Change
 from wakeline.schemas.columns import Column, Constraint
-from wakeline.schemas.definitions import Schema
 from wakeline.schemas.errors import UsageError
 from wakeline.schemas.reviews import Unchecked
 
-Place = tuple[str, int]
-"""A file and a line."""
-
 _NO_KEY = re.compile(r"(?i)(?:^|_)(?:fk|fkey|ck|chk|check|df|not_null|idx|ix|like)\d*(?:_|$)")  # as tools name them
 _DEFAULT_SCHEMAS = ("public", "dbo")
-
-
-class KnownTable(NamedTuple):
-    """A dataset of the graph, with its top-level columns."""
-
-    id: str
-    namespace: str
-    name: str
-    columns: tuple[Column, ...]
-    complete: bool  # it has no other columns
-    catalogued: Schema | None = None  # with exact types and its rules, if its database's catalogue has been read
-
-    def has_default(self, column: str) -> bool | None:
-        return column in (self.catalogued.defaults or ()) if self.catalogued else None
-
-
-class NetChange(NamedTuple):
-    table: KnownTable
-    changes: dict[Change, Place]
-    cascades: bool = False  # what depends on it is dropped too
-
-
-@dataclass(frozen=True)
-class _MigratedColumn:
-    name: str
-    type: str = ""
-    not_null: bool | None = None
-    has_default: bool | None = None
-    origin: str | None = None  # its name before the migration, if it was in the same table
-    retyped: bool = False
-    place: Place | None = None
-
-    @property
-    def optional(self) -> bool | None:
-        """Whether an INSERT may leave it out."""
-        if self.has_default or self.not_null is False:
-            return True
-        return False if self.not_null and self.has_default is False else None
-
-
-@dataclass
-class _MigratedTable:
-    columns: dict[str, _MigratedColumn]  # by name in lower case
-    complete: bool
-    origin: TableName | None = None  # its name before the migration
-    place: Place = ("", 1)
-    removals: dict[str, Place] = field(default_factory=dict)
-    rules: dict[Constraint, Place | None] = field(default_factory=dict)  # each with where it was added
-    lost_rules: dict[Constraint, Place] = field(default_factory=dict)
 
 
 class _NotApplicableError(Exception):
@@ -93,7 +45,7 @@ class Migration:
     ) -> None:
         self._dialect, self._find, self._tables_in = dialect, find, tables_in
         self._known: dict[TableName, KnownTable] = {}
-        self._tables: dict[TableName, _MigratedTable | None] = {}  # None once a name is vacated
+        self._tables: dict[TableName, MigratedTable | None] = {}  # None once a name is vacated
         self._vacated_at: dict[TableName, Place] = {}
         self._cascading: set[TableName] = set()
         self._database: TableName = ()
@@ -120,8 +72,12 @@ class Migration:
                 yield NetChange(
                     known, {Change("dropped", "breaking", to=to): self._vacated_at[name]}, name in self._cascading
                 )
-            elif (net := self._net_change(name, known, table)).changes:
-                yield net
+            elif table.origin != name and not (table.complete and known.columns):
+                which = "old" if table.complete else "new"
+                reason = f"{known.name} is replaced, and its {which} columns are not known."
+                self.unchecked[Unchecked(*table.place, reason)] = [name]
+            elif changes := changes_to(known, table):
+                yield NetChange(known, changes, name in self._cascading)
 
     def replaced(self) -> set[str]:
         """The ids of the datasets that are dropped or made anew, so that a view's old definition no longer counts."""
@@ -176,7 +132,7 @@ class Migration:
         found = [table for name in sorted(filter(None, names)) for table in self._find((name,))]
         return [parts_of(table.name) for table in found if len({each.namespace for each in found}) == 1]
 
-    def _change_rule(self, table: _MigratedTable, rule: Constraint, is_added: bool) -> None:
+    def _change_rule(self, table: MigratedTable, rule: Constraint, is_added: bool) -> None:
         if is_added:
             table.rules[rule] = self._place
         elif dropped := next((each for each in table.rules if each.name.lower() == rule.name.lower()), None):
@@ -209,17 +165,7 @@ class Migration:
             fits = (key for key in self._tables if key[-len(name) :] == name[-len(key) :] and key not in self._known)
             return next(fits, name)
         if (key := parts_of(found[0].name)) not in self._known:
-            self._known[key] = known = found[0]
-            columns = (
-                _MigratedColumn(c.name, c.type, _negated(c.nullable), known.has_default(c.name), c.name)
-                for c in known.columns
-            )
-            self._tables[key] = _MigratedTable(
-                {c.name.lower(): c for c in columns},
-                known.complete,
-                key,
-                rules=dict.fromkeys(known.catalogued.rules if known.catalogued else ()),
-            )
+            self._known[key], self._tables[key] = found[0], unchanged(found[0])
         return key
 
     def _qualified(self, name: TableName) -> TableName:
@@ -237,30 +183,30 @@ class Migration:
         key = name if name[0] == "pg_temp" else self._key(name)
         if step.optional and self._tables.get(key):
             return
-        table = self._from_query(step.text) if step.text else _MigratedTable({}, True, place=self._place)
+        table = self._from_query(step.text) if step.text else MigratedTable({}, True, place=self._place)
         for item in step.definitions:
             if isinstance(item, ColumnDefinition):
-                table.columns[item.name.lower()] = _MigratedColumn(*item)
+                table.columns[item.name.lower()] = MigratedColumn(*item)
             else:
-                model = self._tables.get(self._key(item)) or _MigratedTable({}, False)
+                model = self._tables.get(self._key(item)) or MigratedTable({}, False)
                 table.columns |= {name: replace(c, origin=None) for name, c in model.columns.items()}
                 table.complete &= model.complete
         self._tables[key] = table
 
-    def _from_query(self, statement: str) -> _MigratedTable:
+    def _from_query(self, statement: str) -> MigratedTable:
         reads = sql.outline(statement, self._dialect).reads
         found = sql.resolve(statement, self._dialect, {name: self.columns_after(name) for name in reads})
         for name, column in found.missing:
             self.unchecked[Unchecked(*self._place, f"{'.'.join(name)} has no column {column} by then.")] = [name]
         names = next(iter(found.created.values()), None)
-        columns = {name.lower(): _MigratedColumn(name) for name in names or ()}
-        return _MigratedTable(columns, names is not None, place=self._place)
+        columns = {name.lower(): MigratedColumn(name) for name in names or ()}
+        return MigratedTable(columns, names is not None, place=self._place)
 
-    def _alter(self, key: TableName, table: _MigratedTable, step: DdlStep) -> None:
+    def _alter(self, key: TableName, table: MigratedTable, step: DdlStep) -> None:
         name = step.column.lower()
         old = table.columns.get(name)
         if old is None and step.kind != "add" and not table.complete and name not in table.removals:
-            old = table.columns[name] = _MigratedColumn(step.column, origin=step.column if table.origin else None)
+            old = table.columns[name] = MigratedColumn(step.column, origin=step.column if table.origin else None)
             if table.origin:  # the statement shows that the column was there
                 known = self._known[table.origin]
                 self._known[table.origin] = known._replace(columns=(*known.columns, Column((step.column,))))
@@ -275,8 +221,8 @@ class Migration:
             return
         [given] = step.definitions
         assert isinstance(given, ColumnDefinition)
-        old = old or _MigratedColumn(given.name)
-        new = _MigratedColumn(
+        old = old or MigratedColumn(given.name)
+        new = MigratedColumn(
             old.name if given.name.lower() == name else given.name,
             given.type or old.type,
             old.not_null if given.not_null is None else given.not_null,
@@ -290,7 +236,7 @@ class Migration:
         columns = [new if key == name else column for key, column in (table.columns | {name: old}).items()]
         table.columns = {column.name.lower(): column for column in columns}
 
-    def _assume_nullable(self, table: _MigratedTable, column: _MigratedColumn, nullable: bool) -> None:
+    def _assume_nullable(self, table: MigratedTable, column: MigratedColumn, nullable: bool) -> None:
         """Events seldom say whether a column is NOT NULL, so take it that the statement changes that."""
         if table.origin and column.origin and column.not_null is None:
             known = self._known[table.origin]
@@ -299,57 +245,6 @@ class Migration:
             )
             self._known[table.origin] = known._replace(columns=columns)
 
-    def _net_change(self, name: TableName, known: KnownTable, table: _MigratedTable) -> NetChange:
-        same_table, net = table.origin == name, NetChange(known, {}, name in self._cascading)
-        if not same_table and not (table.complete and known.columns):
-            which = "old" if table.complete else "new"
-            reason = f"{known.name} is replaced, and its {which} columns are not known."
-            self.unchecked[Unchecked(*table.place, reason)] = [name]
-            return net
-        unmatched = dict(table.columns)
-        old_names = {column.name.lower() for column in known.columns}
-        renamed = {c.origin: key for key, c in table.columns.items() if same_table and key not in old_names}
-        for old in known.columns:
-            new = unmatched.pop(old.name.lower(), None) or unmatched.pop(renamed.get(old.name, ""), None)
-            if new is None:
-                removal = Change("removed", "breaking", old.name, before=old.type or None)
-                net.changes[removal] = table.removals.get(old.name.lower(), table.place)
-                continue
-            changes = _column_changes(
-                known, old, new if same_table else replace(new, has_default=new.has_default or None)
-            )
-            net.changes.update(dict.fromkeys(changes, new.place or table.place))
-        for new in unmatched.values() if same_table or known.complete else ():
-            added = Change("added", "info", new.name, after=new.type or None, optional=new.optional is not False)
-            net.changes[added] = new.place or table.place
-        places = {rule: place for rule, place in (table.rules | table.lost_rules).items() if place}
-        before = [*table.lost_rules, *(rule for rule, place in table.rules.items() if not place)]
-        for change in diff_rules(before, list(table.rules), list(net.changes)) if same_table else ():
-            net.changes[change] = places.get(change.rule or Constraint(""), table.place)
-        return net
-
-
-def _column_changes(table: KnownTable, old: Column, new: _MigratedColumn) -> list[Change]:
-    platform, exact = platform_of(table.namespace), table.catalogued is not None
-    drops_size = lacks_size(new.type, old.type, platform)  # a statement that gives no size means the engine's default
-    changes = diff([old], [Column(old.path, new.type)], platform, exact=exact or drops_size)
-    if new.retyped and not exact and (not old.type or lacks_size(old.type, new.type, platform)):  # unknown is not safe
-        changes.append(Change("retyped", "breaking", old.name, old.type or None, new.type))
-    nullability = diff([Column(old.path, nullable=old.nullable)], [Column(old.path, nullable=_negated(new.not_null))])
-    changes += [replace_fields(change, optional=new.optional) for change in nullability]
-    if not nullability and new.has_default is False and table.has_default(old.name) is not False and not new.optional:
-        kind, before, after = (
-            ("nullability", "nullable", "not null") if new.retyped and not exact else ("default", "default", None)
-        )
-        changes.append(Change(kind, "info", old.name, before, after, optional=new.optional))
-    if new.name.lower() != old.name.lower():
-        changes.append(Change("renamed", "breaking", old.name, old.type or None, new.type or None, new.name))
-    return changes
-
 
 def _schema_of(table: KnownTable) -> str:
     return "".join(parts_of(table.name)[-2:-1]).lower()
-
-
-def _negated(value: bool | None) -> bool | None:
-    return None if value is None else not value

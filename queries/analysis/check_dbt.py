@@ -13,7 +13,7 @@ from wakeline.domain.dbt_builds import with_version_pointers
 from wakeline.domain.dbt_models import ColumnNames, CompiledProject
 from wakeline.domain.dbt_notes import exposures_by_table
 from wakeline.domain.effects import How, Outcome
-from wakeline.domain.migration import KnownTable
+from wakeline.domain.migrated_tables import KnownTable
 from wakeline.domain.mutes import Mute, muted_by
 from wakeline.domain.schema_diff import diff
 from wakeline.domain.severity import judge, located, reviewed, united

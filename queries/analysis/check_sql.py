@@ -12,7 +12,8 @@ from msgspec.structs import replace
 from wakeline.common.errors import UsageError
 from wakeline.domain import sql
 from wakeline.domain.effects import How, Outcome
-from wakeline.domain.migration import Migration, NetChange
+from wakeline.domain.migrated_tables import NetChange
+from wakeline.domain.migration import Migration
 from wakeline.domain.mutes import Mute, muted_by
 from wakeline.domain.severity import judge, located, reviewed
 from wakeline.domain.sql import Code, Resolution

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from wakeline.domain.current_lineage import schemas_of
-from wakeline.domain.migration import KnownTable
+from wakeline.domain.migrated_tables import KnownTable
 from wakeline.domain.schema_timeline import catalogue_schema, created_schema_id
 from wakeline.domain.spellings import namespace_spellings
 from wakeline.domain.sql import TableName

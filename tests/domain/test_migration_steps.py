@@ -1,4 +1,5 @@
-from wakeline.domain.migration import KnownTable, Migration
+from wakeline.domain.migrated_tables import KnownTable
+from wakeline.domain.migration import Migration
 from wakeline.domain.sql.ddl import read_steps
 from wakeline.schemas.columns import Column
 
