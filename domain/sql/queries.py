@@ -119,10 +119,16 @@ def _select(node: exp.Select, scope: Scope) -> Relation:
     if (distinct := node.args.get("distinct")) and (keys := distinct.args.get("on")):
         for item in keys.expressions or [keys]:
             _key(item, result, scope, outputs_first=True)
-    if node.args.get("kind") == "VALUE" and not isinstance(node.parent, exp.Array) and len(result.columns) == 1:
+    if node.args.get("kind") == "VALUE" and len(result.columns) == 1 and _gives_a_table(node):
         fields = fields_of(result.columns[0].sources, scope.findings)
-        result = fields if fields.columns and node.find_ancestor(exp.From, exp.CTE) else result
+        result = fields if fields.columns else result
     return replace(result, filters=frozenset())
+
+
+def _gives_a_table(node: exp.Select) -> bool:
+    """Whether its rows are read or written as a table's, and are not a value in an expression."""
+    holder = node.find_ancestor(exp.From, exp.Join, exp.CTE, exp.Select, exp.Condition)
+    return not isinstance(holder, exp.Select | exp.Condition)
 
 
 def _group_keys(node: exp.Expr) -> Iterator[exp.Expr]:

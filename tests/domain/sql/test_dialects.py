@@ -206,3 +206,16 @@ def test_columns_that_the_text_does_not_give_are_in_doubt(dialect, sql, doubts):
 def test_the_body_of_a_procedure_is_not_taken_to_run():
     found = outline("create procedure p() begin delete from t; delete from u; end", "mysql")
     assert (found.writes, len(found.problems)) == ((), 1)
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "select as value array_agg(t limit 1)[offset(0)] from t",
+        "select v.* from u join (select as value t from t) v on true",
+        "select v.* from (select (select as value t) v from t)",
+    ],
+)
+def test_a_row_that_is_selected_as_a_value_keeps_its_columns(sql):
+    edges = resolved(sql, "bigquery").edges
+    assert sorted((e.source_column, e.target_column) for e in edges) == [("a", "a"), ("b", "b"), ("id", "id")]
