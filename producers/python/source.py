@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import ast
 import hashlib
+import os
 import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from types import CodeType
@@ -157,6 +159,19 @@ class TaskFile:
             return isinstance(statement, ast.Assert)
         is_present = isinstance(test, ast.Compare) and isinstance(test.ops[0], ast.In) and test is statement.test
         return _stops(statement.orelse if is_present else statement.body)
+
+
+def task_file(path: str) -> TaskFile:
+    """One process may run many tasks from the same files."""
+    try:
+        return _parsed(path, os.stat(path).st_mtime_ns)
+    except (OSError, ValueError):
+        return _parsed(path, 0)
+
+
+@lru_cache(maxsize=64)
+def _parsed(path: str, _modified: int) -> TaskFile:
+    return TaskFile(path)
 
 
 def start_of(node: ast.AST) -> tuple[int, int]:

@@ -10,7 +10,7 @@ from types import FrameType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 from wakeline.producers.python.data import Data
-from wakeline.producers.python.source import TaskFile
+from wakeline.producers.python.source import TaskFile, task_file
 
 STAND_IN = "<wakeline>"
 
@@ -116,11 +116,11 @@ class CallSite(NamedTuple):
 class CallTree:
     def __init__(self) -> None:
         self.files: dict[str, TaskFile] = {}
-        empty = TaskFile("")
+        empty = task_file("")
         self._root = Invocation(empty, empty.module, {}, None, None)
 
     def file(self, path: str) -> TaskFile:
-        return self.files.get(path) or self.files.setdefault(path, TaskFile(path))
+        return self.files.get(path) or self.files.setdefault(path, task_file(path))
 
     def is_own(self, function: FunctionType) -> bool:
         path = function.__code__.co_filename
