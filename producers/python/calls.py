@@ -140,7 +140,8 @@ class LibraryCall:
     def value(self, thing: object) -> Data:
         """What is known of the target or an argument: from its tag, or else from the source."""
         if (known := self.known(thing)) is not None:
-            return known
+            shape = None if known.rest is None else shape_of(thing)
+            return self.build(known, shape[0])._replace(note=known.note) if shape and shape[0] else known
         if self.role is CodeRole.RUNNER:
             return NOTHING
         return self._adopt(thing, shape) if (shape := shape_of(thing)) else self.written_as(thing)

@@ -66,8 +66,10 @@ class SourceReader:
                 self.operation(node, at).escape(at.results[node.value], "it fetches rows elsewhere")
             elif isinstance(node, ast.Match):
                 self.operation(node, at).escape(self.value(node.subject, at), "it matches rows against patterns")
-        for called in [each for children in at.children.values() for each in children.values()]:
-            self.read_all(called)
+        for call, children in list(at.children.items()):
+            for called in list(children.values()):
+                if call or at.file.scopes.get(called.scope) is at.scope:  # and not the module, for a global's value
+                    self.read_all(called)
         if at.given is None and at.parent and unhooked(result := self.returned(at)):
             if at.call and name_of(at.call) == getattr(at.scope, "name", None):
                 self.read_all(at.parent)
@@ -221,6 +223,8 @@ class SourceReader:
         if not (at.parent and isinstance(call := at.call, ast.Call)):
             return NOTHING
         given = dict(zip(positional, call.args, strict=False)) | {word.arg: word.value for word in call.keywords}
+        if signature.vararg and name == signature.vararg.arg and name_of(call) == getattr(at.scope, "name", None):
+            return list_of(either(*self._each(call.args[len(positional) :], at.parent)))
         if name_of(call) != getattr(at.scope, "name", None) or (name not in given and name in others):
             return either(*self._each(given.values(), at.parent))
         defaults = dict(zip(reversed(positional), reversed(signature.defaults), strict=False))

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import csv
 import os
 import re
+from collections.abc import Collection
+from contextlib import suppress
 from typing import NamedTuple
 from urllib.parse import quote
 
@@ -13,6 +16,9 @@ DatasetKey = tuple[str, str]
 
 _STORES = {"s3": "s3", "gcs": "gs", "hdfs": "hdfs"}  # by the `type_name` of a pyarrow filesystem
 _ALL_OF_A_FOLDER = re.compile(r"(?:/(?:\*\*?|[^/=]+=\*))*/\*\*?(?:\.\w+)*$")
+_LONGEST_HEADER = 65_536
+_NAME = re.compile(r"[^\W\d][\w .%()/-]{0,99}")
+_NUMBER = re.compile(r"-?\d[\d.:-]*")
 
 
 class SqlServer(NamedTuple):
@@ -60,6 +66,22 @@ def file_named(place: object, filesystem: object = None) -> DatasetKey | None:
 def location_of(namespace: str, name: str) -> str:
     """The path or URI of a dataset that is files. Its name has no credentials, so neither has this."""
     return name if namespace == "file" else f"{namespace}/{quote(name.lstrip('/'), safe='/=')}"
+
+
+def csv_header(file: DatasetKey | None, known: Collection[object], delimiter: str = ",") -> list[str] | None:
+    """The columns of a local CSV file, from a handle of our own, since to ask the task's reader would move it on.
+
+    A first line that isn't a header is data, so it must have a name that is `known`, or differ in kind from the rest.
+    """
+    if not file or file[0] != "file" or not file[1].endswith((".csv", ".tsv")) or not os.path.isfile(file[1]):
+        return None
+    with suppress(OSError, csv.Error), open(file[1], encoding="utf-8-sig", errors="replace", newline="") as text:
+        rows = csv.reader(text.read(_LONGEST_HEADER).splitlines()[:20], delimiter=delimiter)
+        names = next(rows, None)
+        over_numbers = any(_NUMBER.fullmatch(value) for row in rows for value in row)
+        if names and all(map(_NAME.fullmatch, names)) and (over_numbers or any(name in known for name in names)):
+            return names
+    return None
 
 
 def _store_of(filesystem: object) -> str | None:

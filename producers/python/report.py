@@ -12,7 +12,7 @@ from msgspec import json
 from wakeline.producers.facets import custom_facet
 from wakeline.producers.python.data import Data
 from wakeline.producers.python.events import TaskReport, standard_facet
-from wakeline.producers.python.places import DatasetKey, location_of
+from wakeline.producers.python.places import DatasetKey, csv_header, location_of
 from wakeline.producers.python.trace import SeenDataset, Trace
 from wakeline.schemas.python_facet import (
     PYTHON_FACET,
@@ -31,6 +31,7 @@ from wakeline.schemas.python_facet import (
 
 def report_of(trace: Trace) -> TaskReport:
     _add_opened_files(trace)
+    _add_headers(trace)
     temporary = {key for key in (*trace.inputs, *trace.outputs) if _is_temporary(trace, key)}
     steps = [_through(trace, position, temporary) for position in range(len(trace.steps))]
     inputs, outputs = (sorted(side.keys() - temporary) for side in (trace.inputs, trace.outputs))
@@ -58,6 +59,15 @@ def _add_opened_files(trace: Trace) -> None:
         if how != "read" and file not in trace.outputs:
             read = {position for position, step in enumerate(trace.steps) if isinstance(step, Read)}
             trace.write(file, Data("frame", inputs=trace.all_inputs() | read), how, at)
+
+
+def _add_headers(trace: Trace) -> None:
+    """A CSV file of which the task took only a part, or that no frame held, has its columns in its first line."""
+    for position, step in enumerate(trace.steps):
+        if isinstance(step, Read) and (file := (step.namespace, step.name)) not in trace.outputs:
+            used = {*step.columns, *(name for of, name in trace.needs if of == position)}
+            if not trace.inputs[file].columns and (names := csv_header(file, used)) and used <= {*names}:
+                trace.inputs[file].columns = tuple(names)
 
 
 def _is_temporary(trace: Trace, dataset: DatasetKey) -> bool:

@@ -201,6 +201,8 @@ def joined(left: Data, right: Data, result: Sequence[Hashable], suffixes: Sequen
 
 def stacked(call: LibraryCall, frames: Sequence[Data], is_strict: bool) -> Data:
     """Frames one under another. If strict, they must have the same columns; if not, one that has a column is enough."""
+    result = (shape_of(call.result) or ((),))[0]
+    frames = [each if each.rest is None else each.having(picked(each, list(result))) for each in frames]
     data = either(*frames)
     fields: Mapping[Any, Data] = data.fields
     shared = {name: each for name, each in fields.items() if len(each.depends) > 1}

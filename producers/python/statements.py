@@ -10,7 +10,7 @@ from wakeline.producers.python.calls import LibraryCall, in_progress, shape_of
 from wakeline.producers.python.data import NOTHING, Data, computed, either, frame_of, list_of, record_in, rows_of
 from wakeline.producers.python.files import count_of, with_inputs
 from wakeline.producers.python.hooks import Watch
-from wakeline.producers.python.places import SqlServer
+from wakeline.producers.python.places import SqlServer, csv_header, file_named
 from wakeline.producers.python.rules import give
 from wakeline.producers.python.trace import Trace
 from wakeline.schemas.python_facet import Query
@@ -147,9 +147,16 @@ def frames_named(call: LibraryCall, text: str, known: Mapping[str, object]) -> d
     return {name: call.trace.frame(data) for name, data in found.items() if data}
 
 
-def copied_rows(call: LibraryCall, source: object) -> Data:
+def copied_rows(call: LibraryCall, text: str, source: object) -> Data:
     """What a COPY is sent. It takes columns by position, and fails if one is missing."""
     data = record_in(call.value(source))
+    opened = [file for file, (how, _) in call.trace.opened.items() if how == "read"]
+    # Text that can't be traced may be from the file that the task has open.
+    if file := file_named(source) or (None if computed(data).inputs else next(reversed(opened), None)):
+        names = csv_header(file, re.findall(r"\w+", text)) if re.search(r"(?i)\bheader\b", text) else None
+        data = call.trace.read(file, names, call.site.at)
+    if data.rest is not None:
+        call.escape(data, "it copies columns by position")
     return call.build(data._replace(kind="row") if data.fields else data, list(data.fields), by_position=True)
 
 

@@ -47,7 +47,7 @@ def _copy(call: LibraryCall) -> None:
 def _send(call: LibraryCall) -> None:
     if isinstance(copy := call.trace.tag_of(call.target.cursor), tuple):
         server, text = copy
-        statements.run(call, server, text, None, bound=statements.copied_rows(call, call.args[0]))
+        statements.run(call, server, text, None, bound=statements.copied_rows(call, text, call.args[0]))
         call.trace.tag(call.target.cursor, None)
         call.gives(NOTHING)
 

@@ -8,9 +8,9 @@ from typing import Any
 from wakeline.producers.python import statements
 from wakeline.producers.python.calls import LibraryCall
 from wakeline.producers.python.data import NOTHING
-from wakeline.producers.python.files import read_from, write_to
+from wakeline.producers.python.files import write_to
 from wakeline.producers.python.hooks import Watch
-from wakeline.producers.python.places import SqlServer, file_named
+from wakeline.producers.python.places import SqlServer
 
 
 def _server(cursor: Any) -> SqlServer:
@@ -43,12 +43,7 @@ def _copy(call: LibraryCall) -> None:
     if re.search(r"(?i)\bto\s+stdout", text):
         write_to(call, file, statements.run(call, _server(call.target), text, None))
         return
-    if file_named(file):
-        rows = read_from(call, file, None)
-        call.escape(rows, "it copies the file's columns by position")
-    else:
-        rows = statements.copied_rows(call, file)
-    statements.run(call, _server(call.target), text, None, bound=rows)
+    statements.run(call, _server(call.target), text, None, bound=statements.copied_rows(call, text, file))
     call.gives(NOTHING)
 
 

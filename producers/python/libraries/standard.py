@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import ast
-import csv
 import os
 import re
 from typing import Any, NamedTuple
 
 from wakeline.producers.python.calls import LibraryCall, flattened
-from wakeline.producers.python.data import NOTHING, computed, list_of, record_in, rows_of
+from wakeline.producers.python.data import NOTHING, computed, record_in, rows_of
 from wakeline.producers.python.files import read_from, write_to
 from wakeline.producers.python.hooks import Watch
-from wakeline.producers.python.places import file_named
+from wakeline.producers.python.places import csv_header, file_named
 
 _DATA_FILE = re.compile(r"\.(?:csv|tsv|parquet|jsonl|ndjson|avro|orc|feather)(?:\.gz)?$")
-_LONGEST_HEADER = 65_536
 
 
 class _CsvTarget(NamedTuple):
@@ -37,35 +35,15 @@ def _open(call: LibraryCall) -> None:
         call.gives(NOTHING)
 
 
-def _header(file: object, options: dict[str, Any]) -> list[str] | None:
-    """From a handle of our own, since to ask the task's reader would move it on."""
-    dataset = file_named(file)
-    if not dataset or dataset[0] != "file" or not os.path.isfile(dataset[1]) or dataset[1].endswith(".gz"):
-        return None
-    with open(dataset[1], encoding=getattr(file, "encoding", None), errors="replace", newline="") as again:
-        first = again.readline(_LONGEST_HEADER) if os.path.getsize(dataset[1]) else ""
-    return next(
-        csv.reader([first], **{name: options[name] for name in ("delimiter", "dialect") if name in options}), None
-    )
-
-
-def _read_dicts(call: LibraryCall) -> None:
-    file = call.arg("f")
-    names = None if call.arg("fieldnames") else _header(file, call.kwargs)
-    data = read_from(call, file, None)
-    # A first line that isn't a header is data, so only the names that the code uses are recorded.
+def _read_csv(call: LibraryCall) -> None:
+    file = call.arg("f", 0)
     words = {node.value for node in call.site.invocation.file.parents if isinstance(node, ast.Constant)}
-    if names and words.intersection(names):
-        data = read_from(call, file, names)
-    elif data.rest is not None:
+    has_own_names = call.arg("fieldnames") is not None
+    names = None if has_own_names else csv_header(file_named(file), words, call.kwargs.get("delimiter", ","))
+    data = read_from(call, file, names)
+    if data.rest is not None:
         call.escape(data, "it reads rows whose columns can't be seen")
-    call.gives(rows_of(data, "dict"))
-
-
-def _read_rows(call: LibraryCall) -> None:
-    data = read_from(call, call.args[0], None)
-    call.escape(data, "it picks columns by position")
-    call.gives(list_of(computed(data)))
+    call.gives(rows_of(data, "row" if call.name == "reader" else "dict"))
 
 
 def _open_writer(call: LibraryCall) -> None:
@@ -128,9 +106,9 @@ def _busy(rule: Any, **options: Any) -> Watch:
 HOOKS = {
     "builtins": {"open": _busy(_open, skips=_is_not_data)},
     "pathlib:Path": {"open read_text read_bytes write_text write_bytes": _busy(_open, skips=_is_not_data)},
-    "csv": {"reader": _read_rows, "writer": _open_writer},
+    "csv": {"reader": _read_csv, "writer": _open_writer},
     "_csv:Writer": {"writerow writerows": _busy(_write_rows, most_calls=100)},
-    "csv:DictReader": {"__init__": _read_dicts},
+    "csv:DictReader": {"__init__": _read_csv},
     "csv:DictWriter": {"__init__": _open_writer, "writerow writerows": _busy(_write_dicts, most_calls=100)},
     "tempfile": {"mkdtemp mkstemp NamedTemporaryFile": _busy(_make_temporary)},
     "os": {"rename replace": _busy(_move), "system": _start_process},

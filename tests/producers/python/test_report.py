@@ -13,7 +13,7 @@ from deltalake import DeltaTable, write_deltalake
 
 from tests.producers.python.shop import TABLES, observe
 from wakeline.producers.airflow import declare
-from wakeline.producers.python.places import SqlServer, file_named
+from wakeline.producers.python.places import SqlServer, csv_header, file_named
 from wakeline.schemas.python_facet import Escape, Field, Frame, Need, Read, Write
 
 
@@ -77,8 +77,17 @@ def test_files_have_their_columns_rows_and_column_lineage(shop):
 
 
 def test_part_of_a_file_is_not_taken_for_its_schema(shop):
-    report, _ = observe(lambda: pd.read_csv(shop.csv, usecols=["id"]))
-    assert [facts(each) for each in report.inputs] == [{}]
+    report, _ = observe(lambda: (pd.read_csv(shop.csv, usecols=["id"]), pd.read_parquet(shop.parquet, columns=["id"])))
+    whole = {"schema": {"fields": [{"name": name} for name in TABLES["orders"]]}}
+    assert [facts(each) for each in report.inputs] == [whole, {}]
+
+
+@pytest.mark.parametrize(
+    "text", ["First Buyer,de\nSecond Buyer,fr", "10,First Buyer\n20,Second Buyer", "a@b.org\n1", ""]
+)
+def test_a_first_line_of_data_is_not_taken_for_a_header(tmp_path, text):
+    (tmp_path / "a.csv").write_text(text)
+    assert csv_header(("file", str(tmp_path / "a.csv")), {"id"}) is None
 
 
 def test_each_delta_version_that_the_task_writes_is_known_and_no_others(shop):

@@ -193,3 +193,18 @@ def finds_positions_in_the_header(s):
     with open(s.csv) as source:
         header, *rows = csv.reader(source)
     print([row[header.index("amount")] for row in rows])
+
+
+def unpacks_the_csv_modules_rows(s):
+    """key = id"""
+    with open(s.csv) as source:
+        reader = csv.reader(source)
+        next(reader)
+        keys = [key for key, _, _, _, _, _ in reader]
+    pd.DataFrame({"key": keys}).to_parquet(s.out)
+
+
+def concatenates_batches(s):
+    """id, customer_id, amount, status, day, note"""
+    batches = list(ds.dataset(s.parquet).to_batches())
+    pq.write_table(pa.concat_tables([pa.Table.from_batches(batches)]), s.out)

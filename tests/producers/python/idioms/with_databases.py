@@ -240,3 +240,39 @@ class _Report(orm.declarative_base()):
     __tablename__ = "report"
     id = sa.Column(sa.Integer, primary_key=True, autoincrement=False)
     total = sa.Column(sa.Float)
+
+
+def reads_a_table_in_chunks(s):
+    """id, customer_id, amount, status, day, note"""
+    with _engine(s) as connection:
+        parts = list(pd.read_sql_table("orders", connection, chunksize=2))
+    df = pd.concat(parts)
+    df.columns = [name.lower() for name in df.columns]
+    df.to_parquet(s.out, index=False)
+
+
+def picks_from_chunks_of_a_table(s):
+    """id"""
+    with _engine(s) as connection:
+        pd.concat(pd.read_sql_table("orders", connection, chunksize=2))[["id"]].to_parquet(s.out, index=False)
+
+
+_ALL = "CREATE TEMP TABLE t (a int, b int, c float, d text, e text, f text); "
+_FROM_THERE = "INSERT INTO report (id, label) SELECT a, f FROM t"
+
+
+def psycopg2_copies_a_file_in(s):
+    """id, label = note"""
+    with closing(psycopg2.connect(s.url)) as connection, connection.cursor() as cursor, open(s.csv) as file:
+        cursor.execute(_ALL)
+        cursor.copy_expert("COPY t (a, b, c, d, e, f) FROM STDIN WITH CSV HEADER", file)
+        cursor.execute(_FROM_THERE)
+
+
+def copies_a_files_text_in(s):
+    """id, label = note"""
+    with psycopg.connect(s.url) as connection, open(s.csv) as file:
+        connection.execute(_ALL)
+        with connection.cursor().copy("COPY t FROM STDIN WITH (FORMAT csv, HEADER)") as copy:
+            copy.write(file.read())
+        connection.execute(_FROM_THERE)

@@ -285,3 +285,22 @@ def writes_two_outputs(s):
     """id, email"""
     _orders(s)[["id"]].to_parquet(s.out)
     pd.read_parquet(s.customers).to_csv(s.out_csv, columns=["email"])
+
+
+def _checked(frame, *names):
+    missing = set(names) - set(frame.columns)
+    if missing:
+        raise ValueError(f"missing {sorted(missing)}")
+    return frame
+
+
+def demands_columns_and_passes_the_frame_on(s):
+    """id, customer_id, amount, status, day, remark = note, large = amount"""
+    df = _checked(pd.read_csv(s.csv), "status")
+    df.rename(columns={"note": "remark"}).assign(large=lambda d: d.amount > 5).to_parquet(s.out, index=False)
+
+
+def passes_chunks_on(s):
+    """id, customer_id, amount, status, day, note"""
+    with pd.read_csv(s.csv, chunksize=2) as reader:
+        pd.concat([chunk.dropna() for chunk in reader]).to_parquet(s.out, index=False)
