@@ -11,8 +11,8 @@ from __future__ import annotations
 import argparse
 import gc
 import multiprocessing
-import os
 import statistics
+import sys
 import tempfile
 import time
 import tracemalloc
@@ -81,6 +81,7 @@ LOOPS: list[Task] = [itertuples, apply_to_rows, pandas_cells, polars_cells, boun
 
 def seconds(task: Task, is_observed: bool, folder: str, url: str, rounds: int) -> float:
     task(folder, url, 10)  # the libraries' own first-use costs
+    sys.dont_write_bytecode, sys.pycache_prefix = False, f"{folder}/bytecode"  # as if installed, and so compiled
     gc.collect()
     began = time.perf_counter()
     if is_observed:
@@ -129,14 +130,11 @@ def main() -> None:
     parser.add_argument("--only", default="", help="the tasks whose names have this in them")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, Postgres() as postgres:
-        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package is compiled once
-        os.environ["PYTHONPYCACHEPREFIX"] = f"{folder}/bytecode"
         postgres.run("CREATE UNLOGGED TABLE numbers (n int)", None)
         url = f"postgresql://postgres@127.0.0.1:{postgres.port}/postgres"
         for name, rows in (("small", 1000), ("large", options.rounds)):
             pd.DataFrame({"id": range(rows), "amount": 1.5, "status": "paid"}).to_parquet(f"{folder}/{name}.parquet")
-        for task in SMALL:
-            in_a_new_process(seconds, task, True, folder, url, 1)
+        in_a_new_process(seconds, small_duckdb, True, folder, url, 1)
         print(f"{'task':20} {'plain ms':>9} {'added ms':>9} {'added':>8} {'KB, 1/10':>9} {'KB, all':>9}")
         for task in (*SMALL, *LOOPS):
             if options.only in task.__name__:
