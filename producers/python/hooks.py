@@ -43,6 +43,7 @@ class Hook:
         """`raw` is the member as it is stored, in the owner or in a class that it inherits from."""
         self.owner, self.name, self.watch, self.calls = owner, name, watch, 0
         self._own, self._raw = vars(owner).get(name, _ABSENT), raw
+        self._home = None if isinstance(owner, type) else _home_of(raw, owner)
         self._inner_calls = 0
         self._last: object = None
         self._replacement: object
@@ -62,11 +63,15 @@ class Hook:
     def install(self) -> None:
         self.calls, self._inner_calls, self._last = 0, 0, None
         _put(self.owner, self.name, self._replacement)
+        if self._home:
+            self._raw.__module__ = self._home
 
     def remove(self) -> None:
         """What someone else has put in its place since is left there."""
         if vars(self.owner).get(self.name) is self._replacement:
             _put(self.owner, self.name, self._own)
+        if self._home:
+            self._raw.__module__ = self.owner.__name__
 
     def swap(self) -> tuple[object, object] | None:
         """The original and its replacement, if `from module import name` may have copied the original."""
@@ -204,6 +209,13 @@ class _HookedBuiltin(wrapt.ObjectProxy):  # type: ignore[type-arg]
 
     def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
         return pkgutil.resolve_name, (f"{self._self_wrapper.__module__}:{self._self_wrapper.__name__}",)
+
+
+def _home_of(function: Any, module: Any) -> str | None:
+    """The module that defines a function which claims to be this one's. Pickle must find the original there."""
+    home = getattr(inspect.unwrap(function), "__globals__", {})
+    is_elsewhere = home is not vars(module) and home.get(getattr(function, "__name__", "")) is function
+    return home["__name__"] if is_elsewhere and function.__module__ == module.__name__ else None
 
 
 def _put(owner: Any, name: str, value: object) -> None:

@@ -406,7 +406,7 @@ HOOKS = {
         "pipe": rules.pipes,
         "to_string to_html": lambda call: call.need(call.value(call.target), call.arg("columns")),
         "info memory_usage to_markdown first_valid_index last_valid_index": None,
-        "* T style __array__ __array_ufunc__ __arrow_c_stream__ __dataframe__ __getstate__": rules.unfollowed,
+        "* T style __array__ __arrow_c_stream__ __dataframe__ __getstate__": rules.unfollowed,
     },
     "pandas:Series": {"reset_index to_frame unstack": Watch(_from_series, is_needed=False)},
     "pandas.plotting:PlotAccessor": {"__init__": Watch(rules.unfollowed, in_libraries=True)},

@@ -14,6 +14,7 @@ import weakref
 from contextlib import closing
 
 import duckdb
+import numpy as np
 import pandas as pd
 import polars as pl
 import psycopg
@@ -77,6 +78,22 @@ def test_hooked_functions_can_be_pickled_and_held_by_a_class(shop):
             assert file.readline().startswith("id,")
 
     assert observe(task)[0].inputs
+
+
+def test_a_function_that_was_taken_before_the_task_can_be_pickled():
+    readers = [pd.read_csv, pd.concat]
+    copies = []
+    observe(lambda: copies.extend(pickle.loads(pickle.dumps(readers))))
+    assert copies == readers
+
+
+def test_numpy_treats_a_frame_and_a_series_as_it_did():
+    def task():
+        with pytest.raises(NotImplementedError):
+            np.logaddexp(pd.DataFrame({"a": [1]}), pd.Series([1]))
+
+    task()
+    observe(task)
 
 
 def test_psycopg2_keeps_its_own_classes(shop):
