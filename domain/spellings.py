@@ -51,14 +51,14 @@ def dataset_spellings(namespace: str, name: str) -> list[tuple[str, str]]:
     return list(dict.fromkeys([(spaces[-1], table_spelling(spaces[-1], name)[0]), *((s, name) for s in spaces)]))
 
 
-def table_spelling(namespace: str, name: str) -> tuple[str, str]:
+def table_spelling(namespace: str, name: str, cut_dates: bool = True) -> tuple[str, str]:
     """A dataset's name as its platform has it, and the partition that the given name picked out, if any."""
     platform = platform_of(namespace)
     if platform in UPPER_CASE_PLATFORMS:
         return _IDENTIFIER.sub(lambda part: _identifier(part[0]), name), ""
     if platform == "bigquery" and (decorated := _DECORATOR.fullmatch(name)):
         return decorated[1], decorated[2]
-    if platform == "bigquery" and (day := _DAY.search(name)):
+    if platform == "bigquery" and cut_dates and (day := _DAY.search(name)):
         return without_day(name), "" if day[0].endswith("*") else day[0]
     return _FILES_OF_FOLDER.sub("", name) if is_path(namespace) else name, ""
 

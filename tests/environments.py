@@ -8,6 +8,7 @@ from pathlib import Path
 from tests.support import program
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "wakeline-tests"
+DBT = ("dbt-core==1.11.*", "dbt-postgres==1.11.*", "openlineage-dbt==1.54.*")
 
 
 def environment(*requirements):

@@ -63,7 +63,7 @@ class Namer:
             name, partition = self._cut(name)
         given = namespace, name  # the user's patterns may be written for this spelling
         namespace = spellings.without_options(namespace)
-        joined, decorator = spellings.table_spelling(namespace, name)
+        joined, decorator = spellings.table_spelling(namespace, name, naming.cut_dates)
         name = joined.lower() if folded else joined
         if any(self._is_excluded(self._rules.exclude.datasets, *form) for form in {given, (namespace, name)}):
             return None

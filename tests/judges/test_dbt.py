@@ -12,7 +12,7 @@ import pytest
 import yaml
 
 from tests.databases import Postgres
-from tests.environments import environment
+from tests.environments import DBT, environment
 from wakeline.schema_files import read_manifest, with_seed_columns
 
 pytestmark = pytest.mark.slow
@@ -137,7 +137,7 @@ def write_project(folder, server):
 
 
 def test_check_names_exactly_the_nodes_that_dbt_fails(lab, tmp_path):
-    programs = environment("dbt-core==1.11.*", "dbt-postgres==1.11.*", "openlineage-dbt==1.54.*") / "bin"
+    programs = environment(*DBT) / "bin"
     transport = {"type": "file", "log_file_path": str(tmp_path / "events.jsonl"), "append": True}
     variables = {"OPENLINEAGE__TRANSPORT": json.dumps(transport), "DO_NOT_TRACK": "1"}
     variables |= {"PATH": f"{programs}{os.pathsep}{os.environ['PATH']}", "DBT_VERSION_CHECK": "false"}

@@ -175,6 +175,12 @@ def test_opt_in_naming_rules():
     )
 
 
+def test_daily_tables_of_bigquery_are_one_unless_dates_are_kept():
+    event = done("j", 1, [table("p.d.hits_20261221", namespace="bigquery")])
+    assert datasets(event) == [("bigquery", "p.d.hits_*")]
+    assert datasets(event, naming=NamingSettings(cut_dates=False)) == [("bigquery", "p.d.hits_20261221")]
+
+
 def test_what_is_left_out_appears_nowhere():
     events = [
         done("j", 1, ["a", "tmp_a", table("x", namespace="memory://x")], [table("b", lineage={"c": "tmp_a.c"})]),

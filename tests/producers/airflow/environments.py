@@ -14,11 +14,12 @@ from pathlib import Path
 
 import psutil
 
+from tests.environments import CACHE
 from tests.support import ROOT, program, wait_until
 from wakeline.local_state import free_port
 
-CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "wakeline-tests"
 PROVIDER = "apache-airflow-providers-openlineage"
+COSMOS = "astronomer-cosmos==1.15.1"
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ RELEASES = [
 ]
 WITH_POSTGRES = Release(
     "2.11.2",
-    (f"{PROVIDER}==2.20.3", "apache-airflow-providers-postgres", "cryptography<47", "pandas<2.2"),
+    (f"{PROVIDER}==2.20.3", "apache-airflow-providers-postgres", "cryptography<47", "pandas<2.2", COSMOS),
     "2026-12-24",
 )
 
