@@ -87,7 +87,7 @@ def test_a_model_is_judged_by_its_sql_and_its_failure_goes_to_its_owner(kafka_se
             pipeline.send(events)
             wait_until(lambda: receiver.taken("/hook"), "the alert")
             [alert] = [a for a in pipeline.json("alerts") if a["severity"] != "info"]
-            assert (alert["kind"], alert["dataset"]["name"]) == ("run_failed", "dw.m.prices")
+            assert (alert["kind"], alert["dataset"]["name"]) == ("failure", "dw.m.prices")
             assert "division by zero" in json.dumps(alert)
             [incident] = pipeline.json("incidents", "--status", "open")
             assert incident["owners"] == ["bi", "finance"]
