@@ -46,7 +46,7 @@ _BEFORE_NAME = re.compile(
     r"(?i)(?:\b(?:columns?|tables?|relation|view|schema|database|catalog|constraint|index|field|identifier|object|type"
     r"|function|attribute|module|named|argument|file|directory|path|model|source|task|dag|role|host|server (?:at|on)"
     r"|for key|(?:column|object|host) name|conn_id|cannot resolve|did you mean|bindings|KeyError)[\s:(]{0,3}"
-    r"|Index\(\[|\bdtype=|\b(?:columns?|fields?|among): ?\[)\Z"
+    r"|Index\(\[|\b(?:dtype|host)=|\b(?:columns?|fields?|among): ?\[)\Z"
 )
 _AFTER_NAME = re.compile(
     r"""(?:, '[^']*')*\] not (?:in index|found in axis)| object\b| is not defined|(?:\."[^"]*")*: invalid identifier"""

@@ -1,4 +1,4 @@
-"""Shows files whose names differ only in a date as one entry. Their stored names stay as they are."""
+"""Shows files and tables whose names differ only in a date as one entry. Their stored names stay as they are."""
 
 from __future__ import annotations
 
@@ -13,18 +13,18 @@ _DATE = re.compile(
 )
 
 
-def series_pattern(namespace: str, name: str) -> str:
-    """The name with `*` for its date, or unchanged if it is no dated file."""
-    return _DATE.sub("*", name) if is_path(namespace) else name
+def series_pattern(name: str) -> str:
+    """The name with `*` for its date, or unchanged if it has none."""
+    return _DATE.sub("*", name)
 
 
 def series_labels(datasets: Iterable[tuple[str, str]]) -> dict[tuple[str, str], str]:
-    """A label such as `payments_*.csv (7 files)`, by namespace and name, for each file that is one of a series."""
+    """A label such as `payments_*.csv (7 files)`, by namespace and name, for each that is one of a series."""
     series = defaultdict(set)
     for namespace, name in datasets:
-        series[namespace, series_pattern(namespace, name)].add(name)
+        series[namespace, series_pattern(name)].add(name)
     return {
-        (namespace, name): f"{pattern} ({len(names):,} files)"
+        (namespace, name): f"{pattern} ({len(names):,} {'files' if is_path(namespace) else 'tables'})"
         for (namespace, pattern), names in series.items()
         if len(names) > 1
         for name in names

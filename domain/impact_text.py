@@ -27,6 +27,11 @@ def describe_job(job: AffectedJob) -> str:
     return f"{line} {job.source_url}" if job.source_url else line
 
 
+def job_label(job: str, task: str, source: str) -> str:
+    """What people call a job that an Airflow task may have started. They know dbt's models, and not Spark's jobs."""
+    return job if source == "dbt" or not task else task
+
+
 def describe_exposure(exposure: Exposure) -> str:
     return " ".join(filter(None, [exposure.name, f"({exposure.type}; {_owners(exposure.owners)})", exposure.url]))
 
@@ -56,6 +61,10 @@ def unseen_lines(unseen: Unseen) -> list[str]:
     """One line, unless there are no such jobs."""
     jobs = "1 job runs code and reports" if unseen.total == 1 else f"{unseen.total:,} jobs run code and report"
     return [f"{jobs} no tables, so could not be checked. `wakeline doctor` has the list."] if unseen.total else []
+
+
+def first_lines(lines: list[str], most: int) -> list[str]:
+    return lines if len(lines) <= most else [*lines[: most - 1], f"and {len(lines) - most + 1:,} more"]
 
 
 def _owners(owners: tuple[str, ...]) -> str:

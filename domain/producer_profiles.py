@@ -25,6 +25,7 @@ class ProducerProfile(NamedTuple):
     job_per_test: bool = False  # each test may be a job of its own, and have no name but that
     completes_after_failing: bool = False  # a failed run ends with FAIL and then COMPLETE
     stale_schemas: bool = False  # its schemas come from a catalogue file of any age
+    omits_zero_rows: bool = False  # it sends no statistics for an empty load
     copies_tables: bool = False  # each input goes to the output whose name ends in the same two parts
     placeholder_job: str = ""  # the job's name in a START that was sent before the real name was known
     column_lineage: Literal["guessed", "reported", "planned"] = "reported"
@@ -33,7 +34,9 @@ class ProducerProfile(NamedTuple):
 
 _KNOWN = {
     "airflow": ProducerProfile("airflow", "all", needs_types=True, needs_boundary=True, column_lineage="guessed"),
-    "dbt": ProducerProfile("dbt", needs_types=True, job_per_test=True, stale_schemas=True, column_lineage="guessed"),
+    "dbt": ProducerProfile(
+        "dbt", needs_types=True, job_per_test=True, stale_schemas=True, omits_zero_rows=True, column_lineage="guessed"
+    ),
     "spark": ProducerProfile(
         "spark", needs_table=True, completes_after_failing=True, placeholder_job="unknown", column_lineage="planned"
     ),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from wakeline.schemas.events import WATCHER
 from wakeline.schemas.node_state import StoredJob
 
 # Airflow's operators that only wait, branch on the clock, or start something else.
@@ -17,5 +18,5 @@ def is_unseen(job: StoredJob) -> bool:
         return False
     if resolved and (resolved.reads or resolved.writes or (facts.sql and not resolved.problems)):
         return False
-    is_dag = facts.kind and facts.kind.values[1] == "DAG"
-    return not (is_dag or (facts.operator and _RUNS_NO_CODE.search(facts.operator.value)))
+    has_no_code = facts.kind and facts.kind.values[1] in ("DAG", WATCHER)
+    return not (has_no_code or (facts.operator and _RUNS_NO_CODE.search(facts.operator.value)))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import glob
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from msgspec.structs import replace
@@ -23,6 +23,10 @@ from wakeline.schemas.times import now, to_datetime, to_micros
 def with_stored(tx: Transaction, configured: Sequence[Mute]) -> list[Mute]:
     """The mutes of the settings, and those in the graph."""
     return [*configured, *map(_as_mute, _stored(tx))]
+
+
+def mutes_among(decided: Iterable[Decision]) -> list[Mute]:
+    return list(map(_as_mute, _current(decided)))
 
 
 def in_force(tx: Transaction, configured: Sequence[Mute]) -> list[MuteInForce]:
@@ -83,8 +87,12 @@ def _subject(tx: Transaction, name: str, namespace: str | None) -> tuple[str, Na
 
 
 def _stored(tx: Transaction) -> list[Decision]:
-    """Those that have not ended. A later release may have kinds of alert that this one doesn't know."""
-    found = decisions.read(tx, kinds=["mute"])
+    return _current(decisions.read(tx, kinds=["mute"]))
+
+
+def _current(decided: Iterable[Decision]) -> list[Decision]:
+    """The mutes that have not ended. A later release may have kinds of alert that this one doesn't know."""
+    found = (decision for decision in decided if decision.kind == "mute")
     return [d for d in found if (d.until is None or d.until >= now()) and d.alert_kind in ("", *KINDS)]
 
 

@@ -40,6 +40,7 @@ class AffectedJob(Struct, frozen=True, omit_defaults=True):
     effect: Effect | None = None  # None only in an alert that the first release stored
     reason: str = ""
     test: bool = False  # it only tests tables, so it never makes a change breaking
+    task: str = ""  # the Airflow task that starts it, for an inner job such as Spark's
 
 
 class Exposure(Struct, frozen=True):
@@ -113,6 +114,7 @@ class SeenBy(Struct, frozen=True):
     job: Name | None
     run_id: str | None
     version: int | None
+    task: str | UnsetType = UNSET  # the Airflow task that started the job
 
 
 class Verdict(Struct, frozen=True):
@@ -140,6 +142,8 @@ class Alert(Struct, frozen=True):
     rule: str | UnsetType = UNSET
     details: dict[str, Any] | UnsetType = UNSET
     incident: str = ""  # empty only where the first release wrote it
+    # The table's other names and, for a failure, those of the other tables that the job writes.
+    other_datasets: tuple[Name, ...] | UnsetType = UNSET
 
     @property
     def learned(self) -> bool:

@@ -29,6 +29,7 @@ class Decision(Struct, frozen=True):
     tag: str = ""
     project: str = ""  # of dbt
     notes: str = ""  # the JSON of what `dbt import` took from it for this dataset
+    severity: str = ""  # of the incident, when it was acknowledged
 
     @property
     def key(self) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+import uuid
 from collections.abc import Sized
 from typing import Any, NamedTuple
 
@@ -16,6 +17,7 @@ from wakeline.schemas.times import parse_time, to_datetime
 
 Json = dict[str, Any]
 
+WATCHER = "WATCHER"  # a job type
 RETIRE_FACET = "wakeline_retired"
 DBT_FACET, DBT_FACET_VERSION = "wakeline_dbt", 1
 CONSTRAINTS_FACET = "wakeline_constraints"  # of a dataset: what its database requires of the rows that are written
@@ -90,6 +92,21 @@ def retirement(namespace: str, name: str, at: int) -> Json:
         "producer": "urn:wakeline",
         "schemaURL": _SPEC + "JobEvent",
         "job": job,
+    }
+
+
+def watcher_event(producer: str, at: int, namespace: str, name: str, error: str) -> Json:
+    """Build the RunEvent by which a watcher says that it has lost its connection or, with no error, has it again."""
+    kind = {"integration": producer.removeprefix("urn:"), "jobType": WATCHER, "processingType": "BATCH"}
+    of_job, of_run = ({"_producer": producer, "_schemaURL": _SPEC + facet} for facet in ("JobFacet", "RunFacet"))
+    facets = {"errorMessage": of_run | {"message": error, "programmingLanguage": "python"}} if error else {}
+    return {
+        "eventType": "FAIL" if error else "COMPLETE",
+        "eventTime": to_datetime(at).isoformat(),
+        "producer": producer,
+        "schemaURL": _SPEC + "RunEvent",
+        "run": {"runId": str(uuid.uuid5(uuid.NAMESPACE_URL, f"{namespace} {name} {at}")), "facets": facets},
+        "job": {"namespace": namespace, "name": name, "facets": {"jobType": of_job | kind}},
     }
 
 

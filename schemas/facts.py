@@ -202,6 +202,7 @@ class RunFacts(Mergeable, frozen=True):
     has_retries_left: bool = False
     mapped: bool = False  # it is one instance of a mapped task
     python: tuple[str, ...] = ()  # the ids of the PythonSteps that it was seen to take
+    fresh_retries: int = 0  # those that its task was given when it was cleared
 
     @property
     def has_code(self) -> bool:

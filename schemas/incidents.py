@@ -50,6 +50,12 @@ class IncidentProblem(Struct, omit_defaults=True, kw_only=True):
     owners: tuple[str, ...] = ()
     learned: bool = False
     muted: bool = False
+    unmuted_at: int = 0  # when a mute ended while it was still wrong
+    other_datasets: tuple[Name, ...] = ()
+    # A mute may name any of these.
+    aliases: tuple[Name, ...] = ()
+    columns: tuple[str, ...] = ()
+    jobs: tuple[Name, ...] = ()  # its job, and those above it
     since: int  # it began after this
     first: int
     last: int
@@ -83,6 +89,7 @@ class Told(Struct, frozen=True):
     status: Status
     severity: Severity
     owners: tuple[str, ...]
+    problems: int = 0  # how many
 
 
 class Announced(Struct, frozen=True):
@@ -92,7 +99,8 @@ class Announced(Struct, frozen=True):
     routes: dict[str, Told] = {}
 
 
-Event = Literal["opened", "worsened", "widened", "reopened", "acknowledged", "resolved", "merged"]
+Event = Literal["opened", "worsened", "widened", "reopened", "acknowledged", "resolved", "merged", "updated", "unmuted"]
+"""Only a Slack bot gets `updated`. Only a route for alerts gets `unmuted`, as the alert that is the cause."""
 
 
 class News(Struct, frozen=True):
@@ -102,6 +110,12 @@ class News(Struct, frozen=True):
     incident: Incident
     cause: Alert  # with the impact of the incident's latest alerts added to its own
     followed_by: tuple[str, ...] = ()  # a line for each other problem
+    still_stale: tuple[str, ...] = ()  # once it is resolved: the jobs downstream that have not run since
+
+    @property
+    def is_only_an_edit(self) -> bool:
+        """Whether it is not worth a message of its own to people."""
+        return self.event in ("updated", "merged")
 
 
 Message = Alert | News
@@ -116,6 +130,11 @@ class Announcement(Struct, frozen=True):
     cause: Alert
     followed_by: tuple[str, ...] = ()
     version: Literal[1] = 1
+    followed_by_route: dict[str, tuple[str, ...]] = {}  # with the route's own problems first
+    still_stale: tuple[str, ...] = ()
 
-    def news_for(self, route: str) -> News | None:
-        return News(self.events[route], self.incident, self.cause, self.followed_by) if route in self.events else None
+    def news_for(self, route: str) -> Message | None:
+        if (event := self.events.get(route)) is None or event == "unmuted":
+            return self.cause if event else None
+        followed_by = self.followed_by_route.get(route, self.followed_by)
+        return News(event, self.incident, self.cause, followed_by, self.still_stale)

@@ -135,6 +135,7 @@ class MonitorRequest(Struct, frozen=True):
 
     at: int
     incidents: bool = False
+    more_may_come: bool = False  # what has been sent may be only a part of the history
 
 
 class _ObservationsCodec:

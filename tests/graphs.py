@@ -59,11 +59,11 @@ class Lab(Graph):
         self.database.write(lambda tx: build.store(tx, raised))
         return [alert for _, alert in raised]
 
-    def monitor(self, minutes, settings=None, mutes=()):
+    def monitor(self, minutes, settings=None, more_may_come=False):
         """Run the failure, freshness and volume monitors with the clock at this time. Gives their pending alerts."""
         found = []
-        runner = MonitorRunner(self.database, settings or MonitorSettings(), mutes, found.extend, lambda: True)
-        runner.run(at_once=True, clock=lambda: to_micros(at(minutes)))
+        runner = MonitorRunner(self.database, settings or MonitorSettings(), found.extend, lambda: True)
+        runner.run(at_once=True, more_may_come=more_may_come, clock=lambda: to_micros(at(minutes)))
         return found
 
     def announce(self, minutes, settings=None):

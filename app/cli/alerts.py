@@ -66,7 +66,7 @@ def _row(alert: Alert) -> dict[str, object]:
 @home_option
 def test(names: tuple[str, ...], format_: str) -> None:
     """Send a test message to each route, or to those named. Exits 3 if one doesn't take it."""
-    from wakeline.sinks.alerts.delivery.endpoint import Endpoint
+    from wakeline.sinks.alerts.delivery.endpoint import endpoint_of
 
     settings = installation().settings
     routes = {route.name: route for route in settings.alerts.all_routes}
@@ -90,9 +90,9 @@ def test(names: tuple[str, ...], format_: str) -> None:
 
     def problem_of(route: Route) -> str:
         """A route that keeps track of incidents gets one that opens and resolves."""
-        is_tracking = route.kind == "pagerduty" or (route.sends == "incidents" and not route.is_chat)
+        is_tracking = route.kind == "pagerduty" or (route.sends == "incidents" and not route.is_for_people)
         messages: list[Message] = [News("opened", opened, alert), News("resolved", resolved, alert)]
-        results = (Endpoint(route, "").post([message]) for message in (messages if is_tracking else [alert]))
+        results = (endpoint_of(route, "").post([message]) for message in (messages if is_tracking else [alert]))
         return next((result.problem for result in results if result.problem), "")
 
     problems = {name: problem_of(routes[name]) for name in names or routes}

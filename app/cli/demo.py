@@ -97,7 +97,7 @@ def _play(here: Installation, story: Story) -> None:
     for key, value in (commit_record(commit, here.kafka.max_message_bytes) for commit in story.commits):
         producer.send(topics.COMMITS, value, key)
     producer.flush()
-    pipeline.wait_until_drained(here, timeout=300)
+    pipeline.wait_until_drained(here, timeout=300, is_all=True)
 
 
 def _print_findings(graph: Graph, story: Story) -> None:

@@ -103,7 +103,7 @@ def status(format_: str) -> None:
 @home_option
 def wait(timeout: float) -> None:
     """Wait until all that is on the input topics is in the graph and its alerts are out. Exits 3 on a timeout."""
-    pipeline.wait_until_drained(installation(), timeout, note)
+    pipeline.wait_until_drained(installation(), timeout, note, is_all=True)
 
 
 @click.command()

@@ -21,7 +21,7 @@ from wakeline.domain.credentials import without_secrets
 from wakeline.schemas.codec import MalformedRecordError
 from wakeline.schemas.connector_secrets import without_connector_secrets
 from wakeline.schemas.dead_letters import DEAD_LETTER, DeadLetter
-from wakeline.sinks.alerts.delivery.endpoint import Endpoint
+from wakeline.sinks.alerts.delivery.endpoint import Endpoint, endpoint_of
 from wakeline.sinks.alerts.delivery.worker import message_in
 from wakeline.sinks.alerts.settings import Route
 from wakeline.sinks.consumer import dead_letter, set_offsets
@@ -87,7 +87,7 @@ class DeadLetters:
         by_route = {route_of(target.name): target for target in targets}
         forwarder = cache(lambda route: Forwarder(self._kafka, by_route[route], rules, threading.Event()))
         producer = ConfirmedProducer(self._kafka)
-        endpoints = {route.name: Endpoint(route, page_url) for route in routes}
+        endpoints = {route.name: endpoint_of(route, page_url) for route in routes}
         handled: Offsets = {}
         try:
             for letter in self.read():

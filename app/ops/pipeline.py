@@ -62,10 +62,11 @@ def ready_for_input(installation: Installation) -> Admin:
 
 
 def wait_until_drained(
-    installation: Installation, timeout: float, report: Callable[[str], None] = lambda _: None
+    installation: Installation, timeout: float, report: Callable[[str], None] = lambda _: None, is_all: bool = False
 ) -> None:
     """Block until all that is now on the input topics is in the graph and its alerts are out.
 
+    Unless that `is_all` there is, history is judged only as far as it goes.
     A long wait tells `report` what it is for. Raises UnreachableError after `timeout` seconds.
     """
     admin = ready_for_input(installation)
@@ -82,14 +83,14 @@ def wait_until_drained(
     if admin.active_groups(topics.RECORD_GROUP):
         # Monitors would otherwise run, and incidents be announced, only in their own time.
         producer = ConfirmedProducer(installation.kafka)
-        _request(producer, incidents=False)
+        _request(producer, MonitorRequest(now(), more_may_come=not is_all))
         barrier.drain(admin, [barrier.DRIFT, *_ALERTING], deadline - time.monotonic(), waiting=waiting)
-        _request(producer, incidents=True)
+        _request(producer, MonitorRequest(now(), incidents=True))
     barrier.drain(admin, stages(installation, admin)[2:], deadline - time.monotonic(), waiting=waiting)
 
 
-def _request(producer: ConfirmedProducer, incidents: bool) -> None:
-    producer.send(topics.CHANGES, MONITOR_REQUEST.encode(MonitorRequest(now(), incidents)))
+def _request(producer: ConfirmedProducer, request: MonitorRequest) -> None:
+    producer.send(topics.CHANGES, MONITOR_REQUEST.encode(request))
     producer.flush()
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 
-from wakeline.domain.incidents.problems import SILENCE, failure_key
+from wakeline.domain.incidents.problems import SHARED, SILENCE, UNWRITTEN, failure_key
 from wakeline.domain.incidents.status import resolved_at
 from wakeline.schemas.changes import SEVERITIES
 from wakeline.schemas.incidents import IncidentProblem, IncidentState
@@ -34,8 +34,10 @@ def incident_of(problem: IncidentProblem, incidents: Sequence[IncidentState]) ->
         for known in incident.problems
         if (rank := _explanation(incident, known, problem)) is not None
     ]
-    # A job that is failing already may now have a second reason to, which is news.
-    if causes and (repeated is None or problem.kind == "failure"):
+    # A job that is failing already may now have a second reason to, and a table that is late again may have its own.
+    if causes and (
+        repeated is None or problem.kind == "failure" or problem.cause_keys[min(causes)[0]].startswith(UNWRITTEN)
+    ):
         return incidents[min(causes)[-1]]
     return repeated
 
@@ -55,7 +57,7 @@ def add(incident: IncidentState, problem: IncidentProblem, states: Mapping[str, 
     """Add a problem. `states` is what it leaves of each column that it changes. Adding it again changes nothing."""
     ended, own = resolved_at(incident), set(problem.own_keys)
     alike = [known for known in incident.problems if not own.isdisjoint(known.own_keys)]
-    undone = {column for known in alike for column in _undo(known, problem.first, states)}
+    undone = {column for known in alike for column in _undo(known, problem, states)}
     same = next((known for known in alike if _is_same(known, problem)), None)
     if same:
         _repeat(same, problem)
@@ -102,10 +104,16 @@ def _explanation(incident: IncidentState, known: IncidentProblem, problem: Incid
         return None
     if key.startswith(SILENCE):
         return rank
+    if key.startswith(SHARED):  # the first to recover shows that the cause is gone
+        alike = [other for other in incident.problems if key in other.cause_keys]
+        last = max(other.last for other in alike)
+        ends = [other.recovered_at for other in alike if other.recovered_at and other.recovered_at > last]
+        return rank if at <= min([last + DAY, *ends]) + OUT_OF_ORDER else None
     if known.kind != "schema_drift":
         # Each key is kept once, so it lasts for as long as any problem of this kind does.
         ends = [other.recovered_at or NEVER for other in incident.problems if other.kind == known.kind]
-        return rank if at <= max(ends) + OUT_OF_ORDER else None
+        is_checked_later = (known.kind, problem.kind) == ("volume", "quality")  # a check sees the latest load
+        return rank if at <= max(ends) + (0 if is_checked_later else OUT_OF_ORDER) else None
     if key == failure_key(problem.job):
         # A job is expected to run on after a new type, so its error has to point there.
         if problem.job not in known.failing and not (
@@ -123,9 +131,10 @@ def _names_column(change: IncidentProblem, failure: IncidentProblem) -> bool:
     return failure.first >= max(change.since, change.first - SPREADS_FOR) and not words.isdisjoint(change.reverts)
 
 
-def _undo(known: IncidentProblem, at: int, states: Mapping[str, str]) -> set[str]:
+def _undo(known: IncidentProblem, problem: IncidentProblem, states: Mapping[str, str]) -> set[str]:
     """Take note of the columns that are as they were before `known`, and give those."""
-    if known.severity == "info" or at <= known.last:
+    at = problem.first
+    if (known.severity, problem.severity) == ("info", "breaking") or at <= known.last:
         return set()
     if not known.reverts and known.recovered_at == at:  # this very alert undid it
         return set(states)
@@ -147,6 +156,7 @@ def _repeat(known: IncidentProblem, problem: IncidentProblem) -> None:
     if problem.first < known.first:
         known.alert, known.first, known.since, known.error = problem.alert, problem.first, problem.since, problem.error
     if problem.last > known.last:
+        known.other_datasets = problem.other_datasets
         known.last, known.recovered_at, known.parent_run = problem.last, problem.recovered_at, problem.parent_run
         known.reverts, known.failing, known.carrying = problem.reverts, problem.failing, problem.carrying
         known.explains = tuple(dict.fromkeys((*known.explains, *(k for k in problem.explains if "run:" not in k))))

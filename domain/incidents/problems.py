@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from wakeline.domain.file_series import series_pattern
+from wakeline.domain.impact_text import job_label
 from wakeline.schemas import ids
 from wakeline.schemas.alerts import Alert, Effect, Name, SchemaChange
 from wakeline.schemas.incidents import IncidentProblem
@@ -17,6 +18,11 @@ from wakeline.schemas.times import parse_time, to_micros
 PRESENT = "present"
 """In `IncidentProblem.reverts`: the column is back, with any type."""
 SILENCE = "silence:"
+SHARED = "shared:"
+"""It starts the key of a cause that has no alert of its own, and that its effects have in common."""
+OUTAGE = f"{SHARED}system:"
+STALE = "behind:"
+UNWRITTEN = "unwritten:"
 _TITLE = 200
 _MOST_KEYS = 50_000
 
@@ -31,6 +37,9 @@ class Context(NamedTuple):
     dag: str = ""
     runs_above: tuple[str, ...] = ()  # the run ids of its run's parent, and so on
     mapped_under: str = ""  # the node id of that parent, if the run is one instance of a mapped task
+    aliases: tuple[Name, ...] = ()
+    jobs: tuple[Name, ...] = ()  # its job, and those above it
+    sources: tuple[str, ...] = ()  # the ids of its columns, and of those that their values come from
 
 
 def problem_of(alert: Alert, context: Context) -> IncidentProblem:
@@ -44,6 +53,10 @@ def problem_of(alert: Alert, context: Context) -> IncidentProblem:
         owners=alert.owners,
         learned=alert.learned,
         muted=alert.muted,
+        other_datasets=alert.other_datasets or (),
+        aliases=context.aliases,
+        columns=tuple(change.column or "" for change in alert.changes) or context.columns,
+        jobs=context.jobs,
         since=min(context.since, at),
         first=at,
         last=at,
@@ -56,7 +69,7 @@ def problem_of(alert: Alert, context: Context) -> IncidentProblem:
 
 
 def title_of(alert: Alert) -> str:
-    table, details = series_pattern(alert.dataset.namespace, alert.dataset.name), alert.details or {}
+    table, details = series_pattern(alert.dataset.name), alert.details or {}
     if alert.changes:
         # An addition is seldom the news, where it comes with other changes.
         first, *others = sorted(alert.changes, key=lambda change: (change.muted, change.kind == "added"))
@@ -64,7 +77,7 @@ def title_of(alert: Alert) -> str:
         title = f"{first} {word} {table}" if first.column else f"{table}: {first}"
         return title + (f", and {len(others):,} more change{'s' * (len(others) > 1)}" if others else "")
     if alert.kind == "failure" and alert.seen_by.job:
-        return f"{alert.seen_by.job.name} failed"
+        return f"{job_label(alert.seen_by.job.name, alert.seen_by.task or '', alert.seen_by.source)} failed"
     if alert.kind == "freshness":
         return f"{table} is late"
     if alert.kind == "volume":
@@ -73,9 +86,19 @@ def title_of(alert: Alert) -> str:
     return f"{table}: {alert.summary}"
 
 
-def state_after(change: SchemaChange) -> str:
-    """What a change leaves of its column, in the terms of `IncidentProblem.reverts`."""
-    return PRESENT if change.kind == "added" else change.after or ""
+def states_after(alert: Alert) -> dict[str, str]:
+    """What the changes leave of each column, in the terms of `IncidentProblem.reverts`.
+
+    Once a job needs the new state, going back undoes nothing: it is a change of its own.
+    """
+    if any(_way(change) == "removed" for change in alert.changes) and _jobs(alert, "fails"):
+        return {}
+    return {column: after for change in alert.changes for column, _, after in _steps(change)}
+
+
+def systems_of(problem: IncidentProblem) -> set[str]:
+    """Those of which one could not be reached."""
+    return {key.removeprefix(OUTAGE) for key in problem.cause_keys if key.startswith(OUTAGE)}
 
 
 def failure_key(job: str) -> str:
@@ -87,14 +110,11 @@ def _change(problem: IncidentProblem, alert: Alert, context: Context) -> None:
     changes = [(_way(change), (change.column or "").lower()) for change in alert.changes]
     ways = {way for way, _ in changes} - {"added"}
     same_run = [f"{way}:run:{run}:{column}" for way, column in changes if run and column]
-    problem.own_keys = tuple(f"schema:{name}:{column}" for name in context.names for _, column in changes)
+    problem.reverts = {column: before for change in alert.changes for column, before, _ in _steps(change)}
+    problem.own_keys = tuple(f"schema:{name}:{column}" for name in context.names for column in problem.reverts)
     worst_first = sorted(changes, key=lambda change: change[0] == "added")
     here = [f"{way}:{name}:{column}" for way, column in worst_first for name in context.names]
     problem.cause_keys = (*here, *same_run)
-    problem.reverts = {
-        (change.column or "").lower(): PRESENT if _way(change) == "removed" else change.before or ""
-        for change in alert.changes
-    }
     problem.failing = dict.fromkeys(_jobs(alert, "fails", "unknown", None))
     problem.carrying = dict.fromkeys(_jobs(alert, "changes"))
     reached = [(ids.dataset_id(c.namespace, c.name), c.column.lower()) for c in impact.columns]
@@ -109,12 +129,16 @@ def _change(problem: IncidentProblem, alert: Alert, context: Context) -> None:
 
 
 def _failure(problem: IncidentProblem, alert: Alert, context: Context) -> None:
-    problem.own_keys = (failure_key(problem.job),)
-    problem.cause_keys = (*problem.own_keys, f"run:{alert.seen_by.run_id}")
+    # In an outage a job would have failed whatever else is wrong with it, so that is another problem.
+    outages = [OUTAGE + system for system in (alert.details or {}).get("unreachable", ())]
+    problem.own_keys = (" ".join([failure_key(problem.job), *outages]),)
+    problem.cause_keys = (*outages, *problem.own_keys, f"run:{alert.seen_by.run_id}")
     problem.parent_run = context.mapped_under
     problem.error = (alert.details or {}).get("error", "")[:_TITLE]
     above = (f"run:{run_id}" for run_id in context.runs_above)  # their failures may be reported first
-    problem.explains = (f"late:{problem.job}", f"dag:{context.dag or problem.job}", *above, *_held_up(alert))
+    own = (f"{UNWRITTEN}{table}" for table in _tables([alert.dataset, *problem.other_datasets]))
+    late = f"late:{problem.job}", f"dag:{context.dag or problem.job}"
+    problem.explains = (*outages, *own, *late, *above, *_held_up(alert))
 
 
 def _late(problem: IncidentProblem, alert: Alert, context: Context) -> None:
@@ -130,12 +154,13 @@ def _late(problem: IncidentProblem, alert: Alert, context: Context) -> None:
         awaited = [ids.job_id(job["namespace"], job["name"]) for job in details.get("waiting_for", ())]
         shared = [f"late:{job}" for job in (problem.job, *awaited) if job]
         only_caused = [
-            f"behind:{problem.job}",
+            STALE + problem.job,
             *([f"dag:{context.dag}"] if context.dag and details.get("started") else []),
         ]
     silence = [SILENCE + details["silent_since"]] if "silent_since" in details else []
     is_stopped = not only_caused
-    problem.cause_keys = (*silence, *shared) if is_stopped else (*shared, *only_caused, *silence)
+    own = (UNWRITTEN + name for name in context.names)
+    problem.cause_keys = (*silence, *shared) if is_stopped else (*own, *shared, *only_caused, *silence)
     problem.explains = (*shared, *silence, *_held_up(alert))
 
 
@@ -153,9 +178,10 @@ def _bad_data(problem: IncidentProblem, alert: Alert, context: Context) -> None:
     problem.own_keys = tuple(f"rule:{name}:{rule}:{','.join(columns)}" for name in context.names)
     same_run = [f"run:{run}:{name}" for name in context.names if run]
     on_columns = [f"check:{name}:{column}" for name in context.names for column in columns]
-    problem.cause_keys = (*on_columns, *(f"check:{name}" for name in context.names), *same_run)
+    sources = [f"{SHARED}column:{source}" for source in context.sources]
+    problem.cause_keys = (*on_columns, *(f"check:{name}" for name in context.names), *same_run, *sources)
     reached = (f"check:{ids.dataset_id(c.namespace, c.name)}:{c.column.lower()}" for c in alert.impact.columns)
-    problem.explains = (*same_run, *([f"run:{run}"] if run else []), *(reached if columns else ()))
+    problem.explains = (*same_run, *([f"run:{run}"] if run else []), *sources, *(reached if columns else ()))
     if alert.kind == "quality":
         problem.check = rule, context.columns[0] if context.columns else ""
     elif rule != "torn_write":
@@ -163,9 +189,20 @@ def _bad_data(problem: IncidentProblem, alert: Alert, context: Context) -> None:
 
 
 def _held_up(alert: Alert) -> Iterator[str]:
-    """The jobs that run on stale tables may be late in turn, or load too little."""
-    yield from (f"behind:{job}" for job in _jobs(alert, "stale"))
-    yield from (f"small:{table}" for table in _tables(alert.impact.datasets))
+    """The jobs that run on stale tables may be late in turn, or load too little and then catch up."""
+    yield from (STALE + job for job in _jobs(alert, "stale"))
+    yield from (f"{way}:{table}" for way in ("small", "large") for table in _tables(alert.impact.datasets))
+
+
+def _steps(change: SchemaChange) -> Iterator[tuple[str, str, str]]:
+    """Each column that the change touches, with its state before and after."""
+    column = (change.column or "").lower()
+    if _way(change) == "removed":
+        yield column, PRESENT, ""
+    else:
+        yield column, change.before or "", PRESENT if change.kind == "added" else change.after or ""
+    if change.kind == "renamed" and change.to:
+        yield change.to.lower(), "", PRESENT
 
 
 def _way(change: SchemaChange) -> str:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from wakeline.domain.incidents.problems import SILENCE
+from wakeline.domain.incidents.problems import SILENCE, systems_of
+from wakeline.domain.mutes import Mute, muted_by
 from wakeline.schemas.changes import SEVERITIES, Severity
 from wakeline.schemas.decisions import Decision
 from wakeline.schemas.incidents import Action, Incident, IncidentProblem, IncidentState, Status
@@ -25,7 +26,7 @@ def lapses(incident: IncidentState) -> Iterator[tuple[IncidentProblem, int]]:
     cause = incident.problems[0]
     any_can_recover = any(can_recover(problem) for problem in incident.problems if not problem.muted)
     for problem in incident.problems:
-        if can_recover(problem) and not problem.muted:
+        if can_recover(problem):
             continue
         # Where jobs fail, their recovery decides. A change that only passes downstream adds no time of its own.
         if problem.muted or (any_can_recover and problem.kind == "schema_drift"):
@@ -42,6 +43,15 @@ def settle(incident: IncidentState, decisions: Iterable[Decision], now: int) -> 
         ends += [(problem, decision.at) for problem in incident.problems if decision.at >= problem.last]
     for problem, at in ends:
         problem.recovered_at = at if problem.recovered_at is None else min(at, problem.recovered_at)
+
+
+def apply_mutes(incident: IncidentState, mutes: Sequence[Mute], now: int) -> None:
+    """Mute and unmute what is still wrong, by the mutes that are now in force."""
+    for problem in (p for p in incident.problems if p.recovered_at is None and can_recover(p)):
+        muted = muted_by(mutes, [problem.dataset, *problem.aliases], problem.kind, problem.jobs)
+        was_muted, problem.muted = problem.muted, all(map(muted, problem.columns or [None]))
+        if was_muted and not problem.muted:
+            problem.unmuted_at = now
 
 
 def resolved_at(incident: IncidentState) -> int | None:
@@ -66,12 +76,14 @@ def owners_of(problems: Iterable[IncidentProblem]) -> tuple[str, ...]:
 def as_incident(state: IncidentState, decisions: Sequence[Decision], alerts: Sequence[str] = ()) -> Incident:
     heard = [problem for problem in state.problems if not problem.muted]
     ended = resolved_at(state)
-    is_acknowledged = any(decision.kind == "ack" and decision.at >= state.reopened_at for decision in decisions)
+    severity = severity_of(heard or state.problems)
+    as_bad = ("", *SEVERITIES[SEVERITIES.index(severity) :])  # one that gets worse needs attention again
+    is_acknowledged = any(d.kind == "ack" and d.at >= state.reopened_at and d.severity in as_bad for d in decisions)
     status: Status = "resolved" if ended is not None else "acknowledged" if is_acknowledged else "open"
     return Incident(
         state.id,
         status,
-        severity_of(heard or state.problems),
+        severity,
         to_datetime(min(problem.first for problem in state.problems)),
         None if ended is None else to_datetime(ended),
         state.problems[0].alert,
@@ -85,6 +97,10 @@ def as_incident(state: IncidentState, decisions: Sequence[Decision], alerts: Seq
 
 def _title(state: IncidentState) -> str:
     cause = state.problems[0]
+    if suspects := systems_of(cause):
+        for problem in state.problems:
+            suspects = suspects & systems_of(problem) or suspects
+        return f"can't connect to {' or '.join(sorted(suspects))}"
     silence = next((key for key in cause.cause_keys if key.startswith(SILENCE)), None)
     stopped = {key for problem in state.problems for key in problem.cause_keys if key.startswith("stopped:")}
     separate = {problem.job for problem in state.problems if stopped.isdisjoint(problem.cause_keys)}

@@ -76,17 +76,19 @@ class MonitorSettings(Section, frozen=True):
         zone_of(self.timezone)
         _days(self.holidays)
 
-    def tuning_for(self, name: Name) -> Tuning:
-        """Each setting comes from the first matching entry that has it. Holidays add up."""
-        return _tuning(self, tuple(rule for rule in self.tables if fits([rule.dataset], name)))
+    def tuning_for(self, *names: Name, dag_zone: str = "") -> Tuning:
+        """Each setting comes from the first entry that has it and matches a name of the table. Holidays add up."""
+        rules = tuple(rule for rule in self.tables if any(fits([rule.dataset], name) for name in names))
+        return _tuning(self, rules, dag_zone)
 
 
 @lru_cache(maxsize=1024)
-def _tuning(settings: MonitorSettings, rules: tuple[MonitorRule, ...]) -> Tuning:
-    zone = next((rule.timezone for rule in rules if rule.timezone), settings.timezone)
+def _tuning(settings: MonitorSettings, rules: tuple[MonitorRule, ...], dag_zone: str) -> Tuning:
+    own = next((rule.timezone for rule in rules if rule.timezone), "")
+    zone = own or settings.timezone
     return Tuning(
         sensitivity=next((rule.sensitivity for rule in rules if rule.sensitivity), settings.sensitivity),
-        zone=zone_of(zone),
+        zone=zone_of(own or dag_zone or zone),
         schedule=next((schedule_of(rule.schedule, zone) for rule in rules if rule.schedule), None),
         grace=next((duration_of(rule.grace) for rule in rules if rule.grace is not None), None),
         holidays=_days(settings.holidays).union(*(_days(rule.holidays) for rule in rules)),

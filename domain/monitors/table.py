@@ -20,6 +20,7 @@ class Update(Struct, frozen=True):
     schedule: str = ""  # the writing DAG's: a cron expression, a preset or a duration
     timezone: str = ""
     backfill: bool = False
+    is_new_data: bool = True  # not so for housekeeping, nor for a run whose write is a Delta commit too
 
 
 class MonitorFinding(Struct, frozen=True):
@@ -29,6 +30,7 @@ class MonitorFinding(Struct, frozen=True):
     learned: bool  # False for a fact: a missed declared schedule, or an empty load
     summary: str
     details: dict[str, Any]
+    counted_from: int = 0  # that last update, or a later run of the DAG that left the table alone
 
 
 class TableMonitor(Struct, array_like=True):
@@ -40,6 +42,8 @@ class TableMonitor(Struct, array_like=True):
     declared: Update | None = None  # the last update that came with a schedule
     rhythm: Rhythm = field(default_factory=Rhythm)
     volume: Volume | None = None  # None while no load has had a count
+    skipped_at: int = 0  # when its DAG last ran well and left it alone
+    resumed_at: int = 0  # the last update that came late
 
 
 class _Due(Struct, frozen=True):
@@ -47,6 +51,7 @@ class _Due(Struct, frozen=True):
     expected: int
     deadline: int
     schedule: Schedule | None = None
+    skipped_at: int = 0
 
 
 def expected_at(state: TableMonitor, tuning: Tuning) -> int | None:
@@ -76,18 +81,19 @@ def observe(state: TableMonitor, update: Update, tuning: Tuning) -> list[Monitor
     if update.backfill:
         return []
     findings, local = [], tuning.local(update.at)
-    if state.last_update is None or update.at > state.last_update:
+    if update.is_new_data and (state.last_update is None or update.at > state.last_update):
         if (due := _due(state, tuning)) and update.at > due.deadline:
             findings.append(_late(due))
+            state.resumed_at = update.at
         state.last_update, state.accepted = update.at, False
         state.rhythm.learn(local, tuning)
     if update.schedule and schedule_of(update.schedule, update.timezone):
         state.declared = update if state.declared is None or update.at > state.declared.at else state.declared
-    elif state.declared and (old := _declared(state)) and update.at > _due_by(old, state.declared.at, tuning).deadline:
+    elif update.is_new_data and _has_lapsed(state, update.at, tuning):
         state.declared = None  # another writer has taken over from the DAG
     if update.rows is not None and update.rows >= 0 and update.at > state.last_count:
         state.volume, state.last_count = state.volume or Volume(), update.at
-        expected = state.volume.take(local, update.rows, tuning)
+        expected = state.volume.take(local, update.rows, tuning, catches_up=update.at <= state.resumed_at)
         if expected is not None and tuning.sensitivity != "off":
             findings.append(_wrong_size(update.at, update.rows, expected))
     return findings
@@ -104,12 +110,17 @@ def _declared(state: TableMonitor) -> Schedule | None:
     return schedule_of(state.declared.schedule, state.declared.timezone) if state.declared else None
 
 
+def _has_lapsed(state: TableMonitor, at: int, tuning: Tuning) -> bool:
+    last, schedule = state.declared, _declared(state)
+    return bool(last and schedule and at > _due_by(schedule, last.at, tuning, state.skipped_at).deadline)
+
+
 def _due(state: TableMonitor, tuning: Tuning) -> _Due | None:
     last = state.last_update
     if last is None or state.accepted or tuning.sensitivity == "off":
         return None
     if schedule := tuning.schedule or _declared(state):
-        return _due_by(schedule, last, tuning)
+        return _due_by(schedule, last, tuning, 0 if tuning.schedule else state.skipped_at)
     if not (learned := state.rhythm.expect(tuning)):
         return None
     local, grace = learned
@@ -117,10 +128,10 @@ def _due(state: TableMonitor, tuning: Tuning) -> _Due | None:
     return _Due(last, expected, expected + (grace if tuning.grace is None else tuning.grace))
 
 
-def _due_by(schedule: Schedule, last: int, tuning: Tuning) -> _Due:
-    expected, period = schedule.after(last)
+def _due_by(schedule: Schedule, last: int, tuning: Tuning, skipped_at: int) -> _Due:
+    expected, period = schedule.after(max(last, skipped_at))
     grace = min(max(period // 4, LEAST_GRACE), DAY) if tuning.grace is None else tuning.grace
-    return _Due(last, expected, expected + grace, schedule)
+    return _Due(last, expected, expected + grace, schedule, skipped_at)
 
 
 def _late(due: _Due) -> MonitorFinding:
@@ -132,12 +143,13 @@ def _late(due: _Due) -> MonitorFinding:
     basis = "going by its past updates"
     if due.schedule:
         details["schedule"] = due.schedule.text
-        basis = f"going by its schedule ({due.schedule.text}{f', {due.schedule.zone}' if due.schedule.cron else ''})"
+        basis = f"going by its schedule ({due.schedule.text}{f', {due.schedule.zone}' if due.schedule.crons else ''})"
     summary = (
         f"An update was expected at {_text(due.expected)}, {basis}, "
         f"but by {_text(due.deadline)} there had been none since {_text(due.last)}."
     )
-    return MonitorFinding("freshness", due.deadline, due.last, due.schedule is None, summary, details)
+    counted_from = max(due.last, due.skipped_at)
+    return MonitorFinding("freshness", due.deadline, due.last, due.schedule is None, summary, details, counted_from)
 
 
 def _wrong_size(at: int, rows: int, expected: int) -> MonitorFinding:

@@ -11,6 +11,7 @@ from math import exp, log, sqrt
 from msgspec import Struct, field
 
 from wakeline.domain.monitors.empty import EmptyLoads
+from wakeline.domain.monitors.monthly import MonthlyLoads
 from wakeline.domain.monitors.pace import WEEK, Pace, keep, quantile
 from wakeline.domain.monitors.schedule import MINUTE
 from wakeline.domain.monitors.settings import Tuning
@@ -38,9 +39,13 @@ class Volume(Struct, array_like=True):
     rises: list[int] = []  # how far each was above the level of its time
     offsets: list[list[int]] = field(default_factory=lambda: [[] for _ in range(_SEASONS)])  # from each season
     errors: list[list[int]] = field(default_factory=lambda: [[] for _ in range(3 + 3 * _SEASONS)])  # of each guess
+    monthly: MonthlyLoads = field(default_factory=MonthlyLoads)
 
-    def take(self, at: int, rows: int, tuning: Tuning) -> int | None:
-        """Learns from a load. If it is a fault, returns the rows that were expected."""
+    def take(self, at: int, rows: int, tuning: Tuning, catches_up: bool = False) -> int | None:
+        """Learns from a load. If it is a fault, returns the rows that were expected.
+
+        A load that `catches_up` after a silence may have the rows of all that were missed.
+        """
         if self.pace.is_rerun(at):
             # A rerun may find nothing new to load, unless every load is a full copy.
             full = not rows and len(self.recent) >= 3 and max(self.recent[-3:]) - min(self.recent[-3:]) < _STEADY
@@ -48,6 +53,12 @@ class Volume(Struct, array_like=True):
         expected = None
         if not tuning.has_holiday(at, at):
             expected = self._take_rows(at, rows, tuning.tolerance) if rows else self._take_empty(at)
+        if (
+            expected
+            and catches_up
+            and expected < rows <= 2 * expected * (at - (self.pace.last or at)) / max(self.pace.usual, 1)
+        ):
+            expected = None
         self.pace.add(at)
         return expected
 
@@ -91,7 +102,7 @@ class Volume(Struct, array_like=True):
                 if usual is not None:
                     keep(offsets, size - usual, 5)
         self._remember(at, size, level)
-        return None if expected is None else _rows(expected)
+        return None if expected is None or self.monthly.take(at, size - expected) else _rows(expected)
 
     def _remember(self, at: int, size: int, level: int) -> None:
         """Odd loads too: a median passes over one, and learns from those that come back every week."""

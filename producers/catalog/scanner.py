@@ -10,13 +10,14 @@ from pathlib import Path
 import msgspec
 
 from wakeline.producers.catalog.address import DatabaseAddress
-from wakeline.producers.catalog.events import CatalogEvents
+from wakeline.producers.catalog.events import PRODUCER, CatalogEvents
 from wakeline.producers.catalog.mysql import MySqlReader
 from wakeline.producers.catalog.postgres import PostgresReader
 from wakeline.producers.catalog.settings import CatalogSettings
 from wakeline.producers.catalog.snapshots import CatalogSnapshot, load_snapshot, save_snapshot
 from wakeline.producers.catalog.tables import CatalogReader, CatalogTables
 from wakeline.producers.publish import Publisher
+from wakeline.schemas.events import watcher_event
 from wakeline.schemas.limits import RejectedError
 from wakeline.schemas.times import now
 
@@ -63,3 +64,9 @@ class CatalogScanner:
             publisher.flush()
             save_snapshot(self._file, snapshot)
         self._snapshot = snapshot
+
+    def report_connection(self, publisher: Publisher, error: str) -> None:
+        """Say that the database can't be read or, with no error, that it can again. Raises UnreachableError."""
+        name = f"catalog watch {self.address.database}".strip()
+        publisher.add(msgspec.json.encode(watcher_event(PRODUCER, now(), self.namespace, name, error)))
+        publisher.flush()

@@ -36,13 +36,19 @@ class _WatchedDatabase:
     def follow(self, kafka: KafkaSettings, failures: queue.SimpleQueue[Exception]) -> None:
         try:
             publisher = Publisher(kafka)
-            for snapshot in self._snapshots():
-                self._scanner.publish(snapshot, publisher)
+            is_lost = False
+            for found in self._snapshots():
+                error = found if isinstance(found, str) else ""
+                if is_lost != bool(error):
+                    self._scanner.report_connection(publisher, error)
+                    is_lost = not is_lost
+                if isinstance(found, CatalogSnapshot):
+                    self._scanner.publish(found, publisher)
         except Exception as error:
             failures.put(error)
 
-    def _snapshots(self) -> Iterator[CatalogSnapshot]:
-        """Never ends. A database that fails is tried again, and meanwhile nothing is said of its tables."""
+    def _snapshots(self) -> Iterator[CatalogSnapshot | str]:
+        """Never ends. A database that fails is tried again, and its error is given from the second time on."""
         problem = None
         while True:
             try:
@@ -57,6 +63,8 @@ class _WatchedDatabase:
             except UnreachableError as error:
                 if str(error) != problem:
                     log.error("%s", error)
+                if problem is not None:
+                    yield str(error)
                 time.sleep(self._poll_seconds if problem is None else max(self._poll_seconds, _RETRY_SECONDS))
                 problem = str(error)
 

@@ -66,7 +66,7 @@ def deciding(tx: Transaction, kind: str, incident: str, note: str, by: str) -> D
         raise UsageError(f"a note may have {_NOTE:,} characters, and this one has {len(note):,}")
     state = find_state(tx, incident)
     at = max(now(), *(problem.last for problem in state.problems))  # a producer's clock may be ahead
-    return Decision(kind, at, state.id, note, by)
+    return Decision(kind, at, state.id, note, by, severity=as_incident(state, ()).severity)
 
 
 def apply_decisions(tx: Transaction, incident: str) -> Incident:

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
+from wakeline.domain.impact_text import job_label
+from wakeline.domain.incidents.problems import STALE
 from wakeline.domain.incidents.status import settle
 from wakeline.queries.monitors import store as monitors
+from wakeline.queries.monitors.updates import tables_of, task_above, with_series
 from wakeline.queries.store.database import Transaction, cypher
-from wakeline.queries.store.states import States
+from wakeline.queries.store.states import States, load_ancestors
 from wakeline.schemas import ids
 from wakeline.schemas.decisions import Decision
 from wakeline.schemas.incidents import IncidentProblem, IncidentState
@@ -36,6 +39,17 @@ def refresh(tx: Transaction, incident: IncidentState, decisions: Sequence[Decisi
     settle(incident, decisions, now)
 
 
+def still_stale(tx: Transaction, incident: IncidentState, since: int) -> list[str]:
+    """The jobs that the incident held up, and that have not succeeded since a time."""
+    held_up = {key.removeprefix(STALE) for p in incident.problems for key in p.explains if key.startswith(STALE)}
+    held_up -= {problem.job for problem in incident.problems if problem.kind in ("failure", "freshness")}
+    states = States(tx)
+    jobs = states.jobs.all(held_up - _successes(tx, held_up, since).keys())
+    load_ancestors(states.jobs, jobs)
+    sources = ((job.facts, job.facts.kind.values[0].lower() if job.facts.kind else "") for job in jobs)
+    return sorted({job_label(job.name, task_above(states, job.id), source) for job, source in sources})
+
+
 def _follow_change(tx: Transaction, change: IncidentProblem, failures: dict[str, IncidentProblem], now: int) -> None:
     """A job's success shows that it is mended only once the change has reached it, through the jobs that carry it."""
     change.carrying |= _successes(tx, [job for job, at in change.carrying.items() if at is None], change.last)
@@ -57,7 +71,8 @@ def _successes(tx: Transaction, jobs: Iterable[str], after: int, parent_run: str
 
 def _passed_at(tx: Transaction, problem: IncidentProblem, name: str, column: str) -> int | None:
     dataset = ids.dataset_id(problem.dataset.namespace, problem.dataset.name)
-    subject = ids.column_id(dataset, column) if column else dataset
-    statement = cypher("queries/incidents/passes")
-    at: int | None = tx.value(statement, dataset=dataset, subject=subject, name=name, after=problem.last)
+    states = States(tx)  # a dated table is not checked again, but the next day's is
+    tables = with_series(states, tables_of(states, [dataset])[dataset]) if states.datasets.get(dataset) else []
+    subjects = [[table, ids.column_id(table, column) if column else table] for table in tables]
+    at: int | None = tx.value(cypher("queries/incidents/passes"), subjects=subjects, name=name, after=problem.last)
     return at

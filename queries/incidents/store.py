@@ -9,13 +9,14 @@ import msgspec
 
 from wakeline.domain.incidents import grouping
 from wakeline.domain.incidents.status import as_incident, lapses, resolved_at
+from wakeline.domain.mutes import Mute
 from wakeline.queries.monitors import store as monitors
 from wakeline.queries.store import decisions
 from wakeline.queries.store.database import Transaction, cypher
 from wakeline.schemas.decisions import Decision
 from wakeline.schemas.incidents import Announced, IncidentState
 from wakeline.schemas.node_state import VersionedCodec
-from wakeline.schemas.times import HOUR, NEVER
+from wakeline.schemas.times import HOUR, NEVER, to_micros
 
 STATE = VersionedCodec("an incident", IncidentState)
 
@@ -64,9 +65,11 @@ def save(tx: Transaction, state: IncidentState, decided: Sequence[Decision], rev
         )
 
 
-def next_review(state: IncidentState, now: int) -> int:
-    """An open incident is also looked at every hour, since a job or a table can vanish without an event."""
-    return now + HOUR if resolved_at(state) is None else NEVER
+def next_review(state: IncidentState, mutes: Sequence[Mute], now: int) -> int:
+    """An open incident is looked at when a mute ends, and every hour, since a job can vanish without an event."""
+    is_muted = any(problem.muted for problem in state.problems)
+    ends = (to_micros(mute.end) + 1 for mute in mutes if is_muted and mute.end and mute.is_in_force())
+    return min([now + HOUR, *ends]) if resolved_at(state) is None else NEVER
 
 
 def announced_of(text: str | None) -> Announced:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from wakeline.domain.monitors.settings import MonitorSettings
-from wakeline.domain.monitors.table import MonitorFinding, overdue
-from wakeline.queries.monitors.findings import is_excused, take
+from wakeline.domain.monitors.table import MonitorFinding
+from wakeline.queries.monitors.findings import next_deadline, take, tuning_of
 from wakeline.queries.monitors.store import Monitor
-from wakeline.queries.monitors.updates import name_of, recorded_updates, tables_of
+from wakeline.queries.monitors.updates import recorded_updates, tables_of
 from wakeline.queries.results import Backtest, BacktestFinding
 from wakeline.queries.store.states import States
 from wakeline.schemas.times import NEVER, now, to_datetime
@@ -19,16 +19,15 @@ def backtest(states: States, dataset: str, settings: MonitorSettings) -> Backtes
     updates = recorded_updates(states, {table: NEVER}, MOST_UPDATES)[table.monitor]
     monitor = Monitor(dataset)
     findings: list[MonitorFinding] = [found.finding for found in take(states, monitor, updates, settings)]
-    tuning = settings.tuning_for(name_of(states, monitor.dataset))
-    late = overdue(monitor.learned, tuning)
-    if late and late.at <= now() and monitor.is_in_use(states) and not is_excused(states, monitor, late, tuning):
+    late = next_deadline(states, monitor, tuning_of(states, monitor, settings), now())
+    if late and late.at <= now() and monitor.is_in_use(states):
         findings.append(late)
     return Backtest(
         tuple(
             BacktestFinding(f.monitor, to_datetime(f.at), to_datetime(f.update_at), f.summary, f.learned)
             for f in findings
         ),
-        len(updates),
+        sum(not written.is_in_log for written in updates),
         sum(written.update.rows is not None for written in updates),
         len(updates) < MOST_UPDATES,
     )

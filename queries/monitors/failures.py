@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
+from itertools import takewhile
 
 from wakeline.domain.current_lineage import end_of, is_drop, last_time, state_of
-from wakeline.queries.monitors.updates import load_ancestors
 from wakeline.queries.store.database import cypher
-from wakeline.queries.store.states import States, ancestors
+from wakeline.queries.store.states import States, ancestors, load_ancestors
+from wakeline.schemas.events import WATCHER
 from wakeline.schemas.facts import RunFacts
 from wakeline.schemas.node_state import StoredRun
 
@@ -25,7 +26,7 @@ def final_failures(states: States, ended: Collection[StoredRun]) -> Iterator[tup
     runs = sorted(
         (r for r in runs if not states.jobs[r.facts.job].facts.is_statement), key=lambda r: last_time(r.facts)
     )
-    load_ancestors(states, runs)
+    load_ancestors(states.runs, runs)
     states.datasets.load(dataset for run in runs for dataset in run.facts.outputs)
     chains = {run.facts.id: ancestors(states.runs, run.facts.id) for run in runs}
     above_failure = {above.facts.id for chain in chains.values() for above in chain[1:]}
@@ -35,8 +36,10 @@ def final_failures(states: States, ended: Collection[StoredRun]) -> Iterator[tup
     for run in runs:
         chain = chains[run.facts.id]
         pairs = zip(chain, [*chain[1:], None], strict=True)
-        is_final = not any(_will_repeat(own, parent, last_tries.get(attempts_key(own.facts))) for own, parent in pairs)
-        if is_final and tables[run.facts.id] and run.facts.id not in above_writer:
+        repeats = (_will_repeat(states, own, above, last_tries.get(attempts_key(own.facts))) for own, above in pairs)
+        kind = states.jobs[run.facts.job].facts.kind
+        matters = tables[run.facts.id] or (kind and kind.values[1] == WATCHER)
+        if matters and run.facts.id not in above_writer and not any(repeats):
             yield run, tables[run.facts.id]
 
 
@@ -58,10 +61,19 @@ def tables_left_stale(states: States, run: RunFacts, with_children: bool = True)
     return [dataset.facts.id for dataset in sorted(kept, key=lambda d: (-d.readers, d.facts.name, d.facts.id))]
 
 
-def _will_repeat(run: StoredRun, parent: StoredRun | None, last_try: StoredRun | None) -> bool:
+def _will_repeat(states: States, run: StoredRun, parent: StoredRun | None, last_try: StoredRun | None) -> bool:
     """A task can give up with retries left. Then its DAG run says that it failed."""
-    if not run.facts.has_retries_left:
+    if not run.facts.has_retries_left or _has_used_fresh_retries(states, run.facts):
         return False
     tasks = parent.facts.tasks if parent and end_of(parent) else None
     gave_up = tasks and dict(zip(tasks.jobs, tasks.states, strict=True)).get(run.facts.job) == "FAIL"
     return not (gave_up and last_try is run)
+
+
+def _has_used_fresh_retries(states: States, run: RunFacts) -> bool:
+    """Count a cleared task's failures in a row. The instances of a mapped task can't be told apart."""
+    if not run.fresh_retries or run.mapped or not run.parent:
+        return False
+    earlier = states.tx.value(cypher("queries/monitors/tries"), parent=run.parent.value, job=run.job, at=last_time(run))
+    failures = len(list(takewhile(lambda state: state == "FAIL", earlier)))
+    return failures > 0 and failures % (run.fresh_retries + 1) == 0

@@ -28,6 +28,7 @@ class Monitor(Struct, omit_defaults=True):
     recoveries: dict[str, list[int]] = {}
     relearn_from: int | None = None  # the time of the earliest update that came out of order
     accepted_at: int = 0
+    zone: str = ""  # of the DAG that writes it
 
     def recover(self, kind: str, at: int) -> None:
         if kind in self.faults:

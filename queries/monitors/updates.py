@@ -3,28 +3,29 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from wakeline.domain.current_lineage import is_drop, succeeded_at
 from wakeline.domain.file_series import series_pattern
+from wakeline.domain.monitors.housekeeping import HOUSEKEEPING, only_tidies
 from wakeline.domain.monitors.table import Update
+from wakeline.domain.producer_profiles import profile_named
 from wakeline.queries.store.database import cypher
-from wakeline.queries.store.states import States, ancestors
+from wakeline.queries.store.states import States, ancestors, load_ancestors
 from wakeline.schemas import ids
 from wakeline.schemas.alerts import Name
 from wakeline.schemas.commits import Commit
-from wakeline.schemas.facts import RunFacts
+from wakeline.schemas.definitions import SQL
+from wakeline.schemas.facts import Access, RunFacts
 from wakeline.schemas.node_state import StoredRun
 from wakeline.schemas.times import HOUR, now
 
-_NO_LOADS = frozenset({"CREATE TABLE", "OPTIMIZE", "REORG", "RESTORE", "DELETE", "UPDATE", "TRUNCATE", "FSCK"})
-
 
 class WatchedTable(NamedTuple):
-    """What one monitor watches: a table under all its names, or a dated series of files."""
+    """What one monitor watches: a table under all its names, or a dated series of files or tables."""
 
     monitor: str
     names: tuple[str, ...]
@@ -40,19 +41,21 @@ class Written(NamedTuple):
     dag: str = ""
     run_id: str = ""
     version: int | None = None
+    may_be_empty: bool = False  # it has no count, from a producer that sends none for no rows
+    scripts: tuple[str, ...] = ()  # the ids of its run's SQL
+
+    @property
+    def is_in_log(self) -> bool:
+        """Whether it is a run that only tells who made a Delta commit, and on what schedule."""
+        return bool(self.job) and not self.update.is_new_data
 
 
 def tables_of(states: States, datasets: Collection[str]) -> dict[str, WatchedTable]:
     """The table that each of these datasets is a name of. They must exist."""
-    aliases = dict(states.tx.value(cypher("queries/alias_groups"), ids=list(datasets))) if datasets else {}
-    states.datasets.load({*datasets, *(name for names in aliases.values() for name in names)})
     found = {}
-    for dataset in datasets:
-        names = tuple(sorted({dataset, *aliases.get(dataset, ())}))
+    for dataset, names in states.names_of(datasets).items():
         first = name_of(states, names[0])
-        found[dataset] = WatchedTable(
-            ids.dataset_id(first.namespace, series_pattern(first.namespace, first.name)), names
-        )
+        found[dataset] = WatchedTable(ids.dataset_id(first.namespace, series_pattern(first.name)), names)
     return found
 
 
@@ -61,18 +64,22 @@ def updates_in(states: States, nodes: Collection[str]) -> dict[WatchedTable, lis
     runs = states.runs.all([node for node in nodes if node[0] == ids.RUN])
     commits = states.commits.all([node for node in nodes if node[0] == ids.COMMIT])
     states.jobs.load(run.facts.job for run in runs)
-    load_ancestors(states, [run for run in runs if not run.facts.schedule])
+    load_ancestors(states.runs, [run for run in runs if not run.facts.schedule])
     found = [written for run in runs for written in _of_run(states, run)]
     found += [written for stored in commits for written in _of_commit(stored.facts.dataset, stored.facts.commit)]
     known = {dataset.facts.id for dataset in states.datasets.all({written.dataset for written in found})}
-    found, tables = [written for written in found if written.dataset in known], tables_of(states, known)
+    states.definitions.load({script for written in found for script in written.scripts})
+    found = [written for written in found if written.dataset in known and not _is_housekeeping(states, written)]
+    tables = tables_of(states, known)
     by_monitor: dict[str, WatchedTable] = {}
     by_table, clock = defaultdict(list), now()
-    for written in sorted(found, key=lambda written: (written.update.at, written[1:-1])):
+    for written in sorted(found, key=lambda written: (written.update.at, written[1:6])):
         table = by_monitor.setdefault(tables[written.dataset].monitor, tables[written.dataset])
-        # A Delta log counts every load, so a run's own count would be a second one.
-        if written.job and any(states.datasets[name].facts.tables for name in tables[written.dataset].names):
-            written = written._replace(update=replace(written.update, rows=None))
+        heads = [head for name in tables[written.dataset].names for head in states.datasets[name].facts.tables.values()]
+        if written.job and heads:  # the log has every write up to when it was read, and counts each
+            is_past_log = written.update.at > max(max(head.at, head.read_at) for head in heads)
+            update = replace(written.update, rows=None, is_new_data=is_past_log)
+            written = written._replace(update=update, may_be_empty=False)
         if written.update.at > clock + HOUR:  # from a wrong clock, it would hide all updates until then
             written = written._replace(update=replace(written.update, at=clock))
         by_table[table].append(written)
@@ -81,18 +88,10 @@ def updates_in(states: States, nodes: Collection[str]) -> dict[WatchedTable, lis
 
 def recorded_updates(states: States, before: Mapping[WatchedTable, int], most: int) -> dict[str, list[Written]]:
     """By monitor: each table's last `most` updates before a time."""
-    asked = [[_with_series(states, table), at] for table, at in before.items()]
+    asked = [[with_series(states, table), at] for table, at in before.items()]
     nodes = states.tx.value(cypher("queries/monitors/past_updates"), tables=asked, most=most) if asked else []
     found = {table.monitor: updates for table, updates in updates_in(states, nodes).items()}
     return {t.monitor: [w for w in found.get(t.monitor, ()) if w.update.at < at] for t, at in before.items()}
-
-
-def load_ancestors(states: States, runs: Sequence[StoredRun]) -> None:
-    """Fetch them a level at a time, where `ancestors` would fetch them one by one."""
-    seen: set[str] = set()
-    while parents := {run.facts.parent.value for run in runs if run.facts.parent} - seen:
-        seen |= parents
-        runs = states.runs.all(parents)
 
 
 def dag_of(states: States, run: RunFacts) -> tuple[RunFacts, str]:
@@ -109,36 +108,63 @@ def name_of(states: States, dataset: str) -> Name:
     return Name(facts.namespace, facts.name)
 
 
+def all_names(states: States, datasets: Collection[str]) -> list[Name]:
+    """Every name of these tables."""
+    found = dict.fromkeys(name for names in states.names_of(datasets).values() for name in names)
+    return [name_of(states, name) for name in found if states.datasets.get(name)]
+
+
+def task_above(states: States, job: str) -> str:
+    """The name of the Airflow task that started this job, which is what a person would clear. It may have none."""
+    above = (parent.facts for parent in ancestors(states.jobs, job)[1:])
+    return next((task.name for task in above if task.kind and task.kind.values[:2] == ("AIRFLOW", "TASK")), "")
+
+
 def _of_run(states: States, stored: StoredRun) -> Iterator[Written]:
     run, at = stored.facts, succeeded_at(stored)
     if at is None or run.streaming:
         return
     job = states.jobs[run.job]
-    outputs = {d: access.statistics for d, access in run.outputs.items() if not (access.staging or is_drop(run, d))}
+    outputs = {d: access for d, access in run.outputs.items() if not (access.staging or is_drop(run, d))}
     if job.resolved and job.resolved.uses_graph and run.has_code:
-        outputs |= {dataset: None for dataset in job.resolved.writes if dataset not in run.outputs}
+        outputs |= {dataset: Access() for dataset in job.resolved.writes if dataset not in run.outputs}
     if not outputs:
         return
     scheduled, dag = dag_of(states, run)
     schedule, zone = scheduled.schedule.values if scheduled.schedule else ("", "")
     writer = job.facts.parent.value if job.facts.is_statement and job.facts.parent else run.job
-    for dataset, amounts in outputs.items():
-        update = Update(at, amounts.rows if amounts and amounts.rows >= 0 else None, schedule, zone, scheduled.backfill)
-        yield Written(update, dataset, run.source, writer, dag, run.run_id)
+    for dataset, access in outputs.items():
+        if not (access.lifecycle and access.lifecycle.value in HOUSEKEEPING):
+            rows = access.statistics.rows if access.statistics and access.statistics.rows >= 0 else None
+            may_be_empty = profile_named(run.source).omits_zero_rows and not access.statistics
+            update = Update(at, rows, schedule, zone, scheduled.backfill)
+            yield Written(update, dataset, run.source, writer, dag, run.run_id, None, may_be_empty, _scripts_of(run))
+
+
+def _scripts_of(run: RunFacts) -> tuple[str, ...]:
+    return () if run.python else (*run.statements, *([run.sql.value] if run.sql else ()))
+
+
+def _is_housekeeping(states: States, written: Written) -> bool:
+    scripts = (definition.open(SQL).text for definition in states.definitions.all(written.scripts))
+    return only_tidies(scripts, name_of(states, written.dataset).name)
 
 
 def _of_commit(dataset: str, commit: Commit) -> Iterator[Written]:
-    is_load = commit.rows_inserted is not None and commit.operation not in _NO_LOADS
+    is_new_data = commit.operation not in HOUSEKEEPING
+    is_load = commit.rows_inserted is not None and is_new_data and commit.operation not in ("CREATE TABLE", "UPDATE")
     rows = (commit.rows_inserted or 0) + (commit.rows_updated or 0) if is_load else None
     if is_load or commit.data_changed:
-        yield Written(Update(commit.committed_at, rows), dataset, "delta", version=commit.version)
+        update = Update(commit.committed_at, rows, is_new_data=is_new_data)
+        yield Written(update, dataset, "delta", version=commit.version)
 
 
-def _with_series(states: States, table: WatchedTable) -> list[str]:
+def with_series(states: States, table: WatchedTable) -> list[str]:
+    """The ids of the table's names or, if it is one of a dated series, those of the whole series."""
     if table.monitor in table.names:
         return list(table.names)
     name = name_of(states, table.names[0])
-    pattern = series_pattern(name.namespace, name.name)
+    pattern = series_pattern(name.name)
     start = pattern.partition("*")[0]
     files = states.tx.value(cypher("queries/monitors/files"), namespace=name.namespace, start=start)
-    return [file for file, path in files if series_pattern(name.namespace, path) == pattern]
+    return [file for file, path in files if series_pattern(path) == pattern]

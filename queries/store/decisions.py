@@ -8,6 +8,7 @@ import msgspec
 
 from wakeline.queries.store.database import Transaction, cypher
 from wakeline.schemas.decisions import Decision
+from wakeline.schemas.times import NEVER
 
 
 def store(tx: Transaction, decisions: Iterable[Decision]) -> None:
@@ -15,6 +16,8 @@ def store(tx: Transaction, decisions: Iterable[Decision]) -> None:
     latest = {decision.key: decision for decision in sorted(decisions, key=lambda d: (d.at, d.kind))}
     rows = [msgspec.structs.asdict(decision) | {"id": key} for key, decision in sorted(latest.items())]
     tx.value(cypher("queries/store_decisions"), rows=rows)
+    if any(decision.kind in ("mute", "unmute") for decision in latest.values()):
+        tx.value(cypher("queries/incidents/review_open"), never=NEVER)
 
 
 def read(tx: Transaction, *, kinds: Collection[str] = (), incidents: Collection[str] = ()) -> list[Decision]:

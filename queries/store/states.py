@@ -134,6 +134,7 @@ class States(StateView):
     def __init__(self, tx: Transaction, cache: StateCache | None = None) -> None:
         cache = {} if cache is None else cache
         self.tx = tx
+        self._names: dict[str, tuple[str, ...]] = {}
         self.runs = StoredStates(tx, _RUNS, cache)
         self.jobs = StoredStates(tx, _JOBS, cache)
         self.datasets = StoredStates(tx, _DATASETS, cache)
@@ -141,6 +142,14 @@ class States(StateView):
         self.definitions = StoredStates(tx, _DEFINITIONS, cache)
         self.uses = StoredStates(tx, _USES, cache)
         self.past_lineages = StoredStates(tx, _PAST_LINEAGES, cache)
+
+    def names_of(self, datasets: Collection[str]) -> dict[str, tuple[str, ...]]:
+        """The ids of all the names of each table, in order. Their states are loaded too."""
+        if missing := [dataset for dataset in datasets if dataset not in self._names]:
+            aliases = dict(self.tx.value(cypher("queries/alias_groups"), ids=missing))
+            self._names |= {dataset: tuple(sorted({dataset, *aliases.get(dataset, ())})) for dataset in missing}
+            self.datasets.load({name for dataset in missing for name in self._names[dataset]})
+        return {dataset: self._names[dataset] for dataset in datasets}
 
 
 def ancestors(states: StateLookup[Child], node_id: str) -> list[Child]:
@@ -150,3 +159,11 @@ def ancestors(states: StateLookup[Child], node_id: str) -> list[Child]:
         chain[node_id] = state
         node_id = state.facts.parent.value if state.facts.parent else ""
     return list(chain.values())
+
+
+def load_ancestors(states: StateLookup[Child], children: Collection[Child]) -> None:
+    """Fetch them a level at a time, where `ancestors` would fetch them one by one."""
+    seen: set[str] = set()
+    while parents := {child.facts.parent.value for child in children if child.facts.parent} - seen:
+        seen |= parents
+        children = states.all(parents)

@@ -9,6 +9,7 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 import msgspec
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from wakeline.domain.change_dedup import ChangeDeduplicator, as_reported
@@ -20,17 +21,19 @@ from wakeline.queries.analysis.impact import impact_of, impact_of_delay
 from wakeline.queries.incidents.store import lock
 from wakeline.queries.lineage.as_of import Period
 from wakeline.queries.monitors.failures import tables_left_stale
+from wakeline.queries.monitors.updates import all_names, task_above
 from wakeline.queries.mutes import ancestors_of, with_stored
-from wakeline.queries.names import aliases_of, names_of
+from wakeline.queries.names import aliases_of
 from wakeline.queries.store.database import Transaction, cypher
-from wakeline.queries.store.states import States
+from wakeline.queries.store.states import States, load_ancestors
 from wakeline.schemas import ids
-from wakeline.schemas.alerts import JOB_KINDS, Alert, Impact, Name, SeenBy, Verdict
+from wakeline.schemas.alerts import JOB_KINDS, AffectedJob, Alert, Impact, Name, SeenBy, Verdict
 from wakeline.schemas.observations import PendingAlert, ReportedChange
 from wakeline.schemas.times import to_datetime
 
 _UNKNOWN = Impact(complete=False, note="The graph could not be asked.")
 _LISTS = ("columns", "datasets", "possibly", "jobs", "exposures")
+_OTHER_DATASETS = 500
 
 
 class BuiltAlert(NamedTuple):
@@ -72,7 +75,7 @@ def _is_of_another_table(tx: Transaction, pending: PendingAlert) -> bool:
 
 def build_alert(tx: Transaction, pending: PendingAlert, mutes: Sequence[Mute]) -> BuiltAlert:
     states, dataset, mutes = States(tx), dataset_of(pending), with_stored(tx, mutes)
-    if (stored := states.datasets.get(dataset)) is None:  # no event has named it, so nothing is known to use it
+    if states.datasets.get(dataset) is None:  # no event has named it, so nothing is known to use it
         return _build(pending, lambda *_: Impact(), mutes)
     if pending.version is not None and not pending.job_name:
         made_by = tx.value(cypher("sinks/alerts/committer"), dataset=dataset, at=pending.at, version=pending.version)
@@ -86,14 +89,32 @@ def build_alert(tx: Transaction, pending: PendingAlert, mutes: Sequence[Mute]) -
     run = states.runs.get(ids.run_id(job_id, pending.run_id))
     observer = run.facts if run and pending.kind != "integrity" else None
     writer = states.jobs.get(job_id) if pending.kind in JOB_KINDS else None
-    owners = [*owners_of(stored.facts), *(writer.owners if writer else ())]
-    names = names_of(tx, aliases_of(tx, dataset)).values() if mutes else ()
+    tables = [dataset, *(tables_left_stale(states, run.facts) if run and is_delay else ())]
+    names = [name for names in states.names_of(tables).values() for name in names]
+    owners = [owner for named in states.datasets.all(names) for owner in owners_of(named.facts)]
     impact: ImpactOf = partial(impact_of, period, dataset, observer=observer)
     if is_delay:
-        tables = [dataset, *(tables_left_stale(states, run.facts) if run else ())]
         own = Outcome("fails", "its run failed") if pending.kind == "failure" else Outcome()
         impact = lambda *_: impact_of_delay(period, tables, job_id, own)  # noqa: E731
-    return _build(pending, impact, mutes, names, owners, ancestors_of(states, job_id) if mutes else ())
+    above = ancestors_of(states, job_id) if mutes else ()
+    owners += writer.owners if writer else ()
+    pending, alert = _build(pending, impact, mutes, all_names(states, [dataset]), owners, above)
+    others = tuple(name for name in all_names(states, tables) if name != alert.dataset)[:_OTHER_DATASETS]
+    seen_by = replace(alert.seen_by, task=task_above(states, job_id) or UNSET) if pending.job_name else alert.seen_by
+    with_tasks = replace(alert.impact, jobs=_with_tasks(states, alert.impact.jobs))
+    return BuiltAlert(pending, replace(alert, other_datasets=others or UNSET, seen_by=seen_by, impact=with_tasks))
+
+
+def _with_tasks(states: States, jobs: Sequence[AffectedJob]) -> tuple[AffectedJob, ...]:
+    by_id = {ids.job_id(job.namespace, job.name): job for job in jobs}
+    inner = [
+        job
+        for job in states.jobs.all(by_id)
+        if job.facts.parent and not (job.facts.kind and job.facts.kind.values[0] in ("AIRFLOW", "DBT"))
+    ]
+    load_ancestors(states.jobs, inner)
+    by_id |= {job.facts.id: replace(by_id[job.facts.id], task=task_above(states, job.facts.id)) for job in inner}
+    return tuple(by_id.values())
 
 
 def without_graph(pending: PendingAlert, mutes: Sequence[Mute]) -> BuiltAlert:
@@ -121,7 +142,7 @@ def encode_within(alert: Alert, max_bytes: int) -> bytes:
     keep = max(totals.values())
     while len(encoded := msgspec.json.encode(alert)) > max_bytes:
         if not keep:
-            bare = replace(alert, changes=alert.changes[:10], details={})
+            bare = replace(alert, changes=alert.changes[:10], details={}, other_datasets=UNSET)
             too_many_owners = len(encoded := msgspec.json.encode(bare)) > max_bytes
             return msgspec.json.encode(replace(bare, owners=alert.owners[:10])) if too_many_owners else encoded
         keep //= 2

@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 
 from wakeline.common import barrier, topics
 from wakeline.common.admin import Admin, Offsets
+from wakeline.common.decisions import DecisionReader
+from wakeline.queries.mutes import mutes_among
 from wakeline.queries.store.bookkeeping import read_bookkeeping
 from wakeline.queries.store.database import Database, cypher
 from wakeline.schemas.config import seconds_of
@@ -25,6 +27,7 @@ class AlertBuilder:
 
     def __init__(self, admin: Admin, database: Database, settings: AlertSettings, timeout: float = 0) -> None:
         self._admin, self._database, self._mutes = admin, database, settings.mutes
+        self._decisions = DecisionReader(admin, ("mute", "unmute"), topics.RECORD_GROUP)
         self._graph_wait = seconds_of(settings.graph_wait)
         self._timeout = max(timeout, self._graph_wait or 1)
 
@@ -58,6 +61,11 @@ class AlertBuilder:
 
     def with_impact(self, pending: PendingAlert) -> build.BuiltAlert:
         return self._database.read(lambda tx: build.build_alert(tx, backdate(tx, pending), self._mutes), self._timeout)
+
+    def without_impact(self, pending: Sequence[PendingAlert]) -> list[build.BuiltAlert]:
+        """This asks only Kafka, and only one thread may call it at a time."""
+        mutes = [*self._mutes, *mutes_among(self._decisions.latest())] if pending else []
+        return [build.without_graph(one, mutes) for one in pending]
 
     def with_incident(self, built: build.BuiltAlert, told: Mapping[str, Told] = {}) -> build.BuiltAlert:
         """`told` has the routes that have had the alert already, without the graph."""

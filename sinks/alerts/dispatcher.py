@@ -41,7 +41,7 @@ class AlertDispatcher:
     ) -> None:
         self._kafka, self._stop, self._admin = kafka, stop, Admin(kafka)
         self._builder = AlertBuilder(Admin(kafka), database, settings)
-        self._publisher = AlertPublisher(kafka, self._builder, settings)
+        self._publisher = AlertPublisher(kafka, self._builder)
         self._uncommitted: deque[tuple[KafkaRecord, QueuedAlert | None]] = deque()  # the consumer's thread's own
         self._changed = threading.Condition()  # guards all that follows
         self._arrivals: list[QueuedAlert] = []

@@ -15,10 +15,9 @@ from wakeline.common.producer import ConfirmedProducer
 from wakeline.queries.store.database import TransactionTimeoutError, TransactionTooLargeError
 from wakeline.schemas.alerts import Alert
 from wakeline.schemas.observations import PendingAlert
-from wakeline.sinks.alerts.build import BuiltAlert, without_graph
+from wakeline.sinks.alerts.build import BuiltAlert
 from wakeline.sinks.alerts.builder import AlertBuilder
 from wakeline.sinks.alerts.completion import INCOMPLETE, send_alert
-from wakeline.sinks.alerts.settings import AlertSettings
 
 log = logging.getLogger(__name__)
 
@@ -26,8 +25,8 @@ log = logging.getLogger(__name__)
 class AlertPublisher:
     """Threads may share it."""
 
-    def __init__(self, kafka: KafkaSettings, builder: AlertBuilder, settings: AlertSettings) -> None:
-        self._kafka, self._builder, self._mutes = kafka, builder, settings.mutes
+    def __init__(self, kafka: KafkaSettings, builder: AlertBuilder) -> None:
+        self._kafka, self._builder = kafka, builder
         self._producer, self._producing = ConfirmedProducer(kafka), threading.Lock()
 
     def publish(self, pending_alerts: Sequence[PendingAlert], ask_graph: bool) -> bool:
@@ -48,8 +47,8 @@ class AlertPublisher:
         with self._producing:
             for _, alert in built:
                 self._send(alert, {})
-            for pending in pending_alerts[len(built) :]:
-                self._send(without_graph(pending, self._mutes).alert, INCOMPLETE)
+            for _, alert in self._builder.without_impact(pending_alerts[len(built) :]):
+                self._send(alert, INCOMPLETE)
             self._producer.flush()
         try:
             self._builder.store(built)

@@ -24,7 +24,7 @@ from wakeline.schemas.config import seconds_of
 from wakeline.schemas.incidents import Told
 from wakeline.schemas.observations import PENDING_ALERT, PendingAlert, is_monitor_request
 from wakeline.schemas.times import now
-from wakeline.sinks.alerts.build import BuiltAlert, without_graph
+from wakeline.sinks.alerts.build import BuiltAlert
 from wakeline.sinks.alerts.builder import AlertBuilder
 from wakeline.sinks.alerts.completion import AlertCompleter
 from wakeline.sinks.alerts.delivery.routing import takes, teams_of
@@ -86,12 +86,12 @@ class AlertRecorder:
         except (TransactionTimeoutError, TransactionTooLargeError) as error:
             self._database.read(read_bookkeeping, timeout=2)  # raises if Neo4j is slow for everyone
             log.error("storing the alert %s without its impact: %s", pending.id, error)
-            return without_graph(pending, self._settings.mutes)
+            return self._builder.without_impact([pending])[0]
 
     def _with_incident(self, built: BuiltAlert) -> BuiltAlert:
         alert, routes = self._completer.as_published(built.alert), self._settings.all_routes
         first = None if self._settings.is_history(built.pending.at, now()) else self._completer.first_sent(alert)
-        chats = (route for route in routes if first and route.is_chat and takes(route, routes, first))
+        chats = (route for route in routes if first and route.is_for_people and takes(route, routes, first))
         told = {route.name: Told("open", alert.severity, teams_of(route, alert.owners)) for route in chats}
         return self._builder.with_incident(BuiltAlert(built.pending, alert), told)
 

@@ -14,6 +14,7 @@ from wakeline.domain.monitors.settings import MonitorSettings
 from wakeline.queries.store.database import Database
 from wakeline.queries.store.settings import Neo4jSettings
 from wakeline.sinks.alerts import plans
+from wakeline.sinks.alerts.delivery.endpoint import endpoint_of
 from wakeline.sinks.alerts.delivery.worker import Delivery
 from wakeline.sinks.alerts.dispatcher import AlertDispatcher
 from wakeline.sinks.alerts.incidents.tracker import IncidentTracker
@@ -60,7 +61,8 @@ def run(
         partial(plans.keep_fresh, database, stop),
     ]
     for route in settings.all_routes:
-        group, delivery = topics.route_group(route.name), Delivery(kafka, settings, route, page_url, stop)
+        group = topics.route_group(route.name)
+        delivery = Delivery(kafka, settings, route, endpoint_of(route, page_url, database), stop)
         for topic in topics.ROUTED:
             start_at_end(kafka, admin, group, topic)
         loops.append(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from wakeline.domain.dataset_names import is_staging_folder
+from wakeline.domain.dataset_names import is_staging_folder, platform_of
 from wakeline.domain.producer_profiles import ProducerProfile, max_staleness
 from wakeline.schemas.events import Json
 from wakeline.schemas.facts import (
@@ -81,7 +81,7 @@ class EventContext(NamedTuple):
                 version = get_str(get_dict(facets, "version"), "datasetVersion")[:200]
                 access = Access(
                     version=Text(out.at if is_output else -out.at, version) if version else None,
-                    statistics=_statistics(facets, own, out.at),
+                    statistics=self._statistics(parsed, facets, own, out.at),
                     checks=self._checks(facets, own, parsed.name, out),
                 )
                 accesses.setdefault(parsed.name.id, []).append(access)
@@ -119,6 +119,14 @@ class EventContext(NamedTuple):
             out.fresh.append((parsed.name, parsed.schema.id))
         return {parsed.schema.id: {seconds: Span(at, at)}}
 
+    def _statistics(self, parsed: ParsedDataset, facets: Json, own: Json, at: int) -> Statistics | None:
+        facet = get_dict(own, "outputStatistics") or get_dict(own, "inputStatistics")
+        facet = facet or get_dict(own, "dataQualityMetrics") or get_dict(facets, "dataQualityMetrics")
+        rows, size = get_count(facet, "rowCount"), max(get_count(facet, "size"), get_count(facet, "bytes"))
+        if self.source.stale_schemas and _is_no_load(parsed, rows, size):
+            rows = size = -1
+        return Statistics(at, rows, size, get_count(facet, "fileCount")) if facet or "outputStatistics" in own else None
+
     def _checks(self, facets: Json, own: Json, name: CanonicalName, out: Extracted) -> dict[str, dict[str, Check]]:
         places = [get_dict(place, kind) for place in (facets, own) for kind in _ASSERTIONS]
         assertions = [assertion for place in places for assertion in get_dicts(place, "assertions")]
@@ -134,8 +142,8 @@ class EventContext(NamedTuple):
         return by_column
 
 
-def _statistics(facets: Json, own: Json, at: int) -> Statistics | None:
-    facet = get_dict(own, "outputStatistics") or get_dict(own, "inputStatistics")
-    facet = facet or get_dict(own, "dataQualityMetrics") or get_dict(facets, "dataQualityMetrics")
-    size = max(get_count(facet, "size"), get_count(facet, "bytes"))
-    return Statistics(at, get_count(facet, "rowCount"), size, get_count(facet, "fileCount")) if facet else None
+def _is_no_load(parsed: ParsedDataset, rows: int, size: int) -> bool:
+    """On three warehouses, dbt prefers its catalogue's old totals. Without those, Snowflake gives 1 for a CREATE."""
+    platform = platform_of(parsed.name.namespace)
+    has_catalogue = parsed.typed or (size > 0 and platform != "bigquery")
+    return (has_catalogue and platform in ("snowflake", "bigquery", "redshift")) or (platform, rows) == ("snowflake", 1)

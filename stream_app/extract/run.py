@@ -11,6 +11,7 @@ from wakeline.schemas import ids, limits
 from wakeline.schemas.events import Json
 from wakeline.schemas.facts import Access, JobFacts, RunFacts, Span, TaskStates, Text, order_key
 from wakeline.stream_app.extract.access import EventContext
+from wakeline.stream_app.extract.airflow import airflow_facet, retries_of, schedule_of
 from wakeline.stream_app.extract.dataset import text, texts
 from wakeline.stream_app.extract.facets import get_dict, get_str, get_text, tags_of
 from wakeline.stream_app.extract.job import ParsedJob, job_named, task_ids
@@ -66,7 +67,7 @@ def read_ancestry(facets: Json, job: ParsedJob, namer: Namer) -> Ancestry:
 
 
 def dag_file(facets: Json) -> str:
-    return get_str(get_dict(_airflow_facet(facets), "dag"), "fileloc")[: limits.TEXT]
+    return get_str(get_dict(airflow_facet(facets), "dag"), "fileloc")[: limits.TEXT]
 
 
 def read_run(event: ParsedEvent, job: ParsedJob, ancestry: Ancestry, context: EventContext, namer: Namer) -> RunFacts:
@@ -91,14 +92,15 @@ def read_run(event: ParsedEvent, job: ParsedJob, ancestry: Ancestry, context: Ev
         shed=_shed(event),
     )
     # An event has few of these facets, so the others are not looked for.
-    if airflow := _airflow_facet(facets):
-        instance = get_dict(airflow, "taskInstance")
+    if airflow := airflow_facet(facets):
+        instance, (has_retries_left, fresh_retries) = get_dict(airflow, "taskInstance"), retries_of(airflow)
         run = replace(
             run,
             log_url=text(at, get_text(instance, "log_url") or None),
-            schedule=texts(at, _schedule(get_dict(airflow, "dag"))),
+            schedule=texts(at, schedule_of(get_dict(airflow, "dag"))),
             backfill=get_str(get_dict(airflow, "dagRun"), "run_type") == "backfill",
-            has_retries_left=_has_retries_left(instance, airflow),
+            has_retries_left=has_retries_left,
+            fresh_retries=fresh_retries,
             mapped=instance.get("map_index", -1) not in (-1, None),
         )
     if "airflowState" in facets:
@@ -135,27 +137,6 @@ def derivation(
     job = JobFacts(ids.derivation_id(dataset.id), "", "", last_at=at)
     run = RunFacts("", job.id, "", span=Span(at, at), end=Text(order_key(at, "COMPLETE"), "COMPLETE"), source=source)
     return [job, with_id(replace(run, inputs=inputs, outputs=outputs, explicit=True))]
-
-
-def _airflow_facet(facets: Json) -> Json:
-    return get_dict(facets, "airflow") or get_dict(facets, "airflowDagRun")
-
-
-def _schedule(dag: Json) -> tuple[str, str] | None:
-    if not dag:
-        return None
-    # A DAG that runs on assets and also by the clock has the clock's timetable inside its own.
-    timetable = get_dict(dag, "timetable", "timetable") or get_dict(dag, "timetable")
-    if isinstance(seconds := timetable.get("delta"), int | float):
-        return f"{seconds:.0f}s", ""
-    expression = get_str(timetable, "expression") or get_str(dag, "schedule_interval")
-    return expression[:200], get_str(timetable, "timezone")[:64]
-
-
-def _has_retries_left(instance: Json, airflow: Json) -> bool:
-    # Clearing a task raises its `max_tries`, which is otherwise its `retries`.
-    tried, allowed = instance.get("try_number"), instance.get("max_tries", get_dict(airflow, "task").get("retries"))
-    return isinstance(tried, int) and isinstance(allowed, int) and 0 < tried <= allowed
 
 
 def _shed(event: ParsedEvent) -> tuple[str, ...]:

@@ -9,11 +9,13 @@ from wakeline.api.inputs import TheDatabase
 from wakeline.api.page.parameters import Before, ListPart, Part
 from wakeline.api.replies import reply
 from wakeline.domain.monitors.settings import MonitorSettings, Tuning
-from wakeline.domain.monitors.table import TableMonitor, Update, expected_at, expected_rows, observe, overdue
-from wakeline.queries.monitors.updates import recorded_updates, tables_of
+from wakeline.domain.monitors.table import expected_rows
+from wakeline.queries.monitors.findings import next_deadline, take, tuning_of
+from wakeline.queries.monitors.store import Monitor
+from wakeline.queries.monitors.updates import Written, recorded_updates, tables_of
 from wakeline.queries.names import find
 from wakeline.queries.store.states import States
-from wakeline.schemas.times import to_datetime
+from wakeline.schemas.times import now, to_datetime
 
 router = APIRouter(prefix="/page", include_in_schema=False)
 
@@ -29,22 +31,27 @@ def updates(request: Request, database: TheDatabase, part: Part, before: Before,
 def _updates(
     states: States, namespace: str, name: str, before: int, part: ListPart, settings: MonitorSettings
 ) -> dict[str, Any]:
-    dataset, found = find(states.tx, "Dataset", name, namespace)
+    dataset = find(states.tx, "Dataset", name, namespace)[0]
     table, most = tables_of(states, [dataset])[dataset], part.end + _LEARNED_FROM
-    past = [written.update for written in recorded_updates(states, {table: before}, most)[table.monitor]]
-    monitor, tuning = TableMonitor(), settings.tuning_for(found)
-    latest_first = list(_judged(monitor, past, tuning))[::-1]
-    return part.of(latest_first) | {"at_least": len(past) >= most, "due": _due(monitor, tuning)}
+    past, monitor = recorded_updates(states, {table: before}, most)[table.monitor], Monitor(dataset)
+    latest_first = list(_judged(states, monitor, past, settings))[::-1]
+    due = _due(states, monitor, tuning_of(states, monitor, settings), min(before, now()))
+    return part.of(latest_first) | {"at_least": len(past) >= most, "due": due}
 
 
-def _judged(monitor: TableMonitor, updates: list[Update], tuning: Tuning) -> Iterator[dict[str, Any]]:
-    for update in updates:
-        expected = {"due": _due(monitor, tuning), "band": expected_rows(monitor, update.at, tuning)}
-        faults = [finding.monitor for finding in observe(monitor, update, tuning)]
-        yield {"at": to_datetime(update.at), "rows": update.rows, "faults": faults} | expected
+def _judged(
+    states: States, monitor: Monitor, past: list[Written], settings: MonitorSettings
+) -> Iterator[dict[str, Any]]:
+    for written in past:
+        at, tuning = written.update.at, tuning_of(states, monitor, settings)
+        expected = {"due": _due(states, monitor, tuning, at), "band": expected_rows(monitor.learned, at, tuning)}
+        found = {one.finding.monitor: one.finding for one in take(states, monitor, [written], settings)}
+        rows = found["volume"].details["rows"] if "volume" in found else written.update.rows
+        if not written.is_in_log:
+            yield {"at": to_datetime(at), "rows": rows, "faults": list(found)} | expected
 
 
-def _due(monitor: TableMonitor, tuning: Tuning) -> list[Any] | None:
+def _due(states: States, monitor: Monitor, tuning: Tuning, at: int) -> list[Any] | None:
     """When the next update is expected, and when it is late."""
-    expected, late = expected_at(monitor, tuning), overdue(monitor, tuning)
-    return [to_datetime(expected), to_datetime(late.at)] if expected and late else None
+    late = next_deadline(states, monitor, tuning, at)
+    return [to_datetime(late.details["expected_at"]), to_datetime(late.at)] if late else None

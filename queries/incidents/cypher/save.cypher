@@ -7,7 +7,7 @@ SET i += $p.row
 WITH i
 UNWIND $p.merged AS id
 MATCH (former:Incident {id: id}) WHERE former.merged_into IS NULL OR former.merged_into <> i.id
-SET former = {id: id, merged_into: i.id, _announced: former._announced, _review_at: 0}
+SET former = {id: id, merged_into: i.id, _announced: former._announced, _messages: former._messages, _review_at: 0}
 WITH i, id
 MATCH (a:Alert {incident: id})
 SET a.incident = i.id

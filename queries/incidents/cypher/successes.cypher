@@ -1,12 +1,14 @@
 // When did each job first succeed after a time, or retire? A job that is gone counts as retired at that time.
-// A success under the given parent run counts only once that has succeeded too.
+// A run that is cleared may succeed again. A success under the given parent run counts only once that has succeeded too.
 UNWIND $p.jobs AS asked
 OPTIONAL MATCH (j:Job {id: asked[0]})
 CALL (j, asked) {
   WITH j, asked WHERE j._settled > asked[1]
-  MATCH (j)<-[:RUN_OF]-(r:Run) WHERE r._succeeded > asked[1]
+  MATCH (j)<-[:RUN_OF]-(r:Run)
+  WITH r, CASE WHEN r._succeeded <= asked[1] AND r.state = 'COMPLETE' THEN r._ended ELSE r._succeeded END AS at
+  WHERE at > asked[1]
     AND NOT EXISTS { (r)-[:CHILD_OF]->(parent {id: asked[2]}) WHERE parent._succeeded IS NULL }
-  RETURN min(r._succeeded) AS succeeded
+  RETURN min(at) AS succeeded
 }
 WITH asked, CASE
   WHEN j IS NULL THEN asked[1]

@@ -1,1 +1,1 @@
-"""Sends incidents and alerts to Slack, Teams, PagerDuty and webhooks."""
+"""Sends incidents and alerts to Slack, Teams, e-mail, PagerDuty and webhooks."""

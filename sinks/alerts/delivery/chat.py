@@ -1,4 +1,4 @@
-"""Formats messages for Slack and Teams. Names are other people's text, so they go only where no markup is read."""
+"""Formats messages for Slack, Teams and e-mail. Names are others' text, so they go only where no markup is read."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Sequence
 from html import escape
 from typing import Any, Literal, NamedTuple
+
+from msgspec.structs import replace
 
 from wakeline.common.logs import printable
 from wakeline.domain import severity
@@ -15,11 +17,12 @@ from wakeline.domain.impact_text import (
     dataset_lines,
     describe_exposure,
     describe_job,
+    first_lines,
     jobs_by_effect,
     unseen_lines,
     why_incomplete,
 )
-from wakeline.schemas.alerts import Alert
+from wakeline.schemas.alerts import AffectedJob, Alert
 from wakeline.schemas.changes import Severity
 from wakeline.schemas.incidents import Message, News
 
@@ -27,7 +30,12 @@ from wakeline.schemas.incidents import Message, News
 _TITLE, _SECTION_BYTES, _LINE = 150, 1_800, 300
 _LISTED, _DIGESTED = 8, 20
 _MARKS = {"breaking": "🔴", "warning": "🟠", "info": "🔵", "resolved": "🟢"}
-_OPENINGS = {"worsened": "Now {}", "widened": "{}, and reaching more teams", "reopened": "{} again"}
+_OPENINGS = {
+    "worsened": "Now {}",
+    "widened": "{}, and reaching more teams",
+    "reopened": "{} again",
+    "acknowledged": "{}, acknowledged",
+}
 
 
 Level = Severity | Literal["resolved"]
@@ -55,22 +63,32 @@ def _of_incident(news: News, page: str) -> ChatMessage:
     incident, cause = news.incident, _of_alert(news.cause, page)
     footer = f"{cause.footer} · incident {incident.id}"
     link = page and f"{page}/#/incidents/{incident.id}"
+    if news.event == "merged":
+        return ChatMessage("resolved", f"Now {incident.title}", [cause.sections[0]], footer, link)
     if incident.resolved_at:
         person = next((action for action in reversed(incident.actions) if action.at >= incident.resolved_at), None)
-        how = "All of it has recovered, or no job is waiting to be mended."
+        how = (
+            "Its cause is over." if news.still_stale else "All of it has recovered, or no job is waiting to be mended."
+        )
         if person and person.kind != "ack":
             how = ("Marked as expected" if person.kind == "expected" else "Resolved") + f" by {person.by or 'hand'}"
             how += f": {person.note}" if person.note else "."
         lines = [how, f"Open from {incident.opened_at:%Y-%m-%d %H:%M} to {incident.resolved_at:%Y-%m-%d %H:%M} UTC."]
-        return ChatMessage("resolved", f"Resolved: {incident.title}", [("What happened", lines)], footer, link)
-    opening = _OPENINGS.get(news.event, "{}").format(incident.severity).capitalize()
-    followed_by = [("Followed by", _some(list(news.followed_by), _LISTED))] if news.followed_by else []
+        stale = [("Stale until these have run again", list(news.still_stale))] if news.still_stale else []
+        sections = [("What happened", lines), *stale, ("What it was", cause.sections[0][1])]
+        return ChatMessage("resolved", f"Resolved: {incident.title}", sections, footer, link)
+    opening = (
+        _OPENINGS.get("acknowledged" if incident.status == "acknowledged" else news.event, "{}")
+        .format(incident.severity)
+        .capitalize()
+    )
+    followed_by = [("Followed by", first_lines(list(news.followed_by), _LISTED))] if news.followed_by else []
     sections = [cause.sections[0], *followed_by, *cause.sections[1:]]
     return ChatMessage(incident.severity, f"{opening}: {incident.title}", sections, footer, link)
 
 
 def _of_alert(alert: Alert, page: str) -> ChatMessage:
-    impact, seen_by = alert.impact, alert.seen_by
+    impact, seen_by = replace(alert.impact, jobs=_as_tasks(alert.impact.jobs)), alert.seen_by
     what = [str(change) for change in alert.changes if not change.muted] or [alert.summary]
     sections = [
         ("What changed" if alert.changes else "What is wrong", what),
@@ -82,10 +100,10 @@ def _of_alert(alert: Alert, page: str) -> ChatMessage:
         ("Not seen", unseen_lines(impact.unseen)),
         ("Not complete", why_incomplete(impact)),
     ]
-    observer = seen_by.job.name if seen_by.job else seen_by.source
+    observer = seen_by.task or (seen_by.job.name if seen_by.job else seen_by.source)
     version = "" if seen_by.version is None else f" in version {seen_by.version}"
     footer = f"{alert.dataset.namespace} · seen by {observer}{version} · {alert.at:%Y-%m-%d %H:%M} UTC"
-    listed = [(heading, _some(lines, _LISTED)) for heading, lines in sections if lines]
+    listed = [(heading, first_lines(lines, _LISTED)) for heading, lines in sections if lines]
     title = f"{alert.severity.capitalize()}: {alert.dataset.name}"
     return ChatMessage(alert.severity, title, listed, footer, page and f"{page}/#/alerts/{alert.id}")
 
@@ -124,6 +142,12 @@ def teams(message: ChatMessage) -> dict[str, Any]:
     return {"type": "message", "attachments": [attachment]}
 
 
+def plain_text(message: ChatMessage) -> tuple[str, str]:
+    """A subject and a body."""
+    sections = ["\n".join([heading, *(f"  {_line(line)}" for line in lines)]) for heading, lines in message.sections]
+    return _line(message.title), "\n\n".join(filter(None, [*sections, _line(message.footer), message.link]))
+
+
 def _digest(messages: Sequence[Message], link: str) -> ChatMessage:
     # Of an incident that has changed several times, only the last word counts.
     incidents = {message.incident.id: message for message in messages if isinstance(message, News)}.values()
@@ -132,10 +156,10 @@ def _digest(messages: Sequence[Message], link: str) -> ChatMessage:
     entries += [("resolved" if n.incident.resolved_at else n.incident.severity, n.incident.title) for n in incidents]
     entries.sort(key=lambda entry: list(_MARKS).index(entry[0]))
     impacts = [alert.impact for alert in (*alerts, *(n.cause for n in incidents if not n.incident.resolved_at))]
-    jobs = severity.worst_first(severity.united(impacts).jobs)
+    jobs = _as_tasks(severity.united(impacts).jobs)
     sections = [
-        ("Worst first", _some([f"{_MARKS[level]} {line}" for level, line in entries], _DIGESTED)),
-        ("Jobs affected", _some(list(map(describe_job, jobs)), _LISTED)),
+        ("Worst first", first_lines([f"{_MARKS[level]} {line}" for level, line in entries], _DIGESTED)),
+        ("Jobs affected", first_lines(list(map(describe_job, jobs)), _LISTED)),
     ]
     noun = "incidents" if incidents else "alerts"
     counts = ", ".join(f"{count} {level}" for level, count in Counter(level for level, _ in entries).items())
@@ -143,8 +167,14 @@ def _digest(messages: Sequence[Message], link: str) -> ChatMessage:
     return ChatMessage(entries[0][0], title, [section for section in sections if section[1]], footer, link)
 
 
-def _some(lines: list[str], most: int) -> list[str]:
-    return lines if len(lines) <= most else [*lines[: most - 1], f"and {len(lines) - most + 1:,} more"]
+def _as_tasks(jobs: Sequence[AffectedJob]) -> tuple[AffectedJob, ...]:
+    """Each inner job under the name of its Airflow task, and each task once, with its worst effect."""
+    found: dict[tuple[str, str], AffectedJob] = {}
+    for job in severity.worst_first(jobs):
+        found.setdefault(
+            ("", job.task) if job.task else (job.namespace, job.name), replace(job, name=job.task or job.name)
+        )
+    return tuple(found.values())
 
 
 def _paragraph(lines: list[str]) -> str:

@@ -12,6 +12,14 @@ _SEVERITIES = {"breaking": "critical", "warning": "warning", "info": "info"}
 _TEXT = 1024
 
 
+def events_of(message: Message, page_url: str, routing_key: str) -> list[dict[str, Any]]:
+    """An incident that turns breaking starts anew, since one that was acknowledged in PagerDuty would page nobody."""
+    event = event_of(message, page_url, routing_key)
+    if isinstance(message, News) and (message.event, message.incident.severity) == ("worsened", "breaking"):
+        return [{"routing_key": routing_key, "event_action": "resolve", "dedup_key": event["dedup_key"]}, event]
+    return [event]
+
+
 def event_of(message: Message, page_url: str, routing_key: str) -> dict[str, Any]:
     if isinstance(message, News):
         action, key, alert = _ACTIONS.get(message.event, "trigger"), message.incident.id, message.cause

@@ -5,6 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
+from msgspec.structs import replace
+
+from wakeline.domain.incidents.problems import systems_of
 from wakeline.domain.incidents.status import owners_of, severity_of
 from wakeline.domain.mutes import fits
 from wakeline.schemas.alerts import Alert
@@ -30,19 +33,21 @@ def news_for(
 ) -> tuple[Event, Told] | None:
     """What to tell the route of an incident with these problems, and what it will then have heard."""
     if status == "resolved":
-        return ("resolved", Told(status, told.severity, told.owners)) if told and told.status != status else None
+        return ("resolved", replace(told, status=status)) if told and told.status != status else None
     taken = [problem for problem in problems if takes(route, routes, problem)]
     if told is None or told.status == "resolved":
         event: Event = "reopened" if told else "opened"
-        return (event, Told("open", severity_of(taken), _teams(route, taken))) if taken else None
+        return (event, Told("open", severity_of(taken), _teams(route, taken), len(taken))) if taken else None
     severity = max([told.severity, *(problem.severity for problem in taken)], key=SEVERITIES.index)
-    heard = Told("open", severity, tuple(sorted({*told.owners, *_teams(route, taken)})))
+    heard = Told("open", severity, tuple(sorted({*told.owners, *_teams(route, taken)})), len(taken))
     if severity != told.severity:
         return "worsened", heard
-    if heard.owners != told.owners:
+    if heard.owners != told.owners and not any(map(systems_of, taken)):  # in an outage, a new team is no news
         return "widened", heard
-    if status == "acknowledged" != told.status and not route.is_chat:
-        return "acknowledged", Told(status, severity, heard.owners)
+    if status == "acknowledged" != told.status and (route.token or not route.is_for_people):
+        return "acknowledged", replace(heard, status=status)
+    if route.token and heard.problems > told.problems:
+        return "updated", replace(heard, status=told.status)
     return None
 
 
@@ -57,4 +62,5 @@ def _teams(route: Route, problems: Iterable[IncidentProblem]) -> tuple[str, ...]
 
 def _concerns(route: Route, subject: Alert | IncidentProblem) -> bool:
     is_owned = not route.owners or bool(teams_of(route, subject.owners))
-    return is_owned and (not route.datasets or fits(route.datasets, subject.dataset))
+    names = (subject.dataset, *(subject.other_datasets or ()))
+    return is_owned and (not route.datasets or any(fits(route.datasets, name) for name in names))

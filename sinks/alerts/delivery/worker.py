@@ -32,29 +32,33 @@ def message_in(value: bytes, is_announcement: bool, route: str) -> Message | Non
     return msgspec.json.decode(value, type=Alert)
 
 
+def _is_news(message: Message) -> bool:
+    return not (isinstance(message, News) and message.is_only_an_edit)
+
+
 class Delivery:
     def __init__(
-        self, kafka: KafkaSettings, settings: AlertSettings, route: Route, page_url: str, stop: threading.Event
+        self, kafka: KafkaSettings, settings: AlertSettings, route: Route, endpoint: Endpoint, stop: threading.Event
     ) -> None:
         self._kafka, self._route, self._routes, self._stop = kafka, route, settings.all_routes, stop
         self._is_history = settings.is_history
-        self._endpoint = Endpoint(route, page_url)
+        self._endpoint = endpoint
         self._allowance, self._counted_at = float(BURST), time.monotonic()
 
     def deliver(self, records: list[KafkaRecord]) -> Iterator[KafkaRecord]:
         due = [(record, message) for record in records if (message := self._read(record))]
-        if self._route.is_chat and len(due) > max(1, self._allowed()):
+        if self._route.is_for_people and sum(_is_news(message) for _, message in due) > max(1, self._allowed()):
             self._send(due)
             self._allowance = 0  # a flood has begun
             return
         for record, message in due:
             self._send([(record, message)])
-            self._allowance -= 1
+            self._allowance -= _is_news(message)
             yield record
 
     def wait_for_allowance(self) -> None:
         """Block until the chat may get another message. It runs between batches, so that what was sent is committed."""
-        if self._route.is_chat and self._allowed() < 1:
+        if self._route.is_for_people and self._allowed() < 1:
             self._stop.wait((1 - self._allowance) * REFILL_SECONDS)
 
     def _allowed(self) -> float:
@@ -64,19 +68,20 @@ class Delivery:
 
     def _read(self, record: KafkaRecord) -> Message | None:
         """The record's message, if this route is to get it."""
+        route, is_announcement = self._route, record.topic == self._kafka.named(topics.INCIDENTS)
         try:
-            message = message_in(record.value, record.topic == self._kafka.named(topics.INCIDENTS), self._route.name)
+            message = message_in(record.value, is_announcement, route.name)
         except msgspec.DecodeError as error:
             dead_letter(self._kafka, record, f"not an alert or an incident: {error}", self._route.name)
             return None
-        if isinstance(message, News):
-            return None if message.event == "merged" and self._route.is_chat else message
-        return message if message and self._is_due(record, message) else None
+        if message and is_announcement:
+            return message if _is_news(message) or route.token or not route.is_for_people else None
+        return message if isinstance(message, Alert) and self._is_due(record, message) else None
 
     def _is_due(self, record: KafkaRecord, alert: Alert) -> bool:
         # Without the graph there are no incidents, so a chat gets the alert itself.
         has_no_incident = is_incomplete(record) or not alert.incident
-        if self._route.sends == "incidents" and not (self._route.is_chat and has_no_incident):
+        if self._route.sends == "incidents" and not (self._route.is_for_people and has_no_incident):
             return False
         if (first := as_first_sent(record, alert)) and takes(self._route, self._routes, first):
             return False  # this route has had it

@@ -7,22 +7,24 @@ from collections.abc import Sequence
 import msgspec
 from msgspec.structs import replace
 
-from wakeline.domain.incidents.status import as_incident, changed_at, resolved_at
+from wakeline.domain.impact_text import first_lines
+from wakeline.domain.incidents.status import apply_mutes, as_incident, changed_at, resolved_at
 from wakeline.domain.severity import united
 from wakeline.queries.incidents import store
-from wakeline.queries.incidents.recovery import refresh
+from wakeline.queries.incidents.recovery import refresh, still_stale
+from wakeline.queries.mutes import with_stored
 from wakeline.queries.store.database import Transaction, cypher
 from wakeline.schemas.alerts import Alert, Impact, SeenBy
 from wakeline.schemas.decisions import Decision
-from wakeline.schemas.incidents import Announced, Announcement, Event, IncidentProblem, IncidentState
+from wakeline.schemas.incidents import Announced, Announcement, Event, IncidentProblem, IncidentState, Told
 from wakeline.schemas.times import HOUR, SECOND, to_datetime
-from wakeline.sinks.alerts.delivery.routing import news_for
-from wakeline.sinks.alerts.settings import AlertSettings
+from wakeline.sinks.alerts.delivery.routing import news_for, takes
+from wakeline.sinks.alerts.settings import AlertSettings, Route
 
 FLAPPING = HOUR
 """An incident that has reopened must stay resolved for this long before anyone is told."""
 _RETRY = 2 * SECOND
-_LISTED_ALERTS, _LISTED_PROBLEMS = 1_000, 200
+_LISTED_ALERTS, _LISTED_PROBLEMS = 1_000, 8
 
 
 def review(tx: Transaction, incident: str, settings: AlertSettings, now: int, is_loading: bool) -> Announcement | None:
@@ -40,9 +42,10 @@ def review(tx: Transaction, incident: str, settings: AlertSettings, now: int, is
     state = store.STATE.decode(packed)
     decided = store.decisions_on(tx, [state])[state.id]
     refresh(tx, state, decided, now)
+    apply_mutes(state, mutes := with_stored(tx, settings.mutes), now)
     found = _announcement(tx, state, decided, announced, settings, now)
     held_until = _held_until(state, decided, now, is_loading) if found else None
-    store.save(tx, state, decided, held_until or (now + _RETRY if found else store.next_review(state, now)))
+    store.save(tx, state, decided, held_until or (now + _RETRY if found else store.next_review(state, mutes, now)))
     return None if held_until else found
 
 
@@ -65,12 +68,18 @@ def _announcement(
     changed, incident = changed_at(state, decided), as_incident(state, decided)
     if state.migrated or changed < announced.changed_at:
         return None  # a restored graph has yet to catch up with what was announced
-    recent = [problem for problem in state.problems if not settings.is_history(problem.last, now)]
+    if {problem.muted for problem in state.problems if problem.recovered_at is None} == {True}:
+        return None
+    recent = [p for p in state.problems if not settings.is_history(max(p.last, p.unmuted_at), now)]
     routes, events, told = settings.all_routes, dict[str, Event](), dict(announced.routes)
-    for route in (route for route in routes if route.sends == "incidents"):
-        if news := news_for(route, routes, incident.status, recent, told.get(route.name)):
-            events[route.name], told[route.name] = news
-    return _worded(tx, state, decided, events, Announced(changed, told)) if events else None
+    cause = state.problems[0]
+    for route in routes:
+        if route.sends == "incidents":
+            if news := news_for(route, routes, incident.status, recent, told.get(route.name)):
+                events[route.name], told[route.name] = news
+        elif cause.unmuted_at and not (cause.recovered_at or route.name in told) and takes(route, routes, cause):
+            events[route.name], told[route.name] = "unmuted", Told("resolved", cause.severity, ())
+    return _worded(tx, state, decided, events, Announced(changed, told), routes) if events else None
 
 
 def _merged(tx: Transaction, former: str, incident: str, announced: Announced) -> Announcement | None:
@@ -85,18 +94,42 @@ def _merged(tx: Transaction, former: str, incident: str, announced: Announced) -
 
 
 def _worded(
-    tx: Transaction, state: IncidentState, decided: Sequence[Decision], events: dict[str, Event], announced: Announced
+    tx: Transaction,
+    state: IncidentState,
+    decided: Sequence[Decision],
+    events: dict[str, Event],
+    announced: Announced,
+    routes: Sequence[Route] = (),
 ) -> Announcement | None:
     ids, texts = tx.value(cypher("sinks/alerts/incidents/alerts"), id=state.id, cause=state.problems[0].alert)
-    if not texts and resolved_at(state) is None:  # storing an alert has it looked at again
+    if (ended := resolved_at(state)) is None and not texts:  # storing an alert has it looked at again
         return None
-    cause, *others = [msgspec.json.decode(text, type=Alert) for text in texts] or [_forgotten(state.problems[0])]
+    alerts = [msgspec.json.decode(text, type=Alert) for text in texts] or [_forgotten(state.problems[0])]
+    unmuted = {problem.alert for problem in state.problems if not problem.muted}
+    cause, *others = [_unmuted(alert) if alert.muted and alert.id in unmuted else alert for alert in alerts]
     impact = united([alert.impact for alert in (*others, cause) if not alert.muted])
-    followed_by = [p.title for p in sorted(state.problems[1:], key=lambda p: p.first) if not p.muted]
-    if len(followed_by) > _LISTED_PROBLEMS:
-        followed_by[_LISTED_PROBLEMS:] = [f"and {len(followed_by) - _LISTED_PROBLEMS:,} more"]
-    incident = as_incident(state, decided, ids[:_LISTED_ALERTS])
-    return Announcement(events, announced, incident, replace(cause, impact=impact), tuple(followed_by))
+    effects = sorted((problem for problem in state.problems[1:] if not problem.muted), key=lambda p: p.first)
+    return Announcement(
+        events,
+        announced,
+        as_incident(state, decided, ids[:_LISTED_ALERTS]),
+        replace(cause, impact=impact),
+        _listed([problem.title for problem in effects]),
+        followed_by_route={
+            route.name: _listed([p.title for p in sorted(effects, key=lambda p: not takes(route, routes, p))])
+            for route in routes
+            if route.name in events and (route.owners or route.datasets)
+        },
+        still_stale=() if ended is None else _listed(still_stale(tx, state, ended)),
+    )
+
+
+def _listed(lines: list[str]) -> tuple[str, ...]:
+    return tuple(first_lines(lines, _LISTED_PROBLEMS))
+
+
+def _unmuted(alert: Alert) -> Alert:
+    return replace(alert, muted=False, changes=tuple(replace(change, muted=False) for change in alert.changes))
 
 
 def _forgotten(cause: IncidentProblem) -> Alert:

@@ -2,26 +2,31 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Mapping
 
 import msgspec
 
 from wakeline.domain.incidents import grouping
-from wakeline.domain.incidents.problems import Context, problem_of, state_after
+from wakeline.domain.incidents.problems import Context, problem_of, states_after
 from wakeline.domain.incidents.status import settle
 from wakeline.queries.incidents import store
 from wakeline.queries.incidents.recovery import refresh
-from wakeline.queries.monitors.updates import dag_of, tables_of
+from wakeline.queries.lineage.as_of import Period
+from wakeline.queries.lineage.walk import Walker
+from wakeline.queries.monitors.updates import all_names, dag_of, tables_of
+from wakeline.queries.mutes import ancestors_of
 from wakeline.queries.store.database import Transaction, cypher
 from wakeline.queries.store.states import States, ancestors
 from wakeline.schemas import ids
-from wakeline.schemas.alerts import Alert
+from wakeline.schemas.alerts import JOB_KINDS, Alert
 from wakeline.schemas.incidents import Announced, IncidentProblem, IncidentState, Told
 from wakeline.schemas.times import SECOND, now, to_micros
 from wakeline.sinks.alerts.build import BuiltAlert
 
 _DELAY = SECOND
 """An incident is announced this long after a change, so that the alerts of one moment make one message."""
+_SOURCES = 200
 
 
 def with_incident(tx: Transaction, built: BuiltAlert, told: Mapping[str, Told] = {}) -> BuiltAlert:
@@ -57,7 +62,7 @@ def _join(tx: Transaction, alert: Alert, since: int, columns: tuple[str, ...], m
     kept, *others = sorted([*filter(None, [cause]), *effects], key=lambda i: order.get(i.id, -1)) or [alone]
     if kept is not alone:
         whole = cause or kept
-        grouping.add(whole, problem, {(change.column or "").lower(): state_after(change) for change in alert.changes})
+        grouping.add(whole, problem, states_after(alert))
         for other in (incident for incident in (kept, *others) if incident is not whole):
             grouping.merge(whole, other)
         whole.id, whole.merged = kept.id, sorted({whole.id, *whole.merged} - {kept.id})
@@ -97,12 +102,16 @@ def _related(tx: Transaction, problem: IncidentProblem) -> list[IncidentState]:
 def _context(states: States, alert: Alert, since: int, columns: tuple[str, ...]) -> Context:
     dataset, seen_by = ids.dataset_id(alert.dataset.namespace, alert.dataset.name), alert.seen_by
     if not states.datasets.get(dataset):
-        return Context(since, (dataset,), columns, dataset)
+        return Context(since, (dataset,), columns, dataset, jobs=(seen_by.job,) if seen_by.job else ())
     table = tables_of(states, [dataset])[dataset]
-    context = Context(since, table.names, columns, table.monitor)
-    if alert.kind not in ("failure", "freshness") or not seen_by.job:
+    aliases = tuple(name for name in all_names(states, [dataset]) if name != alert.dataset)
+    context = Context(since, table.names, columns, table.monitor, aliases=aliases)
+    if alert.kind == "quality":
+        return context._replace(sources=_sources(states, dataset, columns))
+    if alert.kind not in JOB_KINDS or not seen_by.job:
         return context
-    job = states.jobs.get(ids.job_id(seen_by.job.namespace, seen_by.job.name))
+    job = states.jobs.get(job_id := ids.job_id(seen_by.job.namespace, seen_by.job.name))
+    context = context._replace(jobs=(seen_by.job, *ancestors_of(states, job_id)))
     runs = [ids.run_id(job.facts.id, seen_by.run_id or ""), *job.latest_runs] if job else []
     chain = [run.facts for run in next(filter(None, (ancestors(states.runs, run) for run in runs)), [])]
     if not chain:
@@ -113,3 +122,17 @@ def _context(states: States, alert: Alert, since: int, columns: tuple[str, ...])
         runs_above=tuple(parent.run_id for parent in above),
         mapped_under=above[0].id if above and run.mapped else "",
     )
+
+
+def _sources(states: States, dataset: str, columns: tuple[str, ...]) -> tuple[str, ...]:
+    """The columns, and those that feed them one to one. A column that is made of several could be spoiled by any."""
+    walk = Walker(Period(states), downstream=False).columns([(dataset, column) for column in columns], limit=_SOURCES)
+    feeding = defaultdict(set)
+    for hop in walk.hops:
+        if hop.far and hop.far[1]:
+            feeding[hop.near, hop.alias].add(hop.far)
+    found = [(dataset, column) for column in columns]
+    for near in found:
+        only = feeding[near, False] if len(feeding[near, False]) == 1 else set()
+        found += sorted((feeding[near, True] | only) - set(found))
+    return tuple(ids.column_id(table, column.lower()) for table, column in found)

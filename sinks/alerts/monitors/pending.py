@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import msgspec
 
 from wakeline.domain.current_lineage import end_of, last_time
 from wakeline.domain.error_text import failure_summary
 from wakeline.domain.file_series import series_pattern
+from wakeline.domain.impact_text import job_label
+from wakeline.domain.outages import says_unreachable, systems_at_fault
 from wakeline.queries.monitors.failures import attempts_key
 from wakeline.queries.monitors.findings import Found, has_started
-from wakeline.queries.monitors.updates import name_of
-from wakeline.queries.store.states import States
+from wakeline.queries.monitors.updates import name_of, task_above
+from wakeline.queries.store.states import States, ancestors
 from wakeline.schemas import ids
+from wakeline.schemas.alerts import Name
 from wakeline.schemas.facts import time_of
 from wakeline.schemas.node_state import StoredRun
 from wakeline.schemas.observations import PendingAlert
@@ -24,11 +27,21 @@ _ERROR = 2_000
 _TIMES = ("expected_at", "last_update", "silent_since")
 
 
-def of_failure(states: States, stored: StoredRun, dataset: str) -> PendingAlert:
-    """The instances of a mapped task that fail within one hour get the same id, and so make one alert."""
-    run, end = stored.facts, end_of(stored)
-    job, table = states.jobs[run.job].facts, name_of(states, dataset)
+def of_failure(states: States, stored: StoredRun, tables: Sequence[str]) -> PendingAlert:
+    """The instances of a mapped task that fail within one hour get the same id, and so make one alert.
+
+    Only the catalogue watcher has no tables. It has the namespace of its database.
+    """
+    run, end, job = stored.facts, end_of(stored), states.jobs[stored.facts.job]
+    own = Name(job.facts.namespace, job.facts.name)
+    table = name_of(states, tables[0]) if tables else own
     at, error = time_of(end.at) if end else last_time(run), run.error.value.strip()[:_ERROR] if run.error else ""
+    details: dict[str, object] = {"error": error, "log_url": run.log_url and run.log_url.value}
+    errors = "\n".join(above.facts.error.value for above in ancestors(states.runs, run.id) if above.facts.error)
+    if not tables or says_unreachable(errors):
+        used = {*tables, *run.inputs, *run.outputs, *job.uses, *(job.resolved.reads if job.resolved else ())}
+        namespaces = {table.namespace, *(dataset.facts.namespace for dataset in states.datasets.all(used))}
+        details["unreachable"] = systems_at_fault(errors, namespaces)
     return PendingAlert(
         ids.make_id(ids.ALERT, "failure", *attempts_key(run), at // HOUR),
         "failure",
@@ -37,26 +50,32 @@ def of_failure(states: States, stored: StoredRun, dataset: str) -> PendingAlert:
         since=at,
         at=at,
         source=run.source,
-        job_namespace=job.namespace,
-        job_name=job.name,
+        job_namespace=own.namespace,
+        job_name=own.name,
         run_id=run.run_id,
         rule="failed_run",
-        summary=failure_summary(job.name, error),
-        details=json.dumps({"error": error, "log_url": run.log_url and run.log_url.value}),
+        summary=failure_summary(job_label(own.name, task_above(states, run.job), run.source), error),
+        worst="breaking" if tables else "warning",
+        details=json.dumps(details),
     )
 
 
 def of_finding(states: States, found: Found, more: Mapping[str, object] = {}) -> PendingAlert:
     finding, written = found
     table, job = name_of(states, written.dataset), states.jobs.get(written.job) if written.job else None
-    details = {"learned": finding.learned, **finding.details, **more}
+    details, summary = {"learned": finding.learned, **finding.details, **more}, finding.summary
     if finding.monitor == "freshness":
         details["started"] = has_started(states, written, finding)
+        if job and (dag := states.jobs.get(written.dag)):
+            details["dag"] = dag.facts.name
+            writer = job_label(job.facts.name, task_above(states, written.job), written.source)
+            whole = "" if dag is job else f", in {dag.facts.name}"
+            summary += f" It is written by {writer}{whole}, which {'did' if details['started'] else 'did not'} start."
         rule = "late" if finding.learned else "missed_schedule"
     else:
         rule = "unusual_size" if finding.learned else "empty_load"
     times = {name: to_datetime(details[name] // SECOND * SECOND) for name in _TIMES if name in details}
-    series = table.namespace, series_pattern(table.namespace, table.name)
+    series = table.namespace, series_pattern(table.name)
     return PendingAlert(
         ids.make_id(ids.ALERT, finding.monitor, *series, finding.update_at),
         finding.monitor,
@@ -70,7 +89,7 @@ def of_finding(states: States, found: Found, more: Mapping[str, object] = {}) ->
         run_id=written.run_id,
         version=written.version,
         rule=rule,
-        summary=finding.summary,
+        summary=summary,
         worst="warning" if finding.learned else "breaking",
         details=msgspec.json.encode(details | times).decode(),
     )

@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 
 import msgspec
 
 from wakeline.domain.monitors.settings import MonitorSettings
-from wakeline.domain.mutes import Mute
 from wakeline.queries.store.bookkeeping import read_bookkeeping
 from wakeline.queries.store.database import Database, Transaction, cypher
 from wakeline.schemas import ids
 from wakeline.schemas.node_state import VersionedCodec
 from wakeline.schemas.observations import PendingAlert
-from wakeline.schemas.times import SECOND, now
+from wakeline.schemas.times import NEVER, SECOND, now
 from wakeline.sinks.alerts.monitors.tables import TableMonitors
 
 SETTLE_SECONDS = 30
@@ -36,11 +35,10 @@ class MonitorRunner:
         self,
         database: Database,
         settings: MonitorSettings,
-        mutes: Sequence[Mute],
         send: Callable[[list[PendingAlert]], None],
         catch_up: Callable[[], bool],
     ) -> None:
-        self._database, self._settings, self._mutes = database, settings, mutes
+        self._database, self._settings = database, settings
         self._send, self._catch_up = send, catch_up
         self._settings_hash = ids.make_id(ids.DEFINITION, msgspec.json.encode(settings))
         self.interrupted()
@@ -49,8 +47,11 @@ class MonitorRunner:
         """Call this at a start, and after an outage. Events that were held up may yet come."""
         self._started_at, self._is_resumed = time.monotonic(), False
 
-    def run(self, at_once: bool = False, clock: Callable[[], int] = now) -> bool:
-        """Gives whether there was news. With `at_once` all input counts as sent, so nothing is left to settle."""
+    def run(self, at_once: bool = False, more_may_come: bool = False, clock: Callable[[], int] = now) -> bool:
+        """Gives whether there was news.
+
+        With `at_once` nothing is left to settle. If more history may come, it is judged only as far as it goes.
+        """
         if not self._is_resumed:
             self._step(lambda _: False, clock())
             self._is_resumed = True
@@ -65,7 +66,9 @@ class MonitorRunner:
             _, has_deadlines, to_relearn = self._work(as_of)
         if has_deadlines and (at_once or time.monotonic() - self._started_at > SETTLE_SECONDS) and self._catch_up():
             self._take_news(as_of)
-            step = partial(TableMonitors.pass_deadlines, history_loaded=at_once or self._is_history_loaded())
+            until = read_bookkeeping(self._database).ended_at if at_once else -NEVER
+            is_loaded = (at_once and not more_may_come) or self._is_history_loaded()
+            step = partial(TableMonitors.pass_deadlines, history_until=as_of if is_loaded else until)
             while self._step(step, as_of):
                 pass
         return bool(has_news)
@@ -91,7 +94,7 @@ class MonitorRunner:
                 return False, []
             if own["settings"] != self._settings_hash:
                 tx.value(cypher("sinks/alerts/monitors/review_all"))
-            monitors = TableMonitors(tx, self._settings, self._mutes, as_of)
+            monitors = TableMonitors(tx, self._settings, as_of)
             worked = step(monitors)
             alerts = [*(_UNSENT.decode(own["unsent"]) if own["unsent"] else ()), *monitors.alerts]
             properties = {"settings": self._settings_hash, "unsent": _UNSENT.encode(alerts) if alerts else None}

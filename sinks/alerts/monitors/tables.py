@@ -2,27 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 
 from wakeline.domain.monitors.settings import MonitorSettings
-from wakeline.domain.monitors.table import MonitorFinding, expected_at, overdue
-from wakeline.domain.mutes import Mute, muted_by
+from wakeline.domain.monitors.table import MonitorFinding, expected_at
 from wakeline.queries.incidents import store as incidents
 from wakeline.queries.lineage.as_of import Period
 from wakeline.queries.lineage.walk import Walker
 from wakeline.queries.monitors import store
 from wakeline.queries.monitors.backtest import MOST_UPDATES
 from wakeline.queries.monitors.failures import final_failures
-from wakeline.queries.monitors.findings import Found, is_excused, last_written, take
+from wakeline.queries.monitors.findings import Found, last_written, next_deadline, take, tuning_of
 from wakeline.queries.monitors.store import Monitor
-from wakeline.queries.monitors.updates import WatchedTable, Written, name_of, recorded_updates, tables_of, updates_in
-from wakeline.queries.mutes import ancestors_of, with_stored
+from wakeline.queries.monitors.updates import WatchedTable, Written, recorded_updates, tables_of, updates_in
 from wakeline.queries.names import names_of
 from wakeline.queries.store.bookkeeping import read_bookkeeping
 from wakeline.queries.store.database import Transaction, cypher
 from wakeline.queries.store.states import States
 from wakeline.schemas import ids
-from wakeline.schemas.alerts import Name
 from wakeline.schemas.observations import PendingAlert
 from wakeline.schemas.times import HOUR, NEVER
 from wakeline.sinks.alerts.monitors import pending
@@ -35,9 +32,8 @@ _UPSTREAM_TABLES = 200
 class TableMonitors:
     """Each step adds to `alerts`, and says whether it found anything to do. The caller holds the monitors' lock."""
 
-    def __init__(self, tx: Transaction, settings: MonitorSettings, mutes: Sequence[Mute], now: int) -> None:
+    def __init__(self, tx: Transaction, settings: MonitorSettings, now: int) -> None:
         self._tx, self._states, self._settings, self._now = tx, States(tx), settings, now
-        self._mutes = with_stored(tx, mutes)
         self.alerts: list[PendingAlert] = []
 
     def take_news(self, until: int) -> bool:
@@ -48,7 +44,7 @@ class TableMonitors:
             size += listed[1]
         states = self._states
         runs = states.runs.all([node for node in nodes if node[0] == ids.RUN])
-        failures = [pending.of_failure(states, run, tables[0]) for run, tables in final_failures(states, runs)]
+        failures = [pending.of_failure(states, run, tables) for run, tables in final_failures(states, runs)]
         self.alerts += {failure.id: failure for failure in reversed(failures)}.values()
         news = updates_in(states, nodes)
         monitors = store.load(self._tx, [table.monitor for table in news])
@@ -75,35 +71,33 @@ class TableMonitors:
             self._store({monitor_id: new})
         return True
 
-    def pass_deadlines(self, history_loaded: bool) -> bool:
-        """Report some of the tables that are late. The graph must have all the events up to `now`."""
+    def pass_deadlines(self, history_until: int) -> bool:
+        """Report some of the tables that are late. The graph must have all the events up to `now`.
+
+        A deadline that had passed before it was set counts only up to `history_until`.
+        """
         states, statement = self._states, cypher("sinks/alerts/monitors/due")
-        due = self._tx.value(statement, now=self._now, history_loaded=history_loaded, limit=_DEADLINES_AT_ONCE)
+        due = self._tx.value(statement, now=self._now, history_until=history_until, limit=_DEADLINES_AT_ONCE)
         monitors = store.load(self._tx, due)
         gone = store.out_of_use(states, monitors)
         kept = {monitor_id: monitor for monitor_id, monitor in monitors.items() if monitor_id not in gone}
         ended_at = read_bookkeeping(self._tx).ended_at
         for monitor in kept.values():
-            monitor.due = self._judge_silence(monitor, ended_at)
+            monitor.due = self._judge_silence(monitor, ended_at, history_until)
         store.save(self._tx, kept)
         if gone:
             self._tx.value(cypher("sinks/alerts/monitors/delete"), ids=list(gone))
         return bool(due)
 
-    def _judge_silence(self, monitor: Monitor, ended_at: int) -> int | None:
+    def _judge_silence(self, monitor: Monitor, ended_at: int, history_until: int) -> int | None:
         """Gives the time at which to look again."""
-        late = self._overdue(monitor)
-        if late is None or late.at > self._now:
+        late = self._deadline(monitor, self._now)
+        if late is None or late.at > self._now or history_until < late.at <= monitor.received_at:
             return late.at if late else None
-        if is_excused(self._states, monitor, late, self._settings.tuning_for(name_of(self._states, monitor.dataset))):
-            return None
-        written = last_written(monitor, late)
-        if self._is_muted(written):
-            return self._now + HOUR  # the mute may end
         is_silent = ended_at < late.details["expected_at"]
         more = {"silent_since": ended_at} if is_silent else {"waiting_for": self._awaited(monitor, late)}
         monitor.faults["freshness"] = late.at
-        self.alerts.append(pending.of_finding(self._states, Found(late, written), more))
+        self.alerts.append(pending.of_finding(self._states, Found(late, last_written(monitor, late)), more))
         return None
 
     def _awaited(self, monitor: Monitor, late: MonitorFinding) -> list[dict[str, str]]:
@@ -116,8 +110,7 @@ class TableMonitors:
             for other in watched.values()
             if other.job not in ("", monitor.job)
             and other.is_in_use(states)
-            and (expected_at(other.learned, self._settings.tuning_for(name_of(states, other.dataset))) or NEVER)
-            < late.at
+            and (expected_at(other.learned, tuning_of(states, other, self._settings)) or NEVER) < late.at
         }
         return [{"namespace": job.namespace, "name": job.name} for job in sorted(names_of(self._tx, jobs).values())]
 
@@ -133,28 +126,18 @@ class TableMonitors:
         return monitors
 
     def _report(self, found: Iterable[Found]) -> None:
-        for one in found:
-            if one.finding.monitor == "volume" or not self._is_muted(one.written):
-                self.alerts.append(pending.of_finding(self._states, one))
+        self.alerts += (pending.of_finding(self._states, one) for one in found)
 
     def _store(self, monitors: dict[str, Monitor], ended: Collection[str] = ()) -> None:
         for monitor in monitors.values():
-            late = self._overdue(monitor)
+            late = self._deadline(monitor, 0)
             monitor.due, monitor.received_at = late.at if late else None, self._now
         if changed := [*monitors, *ended]:
             incidents.lock(self._tx)  # or a review that is under way would miss this, and then put off the next
             store.save(self._tx, monitors)
             self._tx.value(cypher("sinks/alerts/monitors/wake_incidents"), ids=changed, never=NEVER)
 
-    def _overdue(self, monitor: Monitor) -> MonitorFinding | None:
+    def _deadline(self, monitor: Monitor, now: int) -> MonitorFinding | None:
         if "freshness" in monitor.faults or not self._states.datasets.get(monitor.dataset):
             return None
-        return overdue(monitor.learned, self._settings.tuning_for(name_of(self._states, monitor.dataset)))
-
-    def _is_muted(self, written: Written) -> bool:
-        if not self._mutes:
-            return False
-        states, job = self._states, self._states.jobs.get(written.job) if written.job else None
-        names = [name_of(states, name) for name in tables_of(states, [written.dataset])[written.dataset].names]
-        jobs = [Name(job.facts.namespace, job.facts.name), *ancestors_of(states, written.job)] if job else []
-        return muted_by(self._mutes, names, "freshness", jobs)(None)
+        return next_deadline(self._states, monitor, tuning_of(self._states, monitor, self._settings), now)

@@ -6,6 +6,7 @@ import logging
 import threading
 import time
 from collections.abc import Sequence
+from functools import partial
 
 from wakeline.common import topics
 from wakeline.common.admin import Admin
@@ -42,13 +43,14 @@ class MonitorWorker:
         self._stop, self._producer = stop, ConfirmedProducer(kafka)
         self._builder = AlertBuilder(Admin(kafka), database, settings)
         self._searches = GraphSearches(database, self._send, settings, self._builder.catch_up)
-        self._runner = MonitorRunner(database, monitors, settings.mutes, self._send, self._catch_up)
+        self._runner = MonitorRunner(database, monitors, self._send, self._catch_up)
         self._ran_at = self._news_at = time.monotonic()
 
     def deliver(self, records: list[KafkaRecord]) -> None:
         """Raises Stopped."""
-        if any(not request.incidents for request in requests_in(record.value for record in records)):
-            retry(lambda: self._runner.run(at_once=True), what="running monitors", stop=self._stop, longest_pause=2)
+        if requests := [one for one in requests_in(record.value for record in records) if not one.incidents]:
+            run = partial(self._runner.run, at_once=True, more_may_come=all(one.more_may_come for one in requests))
+            retry(run, what="running monitors", stop=self._stop, longest_pause=2)
             self._searches.run_now(self._stop)
 
     def run_if_due(self) -> None:

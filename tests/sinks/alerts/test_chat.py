@@ -13,6 +13,7 @@ from wakeline.common.records import KafkaRecord
 from wakeline.schemas.alerts import AffectedJob, Alert, ColumnName, Impact, Name, SchemaChange, SeenBy
 from wakeline.schemas.incidents import Action, Incident, News
 from wakeline.sinks.alerts.delivery import chat, pagerduty
+from wakeline.sinks.alerts.delivery.endpoint import endpoint_of
 from wakeline.sinks.alerts.delivery.routing import takes
 from wakeline.sinks.alerts.delivery.worker import BURST, Delivery
 from wakeline.sinks.alerts.settings import AlertSettings, Route
@@ -143,7 +144,7 @@ class Clock:
 
 def delivery(receiver, kind, **settings):
     clock, route = Clock(), Route("r", kind, f"{receiver.url}/hook", send="alerts")
-    sender = Delivery(KafkaSettings(), AlertSettings(routes=(route,), **settings), route, "", clock)
+    sender = Delivery(KafkaSettings(), AlertSettings(routes=(route,), **settings), route, endpoint_of(route, ""), clock)
 
     def deliver(*alerts):
         list(sender.deliver([KafkaRecord("alerts", 0, n, None, msgspec.json.encode(a)) for n, a in enumerate(alerts)]))

@@ -3,10 +3,11 @@
 import json
 import random
 
-from tests.events import AIRFLOW_TASK, JOBS, at, commit, done, event, lifecycle, table
+import pytest
+
+from tests.events import AIRFLOW_TASK, JOBS, at, captured, commit, done, event, fleet_commits, lifecycle, table
 from tests.graphs import names
 from wakeline.domain.monitors.settings import MonitorRule, MonitorSettings
-from wakeline.domain.mutes import Mute
 from wakeline.schemas.events import retirement
 from wakeline.schemas.times import to_datetime, to_micros
 
@@ -66,8 +67,8 @@ def test_the_lowest_run_that_writes_stands_for_all_that_fail_with_it(lab):
     assert ("failure", "t", "dag.dbt") in said(lab.monitor(2 * DAY + 2))
 
 
-def test_a_table_is_late_by_its_dags_schedule_unless_it_is_retired_muted_dropped_or_passed_over(lab):
-    jobs = "late", "retired", "muted", "dropped", "moved"
+def test_a_table_is_late_by_its_dags_schedule_unless_it_is_retired_dropped_or_passed_over(lab):
+    jobs = "late", "retired", "dropped", "moved"
     lab.feed(*(task("COMPLETE", job, 5, job) for job in jobs))
     assert lab.monitor(DAY + 300) == []
     lab.feed(
@@ -75,10 +76,10 @@ def test_a_table_is_late_by_its_dags_schedule_unless_it_is_retired_muted_dropped
         done("drop", 10, (), [lifecycle("dropped", "DROP")]),
         task("COMPLETE", "moved", DAY + 5, "elsewhere"),
     )
-    (late,) = lab.monitor(DAY + 400, mutes=[Mute(job="dag.muted")])
+    (late,) = lab.monitor(DAY + 400)
     assert (late.name, to_datetime(late.at)) == ("late", at(DAY + 365))
     assert json.loads(late.details)["expected_at"] == "2026-06-02T00:05:00Z"
-    assert said(lab.monitor(DAY + 500)) == [("freshness", "muted", "dag.muted")]
+    assert late.summary.endswith("It is written by dag.late, in dag, which did start.")
     assert lab.monitor(DAY + 600) == []
 
 
@@ -112,7 +113,8 @@ def test_the_live_monitors_say_just_what_backtest_says(lab):
     live += lab.monitor(70 * DAY)
     result = lab.backtest("t")
     assert [(f.monitor, f.at, f.update_at, f.summary) for f in result.findings] == [
-        (alert.kind, to_datetime(alert.at), to_datetime(alert.since), alert.summary) for alert in live
+        (alert.kind, to_datetime(alert.at), to_datetime(alert.since), alert.summary.partition(" It is")[0])
+        for alert in live
     ]
     assert [(f.monitor[0], (f.at - at(0)).days) for f in result.findings] == list(
         zip("fvvfvf", (25, 32, 40, 47, 55, 60), strict=True)
@@ -143,3 +145,48 @@ def test_the_monitors_get_their_work_in_parts_however_many_tables_one_transactio
     lab.feed(*(task("COMPLETE", f"load{n}", n, f"a{n} b{n}") for n in range(5)))
     assert lab.rows("MATCH (o:Outbox) RETURN o.part, o.size") == [(0, 4), (1, 4), (2, 2)]
     assert len(lab.monitor(2 * DAY)) == 10
+
+
+def test_a_cleared_task_has_its_retries_again(lab):
+    def try_again(tried, phase):
+        return lab.feed(task(phase, "load", tried, "t", tried=tried, retries=1)).monitor(tried + 1)
+
+    lab.feed(task("COMPLETE", "load", 1, "t", retries=1), task("COMPLETE", "load", 2, "t", tried=2, retries=1))
+    assert try_again(3, "FAIL") == []
+    assert said(try_again(4, "FAIL")) == [("failure", "t", "dag.load")]
+    assert try_again(5, "FAIL") == []
+
+
+def test_a_part_of_the_history_is_judged_only_as_far_as_it_goes(lab):
+    lab.feed(task("COMPLETE", "stops", 0, "a"), *(task("COMPLETE", "load", day * DAY, "b") for day in range(3)))
+    assert said(lab.monitor(9 * DAY, more_may_come=True)) == [("freshness", "a", "dag.stops")]
+    assert lab.feed(task("COMPLETE", "load", 3 * DAY, "b")).monitor(9 * DAY, more_may_come=True) == []
+    assert [to_datetime(late.at) for late in lab.monitor(9 * DAY)] == [at(4 * DAY + 360)]
+
+
+def test_a_write_that_both_spark_and_the_log_report_is_one_update(lab):
+    lab.feed(*captured("fleet/spark.jsonl"), *fleet_commits())
+    assert lab.backtest("telematics.vehicles").updates == 5
+
+
+def test_deleting_from_a_delta_table_does_not_make_it_fresh(lab):
+    lab.feed(commit("/lake", 0, 0), commit("/lake", 1, DAY, operation="DELETE"))
+    settings = MonitorSettings(tables=(MonitorRule("/lake", schedule="@daily"),))
+    assert [to_datetime(late.since) for late in lab.monitor(DAY + 400, settings)] == [at(0)]
+
+
+def test_settings_match_a_table_under_any_of_its_names(lab):
+    symlinks = {"identifiers": [{"namespace": "hive://meta:9083", "name": "sales.orders", "type": "TABLE"}]}
+    lab.feed(done("load", 0, (), [table("orders", namespace="s3://lake", symlinks=symlinks)]))
+    settings = MonitorSettings(tables=(MonitorRule("sales.*", schedule="1h"),))
+    assert said(lab.monitor(100, settings)) == [("freshness", "orders", "load")]
+
+
+@pytest.mark.parametrize(
+    ("namespace", "columns", "rows"),
+    [("snowflake://a", "id int", None), ("snowflake://a", None, 500), ("postgres://db:5432", "id int", 500)],
+)
+def test_dbts_count_is_left_out_where_it_is_the_catalogues_total(lab, namespace, columns, rows):
+    model = {"jobType": {"integration": "DBT", "jobType": "MODEL"}}
+    lab.feed(done("model", 0, (), [counted("d.s.t", 500, columns=columns, namespace=namespace)], facets=model))
+    assert lab.rows("MATCH ()-[w:WROTE]->() RETURN w.rows") == [rows]

@@ -26,7 +26,7 @@ NINE = [
     (
         "coupon_code removed from brewly.app.orders, and 1 more change",
         "breaking",
-        "failure:orders freshness:orders schema_drift:orders",
+        "failure:orders freshness:orders schema_drift:orders volume:fct_orders",
     ),
     ("ingest.products failed", "breaking", "failure:products freshness:products"),
     (

@@ -6,61 +6,17 @@ from functools import partial
 import pytest
 
 from tests.events import AIRFLOW_TASK, NS, at, commit, done, event, table
+from tests.sinks.alerts.incidents.story import CHAT, DAY, copy, scheduled
 from wakeline.common.errors import UsageError
 from wakeline.domain.monitors.settings import MonitorRule, MonitorSettings
 from wakeline.queries.store.database import cypher
+from wakeline.schemas.events import COLUMN_ID
 from wakeline.schemas.ids import dataset_id
-from wakeline.schemas.times import to_micros
+from wakeline.sinks.alerts.delivery import chat
 from wakeline.sinks.alerts.incidents import joining
 from wakeline.sinks.alerts.settings import AlertSettings, Route
 
-DAY = 24 * 60
-CHAT = Route("chat", "slack", "https://chat.example/1")
 SLOW_SOURCE = MonitorSettings(tables=(MonitorRule("raw", grace="12h"),))
-
-
-class Story:
-    """Plays events through the monitors, the alerts and the incidents, with a clock of its own."""
-
-    def __init__(self, lab, monkeypatch):
-        self.lab, self.minutes, self.routes = lab, 0, (CHAT,)
-        lab._send_decisions = lambda _: None
-        for module in (joining.__name__, "wakeline.queries.incidents.listing"):
-            monkeypatch.setattr(f"{module}.now", lambda: to_micros(at(self.minutes)))
-
-    def play(self, minutes, *events):
-        """Gives what the routes then hear, as "route event title"."""
-        self.minutes, lab = minutes, self.lab
-        pending = [*lab.feed(*events).stream.pending_alerts, *lab.monitor(minutes)]
-        lab.stream.pending_alerts.clear()
-        for one in sorted(pending, key=lambda one: one.at):
-            lab.raise_alerts([one])
-        news = lab.announce(minutes, AlertSettings(routes=self.routes))
-        return sorted(f"{route} {what} {one.incident.title}" for one in news for route, what in one.events.items())
-
-    def incidents(self):
-        return [(incident.title, incident.status, len(incident.alerts)) for incident in self.lab.incidents()]
-
-
-@pytest.fixture
-def story(lab, monkeypatch):
-    return Story(lab, monkeypatch)
-
-
-def sql(query, owner="data"):
-    return {"sql": {"query": query}, "ownership": {"owners": [{"name": owner}]}}
-
-
-def copy(job, minutes, source, target, columns, phase="COMPLETE", query="*", owner="data"):
-    outputs = [table(target, columns)] if phase == "COMPLETE" else []
-    facets = sql(f"CREATE TABLE {target} AS SELECT {query} FROM {source}", owner)
-    return event(phase, f"{job}@{minutes}", job, minutes, [source], outputs, facets=facets)
-
-
-def scheduled(dag, task, minutes, inputs=(), outputs=(), phase="COMPLETE", cron="0 0 * * *"):
-    airflow = {"airflow": {"dag": {"timetable": {"expression": cron} if cron else {}}}}
-    parent = dag, f"{dag}@{minutes // DAY}"
-    return event(phase, f"{task}@{minutes}", f"{dag}.{task}", minutes, inputs, outputs, parent, run_facets=airflow)
 
 
 def test_a_change_through_ten_tables_and_the_failure_at_the_end_are_one_incident_and_two_messages(story):
@@ -269,6 +225,52 @@ def test_threads_that_join_and_store_at_once_never_deadlock(lab):
     with ThreadPoolExecutor(8) as threads:
         raised = list(threads.map(lambda pending: lab.raise_alerts([pending]), lab.monitor(30)))
     assert len(raised) == len(lab.incidents()) == 24
+
+
+def test_a_late_table_belongs_first_to_its_own_jobs_failure(story):
+    story.play(9, scheduled("a", "load", 1, (), "raw"), scheduled("b", "build", 2, "raw", "first second"))
+    story.play(DAY + 3, scheduled("b", "build", DAY + 2, phase="FAIL"))
+    story.play(DAY + 9, scheduled("a", "load", DAY + 8, phase="FAIL"))
+    story.play(DAY + 600, done("other", DAY + 599))
+    assert story.incidents() == [("b.build failed", "open", 3), ("a.load failed", "open", 2)]
+
+
+def test_a_rename_that_is_undone_is_over(story):
+    def columns(minutes, name):
+        fields = [{"name": name, "type": "text", COLUMN_ID: 1}]
+        return done("load", minutes, (), [table("src", schema={"fields": fields})])
+
+    story.play(2, columns(0, "email"), done("read", 1, "src", "mart"))
+    assert story.play(3, columns(3, "mail")) == ["chat opened email renamed to mail in src"]
+    assert story.play(5, columns(5, "email")) == ["chat resolved email renamed to mail in src"]
+    assert story.incidents() == [("email renamed to mail in src", "resolved", 2)]
+
+
+def test_a_run_that_is_cleared_and_succeeds_again_is_a_recovery(story):
+    def attempt(minutes, end):
+        return event("START", "same", "a", minutes, (), "t"), event(end, "same", "a", minutes + 1, (), "t")
+
+    story.play(2, *attempt(0, "COMPLETE"))
+    assert story.play(12, *attempt(10, "FAIL")) == ["chat opened a failed"]
+    assert story.play(22, *attempt(20, "COMPLETE")) == ["chat resolved a failed"]
+
+
+def test_the_end_of_an_incident_says_what_is_still_stale(story):
+    story.play(3, done("a", 0, (), "t"), done("b", 1, "t", "u"), done("c", 2, "t", "v"))
+    story.play(11, event("FAIL", "1", "a", 10))
+    story.play(22, done("a", 20, (), "t"), done("b", 21, "t", "u"))
+    message = chat.message_of([story.news[0].news_for("chat")], "")
+    assert message.sections[0][1][0] == "Its cause is over."
+    assert message.sections[1] == ("Stale until these have run again", ["c"])
+
+
+def test_a_dated_table_is_not_late_for_ever(story):
+    def load(day):
+        return scheduled("dag", "load", day * DAY, (), f"events_2026060{day + 1}")
+
+    assert story.play(DAY + 600, load(0), load(1)) == []
+    assert story.play(2 * DAY + 600, done("other", 2 * DAY + 599)) == ["chat opened events_* is late"]
+    assert story.play(3 * DAY + 1, load(3)) == ["chat resolved events_* is late"]
 
 
 def test_an_incident_that_a_later_alert_finds_over_is_stored_so(lab):
