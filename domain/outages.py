@@ -9,7 +9,8 @@ from typing import NamedTuple
 from wakeline.domain.dataset_names import platform_of
 
 _CANNOT_CONNECT = re.compile(
-    r"(?i)connect(?:ion)? ?(?:was |is |has been )?(?:refused|reset|timed? ?out|failed|failure|closed|lost|terminated|aborted)"
+    r"(?i)connect(?:ion)? ?(?:was |is |has been )?"
+    r"(?:refused|reset|timed? ?out|failed|failure|closed|lost|terminated|aborted)"
     r"|(?:could ?n[o']t|can ?[n']o?t|can't|unable to|failed to|error while) (?:re)?"
     r"(?:connect|(?:open|establish|obtain|acquire)[\w ]{0,12} connection|(?:translate|resolve) host)"
     r"|(?:lost|terminating|closed the) connection|communications? link failure|server has gone away"

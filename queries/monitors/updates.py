@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from wakeline.domain.current_lineage import is_drop, succeeded_at
+from wakeline.domain.current_lineage import is_drop, log_read_until, succeeded_at
 from wakeline.domain.file_series import series_pattern
 from wakeline.domain.monitors.housekeeping import HOUSEKEEPING, only_tidies
 from wakeline.domain.monitors.table import Update
@@ -75,10 +75,9 @@ def updates_in(states: States, nodes: Collection[str]) -> dict[WatchedTable, lis
     by_table, clock = defaultdict(list), now()
     for written in sorted(found, key=lambda written: (written.update.at, written[1:6])):
         table = by_monitor.setdefault(tables[written.dataset].monitor, tables[written.dataset])
-        heads = [head for name in tables[written.dataset].names for head in states.datasets[name].facts.tables.values()]
-        if written.job and heads:  # the log has every write up to when it was read, and counts each
-            is_past_log = written.update.at > max(max(head.at, head.read_at) for head in heads)
-            update = replace(written.update, rows=None, is_new_data=is_past_log)
+        logged_until = max(log_read_until(states.datasets[name].facts) for name in tables[written.dataset].names)
+        if written.job and logged_until >= 0:  # the log has every write up to then, and counts each
+            update = replace(written.update, rows=None, is_new_data=written.update.at > logged_until)
             written = written._replace(update=update, may_be_empty=False)
         if written.update.at > clock + HOUR:  # from a wrong clock, it would hide all updates until then
             written = written._replace(update=replace(written.update, at=clock))
