@@ -13,7 +13,7 @@ from wakeline.producers.facets import custom_facet
 from wakeline.producers.python.data import Data
 from wakeline.producers.python.events import TaskReport, standard_facet
 from wakeline.producers.python.places import DatasetKey, csv_header, location_of
-from wakeline.producers.python.trace import SeenDataset, Trace
+from wakeline.producers.python.trace import SeenDataset, Trace, to_json
 from wakeline.schemas.python_facet import (
     PYTHON_FACET,
     PYTHON_FACET_VERSION,
@@ -41,13 +41,14 @@ def report_of(trace: Trace) -> TaskReport:
     files = [trace.tree.file(trace.entry), *trace.tree.files.values()]
     code = dict(sorted((file.name, file.digest) for file in files if file.module.body))
     facet = PythonFacet(PYTHON_FACET_VERSION, tuple(steps), code)
-    return TaskReport(
-        {PYTHON_FACET: custom_facet(**json.decode(json.encode(facet)))},
+    report = TaskReport(
+        {PYTHON_FACET: custom_facet(**json.decode(to_json(facet)))},
         # A file that the task also wrote has one schema in the event: the new one.
         [_dataset(key, trace.inputs[key], "Input", has_schema=key not in outputs) for key in inputs],
         [_output(key, trace.outputs[key], facet.steps) for key in outputs],
         {location_of(*key): trace.outputs[key].commits for key in outputs if trace.outputs[key].commits},
     )
+    return json.decode(to_json(report), type=TaskReport)
 
 
 def _add_opened_files(trace: Trace) -> None:

@@ -21,6 +21,11 @@ _MOST_BYTES = 250_000
 _MOST_UNWATCHED = 200
 
 
+def to_json(value: object) -> bytes:
+    """A name may be of a subclass of `str`, as numpy's and SQLAlchemy's are."""
+    return json.encode(value, enc_hook="".join)
+
+
 class TooManyStepsError(Exception):
     pass
 
@@ -84,7 +89,7 @@ class Trace:
 
     def add(self, step: Step, key: Hashable = None) -> int:
         """The position of the step, or of its like. Raises TooManyStepsError."""
-        encoded = json.encode(step)
+        encoded = to_json(step)
         if (key := key or encoded) not in self._positions:
             if len(self.steps) >= _MOST_STEPS or self._bytes + len(encoded) > _MOST_BYTES:
                 raise TooManyStepsError
