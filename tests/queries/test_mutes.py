@@ -6,9 +6,13 @@ import pytest
 from msgspec.structs import replace
 
 from tests.events import JOBS, NS, at, done, table
+from wakeline.common.admin import Admin
+from wakeline.common.decisions import send_decisions
 from wakeline.common.errors import UsageError
 from wakeline.common.parse_time import parse_user_end
 from wakeline.sinks.alerts.build import build_alert
+from wakeline.sinks.alerts.builder import AlertBuilder
+from wakeline.sinks.alerts.settings import AlertSettings
 
 
 @pytest.fixture
@@ -69,3 +73,12 @@ def test_an_end_is_in_the_future_and_includes_its_day():
     assert parse_user_end("2030-01-31").isoformat() == "2030-01-31T23:59:59.999999+00:00"
     assert parse_user_end("2030-01-31T06:00+01:00").isoformat() == "2030-01-31T05:00:00+00:00"
     assert parse_user_end("2h") > datetime.now(timezone.utc) + timedelta(hours=1)
+
+
+def test_a_mute_holds_without_the_graph(lab, kafka):
+    lab._send_decisions = lambda decided: send_decisions(kafka, decided)
+    builder, pending = AlertBuilder(Admin(kafka), None, AlertSettings()), lab.stream.pending_alerts
+    lab.mute("x.orders")
+    assert [alert.muted for _, alert in builder.without_impact(pending)] == [True]
+    lab.unmute("x.orders")
+    assert [alert.muted for _, alert in builder.without_impact(pending)] == [False]

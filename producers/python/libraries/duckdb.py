@@ -16,6 +16,7 @@ from wakeline.producers.python.hooks import Watch
 from wakeline.producers.python.operations import BY_POSITION
 from wakeline.producers.python.places import SqlServer, file_named
 from wakeline.producers.python.rules import FrameRule, give
+from wakeline.producers.python.trace import Trace
 
 _STRING = r"'(?:[^']|'')*'"
 _FILE_FUNCTION = re.compile(
@@ -25,6 +26,7 @@ _FILE_FUNCTION = re.compile(
 _FILE_AS_TABLE = re.compile(rf"(?i)\b(from|join)\s+({_STRING}|\"[^\"]*\.(?:csv|parquet|json)\w*\")")
 _COPY_TO = re.compile(rf"(?is)(.*?)\bcopy\s+(?:\((.*)\)|([\w.\"]+))\s+to\s+({_STRING})(.*)")
 _COPY_FROM = re.compile(rf"(?is)\bcopy\s+([\w.\"]+\s*(?:\([^()]*\))?)\s*from\s+({_STRING})[^;]*")
+_MAY_NAME_FILE = re.compile(r"(?i)(?:from|join|to)\s+'|read_|_scan")
 _BY_POSITION = re.compile(r"(?i)\b(?:names|columns)\s*=|header\s*=\s*(?:false|0)")
 
 
@@ -155,6 +157,13 @@ def _fetch(call: LibraryCall) -> None:
 
 FRAMES = {"duckdb:DuckDBPyRelation": lambda relation: (relation.columns, ())}
 
+
+def _is_repeat(trace: Trace, args: tuple[Any, ...]) -> bool:
+    """A statement that differs from an earlier one only in its values may still name another file."""
+    text = args[1] if len(args) > 1 and isinstance(args[1], str) else ""
+    return not _MAY_NAME_FILE.search(text) and statements.is_repeat(trace, args)
+
+
 _FETCHES = {
     "df to_df fetchdf fetch_df fetch_df_chunk pl arrow to_arrow_table fetch_arrow_table to_arrow_reader": _fetch,
     "fetch_arrow_reader fetch_record_batch fetchnumpy": _fetch,
@@ -163,7 +172,7 @@ _FETCHES = {
 _CONNECTION = {
     **_FETCHES,
     "sql query from_query": Watch(_sql, reads_variables=True),
-    "execute executemany": Watch(_sql, reads_variables=True, skips=statements.is_repeat, most_calls=None),
+    "execute executemany": Watch(_sql, reads_variables=True, skips=_is_repeat, most_calls=None),
     "table view": Watch(_as_sql("SELECT * FROM {0}"), reads_variables=True),
     "append": _as_sql("INSERT INTO {0} SELECT * FROM other"),
     "register": _register,

@@ -4,6 +4,7 @@ import os
 import tempfile
 from types import SimpleNamespace
 
+import duckdb
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -157,3 +158,17 @@ def test_declared_columns_add_to_what_was_seen(shop):
 def test_columns_that_cannot_be_used_are_logged(wrong, caplog):
     assert observe(lambda: declare(**wrong))[1] == ()
     assert "The columns are left out" in caplog.text
+
+
+def test_a_file_that_duckdb_reads_after_many_statements_is_still_seen(tmp_path):
+    for name in "ab":
+        (tmp_path / f"{name}.csv").write_text("id\n1\n")
+
+    def task():
+        with duckdb.connect() as connection:
+            for _ in range(250):
+                connection.execute("SELECT 1")
+            for name in "ab":
+                connection.execute(f"SELECT id FROM '{tmp_path}/{name}.csv'").fetchall()
+
+    assert [dataset["name"][-5:] for dataset in observe(task)[0].inputs] == ["a.csv", "b.csv"]

@@ -352,14 +352,14 @@ def test_statistics_replace_and_the_version_read_is_the_one_named(tell):
 
 def test_odd_names_ids_and_text_are_kept_as_they_are(tell):
     odd = "a:b/c+d@e `}) DETACH DELETE n //"
-    sql = {"sql": {"query": "select '\0'"}}
+    sql = {"sql": {"query": "select `a\0`"}}
     graph = tell(
         event("COMPLETE", "not a uuid", "j", 1, [table("b:c", namespace="a")], [table(odd, namespace=odd)], facets=sql),
         event("FAIL", "not a uuid", "k", 1, [table("c", namespace="a:b", schema={"fields": None})]),
     )
     assert graph.rows("MATCH (r:Run)-[:RUN_OF]->(j) RETURN j.name, r.state") == [("j", "COMPLETE"), ("k", "FAIL")]
     assert graph.rows("MATCH (d:Dataset) RETURN d.name") == [odd, "b:c", "c"]
-    assert graph.rows("MATCH (j:Job {name: 'j'}) RETURN j.sql") == ["select '\0'"]
+    assert graph.rows("MATCH (j:Job {name: 'j'}) RETURN j.sql") == ["select `a\0`"]
 
 
 def test_a_year_of_partitions_is_one_dataset_and_staging_is_not_production(lab):

@@ -1,7 +1,11 @@
 """Jobs that can't connect to one system are one incident, and each team hears of it once."""
 
-from tests.events import NS, at, done, event
+import json
+from datetime import datetime
+
+from tests.events import NS, at, captured, done, event, table
 from tests.sinks.alerts.incidents.story import CHAT, DAY, copy
+from tests.support import DATA
 from wakeline.producers.catalog.events import PRODUCER
 from wakeline.schemas.events import watcher_event
 from wakeline.schemas.times import to_micros
@@ -70,3 +74,21 @@ def test_the_catalogue_watchers_lost_connection_joins_it(story):
     assert story.play(2, failed("a", 2, ERRORS[2])) == [f"chat worsened {DOWN}"]
     assert story.play(4, watcher(3, ""), done("a", 4, (), "a_out")) == [f"chat resolved {DOWN}"]
     assert story.lab.rows("MATCH (j:Job) WHERE j._unseen RETURN j.name") == []
+
+
+def test_parlos_five_tasks_that_lose_their_database_are_one_incident(story):
+    edges = json.loads((DATA / "parlo/truth.json").read_text())["table_edges"]
+    events = [one for one in captured("parlo/declared.jsonl.gz") if one["job"]["name"].startswith("parlo_bronze")]
+    for one in events:  # what `declare` adds
+        one["outputs"] += [
+            table(edge["target"], namespace="file") for edge in edges if edge["job"] == one["job"]["name"]
+        ]
+    minutes, title = (
+        (datetime.fromisoformat("2026-12-30T02:59+00:00") - at(0)).total_seconds() / 60,
+        "can't connect to 127.0.0.1:25511",
+    )
+    assert story.play(minutes, *(one for one in events if one["eventTime"] < "2026-12-30T02:59")) == [
+        f"chat opened {title}"
+    ]
+    assert story.play(minutes + 3, *events) == [f"chat resolved {title}"]
+    assert story.incidents() == [(title, "resolved", 5)]
