@@ -138,8 +138,9 @@ class RunRanking(NamedTuple):
 
 def rank_runs(runs: Iterable[StoredRun], before: int = NEVER) -> RunRanking:
     """Rank a job's runs as they were just before a time. Unfinished runs count only until one has succeeded."""
-    successful, unfinished = [], []
+    successful, unfinished, unwritten = [], [], set[tuple[str, str]]()
     for stored in runs:
+        unwritten.update((stored.facts.id, dataset) for dataset in stored.unwritten)
         span, since, end = stored.facts.span, succeeded_at(stored), end_of(stored)
         if since is not None and since < before:
             successful.append(stored.facts)
@@ -156,7 +157,7 @@ def rank_runs(runs: Iterable[StoredRun], before: int = NEVER) -> RunRanking:
         if group == groups[0]:
             latest.setdefault(_sql_content(run) if run.has_code else inputs, run)
         for output in output_lineages(run):
-            if winners.setdefault(output.target, group) == group:
+            if (run.id, output.target) not in unwritten and winners.setdefault(output.target, group) == group:
                 content = inputs, output.lineage, output.sources, overwrites(run, output.target), run.source
                 writers[output.target].setdefault(content, (run, output))
         for dataset in run.outputs if successful else ():

@@ -51,6 +51,9 @@ class CreatedSchema(Struct, frozen=True, order=True, array_like=True, gc=False):
 class StoredRun(Struct, frozen=True, omit_defaults=True, gc=False):
     facts: RunFacts
     closed: Text | None = None  # the final state that its DAG run reported, if it has none of its own
+    unwritten: tuple[
+        str, ...
+    ] = ()  # the Delta tables that it lists as outputs, and whose logs show no commit in its time
 
 
 class LineageCount(Struct, frozen=True, order=True, array_like=True, gc=False):

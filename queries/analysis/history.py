@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from wakeline.domain.change_dedup import ChangeDeduplicator
 from wakeline.domain.current_lineage import schemas_of, state_of
 from wakeline.domain.dataset_names import platform_of
+from wakeline.domain.delta_timeline import CUT_OFF, shows_no_commit
 from wakeline.domain.producer_profiles import profile_named
 from wakeline.domain.schema_history import DELTA, SchemaTransition, compact, in_log_order, transitions
 from wakeline.domain.schema_timeline import created_schema_id
@@ -123,18 +124,11 @@ def uncommitted(states: States, names: Collection[str], commits: Sequence[Row]) 
     times = [commit["_at"] for commit in in_time]
     found = []
     for run in states.tx.value(cypher("queries/runs_without_commits"), datasets=list(names)):
-        place = bisect_left(times, run["_first"] - 1000)
+        place = bisect_left(times, run["_first"] - CUT_OFF)
         before, after = in_time[place - 1] if place else None, in_time[place] if place < len(times) else None
-        if before and not (after and after["_at"] <= run["_last"]) and is_known_until(before, after, run["_last"]):
+        if shows_no_commit(before, after, run["_last"]):
             found.append(Run.of(run))
     return found
-
-
-def is_known_until(before: Row, after: Row | None, time: int) -> bool:
-    """Whether the log has been read from the commit `before` until after `time`, with no version missing."""
-    if after and after["table_id"] == before["table_id"]:
-        return bool(after["version"] == before["version"] + 1)
-    return after is None and before["_read_at"] > time
 
 
 def _described(step: SchemaTransition, run: Row | None) -> SchemaStep:

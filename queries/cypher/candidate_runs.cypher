@@ -4,7 +4,9 @@ UNWIND $p.jobs AS job
 CALL (job) {
   MATCH (j:Job {id: job})<-[:RUN_OF]-(r:Run)
   WHERE r._succeeded < $p.before AND NOT r.id IN $p.without
-  UNWIND [null] + [(r)-[w:WROTE]->(d) | [d.id, w.lifecycle IS NOT NULL AND w.lifecycle = 'DROP']] AS output
+  UNWIND [null] + [
+    (r)-[w:WROTE]->(d) WHERE NOT d.id IN coalesce(r._unwritten, []) | [d.id, coalesce(w.lifecycle, '') = 'DROP']
+  ] AS output
   WITH j, output, max([r._last, r.run_id, r.id])[2] AS winner
   WITH DISTINCT j, winner
   MATCH (r:Run {id: winner})

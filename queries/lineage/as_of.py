@@ -161,7 +161,7 @@ class Period:
         for stored in self.states.runs.all(self._candidates[job_id]) if self._since != NEVER else ():
             if succeeded_at(stored) is not None and last_time(stored.facts) >= self._since:
                 runs[stored.facts.id] = stored.facts
-                outputs.update(output_lineages(stored.facts))
+                outputs.update(o for o in output_lineages(stored.facts) if o.target not in stored.unwritten)
                 reads.update(stored.facts.inputs)
         if self._since != NEVER and job.retired_at is None:
             outputs.update(with_resolved((output for use in job.uses.values() for output in use.current), job.resolved))

@@ -17,12 +17,14 @@ from wakeline.sinks.graph.changeset import Changeset
 from wakeline.sinks.graph.hierarchy import inherit
 from wakeline.sinks.graph.job_update import ChangedRuns, JobUpdate
 from wakeline.sinks.graph.repeats import count_repeats
+from wakeline.sinks.graph.unwritten import mark_unwritten
 
 
 def derive(changeset: Changeset, afresh: Collection[str] = ()) -> None:
     """The jobs in `afresh` have all their lineage worked out again, and not only what the changed runs name."""
-    # 1. End the task runs whose DAG run has reported their state.
+    # 1. End the task runs whose DAG run has reported their state, and check claimed writes against Delta logs.
     _close_tasks(changeset)
+    mark_unwritten(changeset)
     # 2. Pass owners and retirement down from parent jobs.
     inherit(changeset)
     # 3. Count the lineage of each changed run, and rank it against its job's deciding runs.
@@ -96,7 +98,7 @@ def _close(changeset: Changeset, run: StoredRun) -> None:
     if tasks and facts.job in tasks.jobs and began is not None and began <= time_of(tasks.at):
         closed = Text(tasks.at, tasks.states[tasks.jobs.index(facts.job)])
     if closed != run.closed:
-        changeset.runs[facts.id] = StoredRun(facts, closed)
+        changeset.runs[facts.id] = replace(run, closed=closed)
 
 
 def _rank(changeset: Changeset, updates: list[JobUpdate]) -> None:

@@ -200,4 +200,6 @@ def _is_retraction(old: StoredRun, new: StoredRun) -> bool:
         return True
     before, after = old.facts, new.facts
     moved = before.parent and after.parent and before.parent.value != after.parent.value
-    return bool(moved) or any(is_drop(before, dataset) != is_drop(after, dataset) for dataset in before.outputs)
+    if moved or set(new.unwritten) - set(old.unwritten):
+        return True
+    return any(is_drop(before, dataset) != is_drop(after, dataset) for dataset in before.outputs)

@@ -65,6 +65,7 @@ def run_node(run: StoredRun) -> Properties:
         "_last": span and last_time(facts),
         "_ended": ended,
         "_succeeded": succeeded_at(run),
+        "_unwritten": list(run.unwritten) or None,
     }
 
 

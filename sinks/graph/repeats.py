@@ -50,7 +50,7 @@ def _newest_repeat(changeset: Changeset, job_id: str, changed: ChangedRuns) -> R
     if not old or job.awaits_migration or old.retired_at is not None or job.retired_at is not None:
         return None
     last = changeset.runs.get(job.latest_runs[0]) if len(job.latest_runs) == 1 else None
-    if last is None or succeeded_at(last) is None:
+    if last is None or succeeded_at(last) is None or any(run.unwritten for run in (last, *(new for _, new in changed))):
         return None
     content, since = content_of(last.facts), last_time(last.facts)
     for was, run in changed:

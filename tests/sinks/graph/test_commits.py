@@ -172,3 +172,13 @@ def test_after_one_scan_the_tables_schema_and_history_follow_its_jobs(lab):
     assert seen() == ([("id", "bigint")], [("added", "fax", True), ("removed", "fax", False)])
     lab.feed(*scanned(20, commit(T, 2, 12, "id long")))
     assert seen() == ([("id", "long")], [("added", "fax", True), ("removed", "fax", True)])
+
+
+@pytest.mark.parametrize("log_first", [False, True])
+def test_a_write_that_the_log_shows_was_rejected_is_not_current(lab, log_first):
+    for part in (fleet_commits(), captured("fleet/spark.jsonl"))[:: 1 if log_first else -1]:
+        lab.feed(*part)
+    into = (
+        "MATCH (a)-[f:FEEDS]->(b:Dataset) WHERE b.name ENDS WITH '/vehicles' RETURN split(a.name, '/')[-1], f.current"
+    )
+    assert lab.rows(into) == [("odometer_baseline", False), ("vehicle_updates", True), ("vehicles.csv", True)]

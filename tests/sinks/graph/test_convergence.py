@@ -160,7 +160,17 @@ def story(rng):
     return items
 
 
-STORIES = {story: 0, sql_story: 1, growing_story: 2}
+def spark_story(rng):
+    """Writes to a Delta table, of which many have no commit."""
+    items, spark, lake = [], {"jobType": {"integration": "SPARK"}}, [table("/lake/t", namespace="file")]
+    for number in range(14):
+        job, began, parent = rng.choice("pq"), rng.randrange(30), rng.choice([None, None, ("app", "a0"), ("app", "a1")])
+        items.append(event("START", f"r{number}", job, began, rng.choice(TABLES), lake, parent, spark))
+        items.append(event("COMPLETE", f"r{number}", job, began + 1, facets=spark))
+    return items + [commit("/lake/t", *made) for made in enumerate(sorted(rng.choices(range(25), k=7)))]
+
+
+STORIES = {story: 0, sql_story: 1, growing_story: 2, spark_story: 2}
 """Each kind of story, and how many fewer seeds it gets."""
 
 
