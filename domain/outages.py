@@ -10,10 +10,10 @@ from wakeline.domain.dataset_names import platform_of
 
 _CANNOT_CONNECT = re.compile(
     r"(?i)connect(?:ion)? ?(?:was |is |has been )?"
-    r"(?:refused|reset|timed? ?out|failed|failure|closed|lost|terminated|aborted)"
+    r"(?:refused|reset|timed? ?out|failed|failure|closed (?:by|unexpectedly)|lost|aborted)"
     r"|(?:could ?n[o']t|can ?[n']o?t|can't|unable to|failed to|error while) (?:re)?"
     r"(?:connect|(?:open|establish|obtain|acquire)[\w ]{0,12} connection|(?:translate|resolve) host)"
-    r"|(?:lost|terminating|closed the) connection|communications? link failure|server has gone away"
+    r"|(?:lost|closed the) connection|due to administrator command|communications? link failure|server has gone away"
     r"|connection (?:attempt|to [^\n]{1,300}?) (?:has )?(?:refused|failed|timed out)|actively refused"
     r"|ECONN(?:REFUSED|RESET)|(?:no route to|unknown|no such) ?(?:\w+ server )?host"
     r"|(?:host|network) is unreachable|name or service not known|failure in name resolution|getaddrinfo"
@@ -30,6 +30,7 @@ _ADDRESSES = [
     for form in (
         rf"(?:server at|host[ =]) ?{_HOST}(?: \([^()]*\))?(?:,| and accepting\D{{0,40}}) ?port[ =](?P<port>\d+)",
         rf"(?:server (?:on|at|host)|host name|UnknownHostException:) (?=[\"']|\S+$){_HOST}(?P<port>)",
+        rf"\burl: ?\w+://{_HOST}(?P<port>)(?:/|\s|$)",
         rf"(?:\b(?:to|at|on|DB:|ECONNREFUSED)\s+|\w://)[\"'(]?{_HOST}(?:/[\d.]+)?:(?P<port>\d{{2,5}})\b",
     )
 ]
@@ -41,6 +42,8 @@ _DRIVERS = {
     "oracle": "oracle|ORA-",
     "s3": r"endpoint URL|boto|\bs3\b",
     "kafka": "kafka|broker",
+    "https": r"HTTPS?(?:Error|Connection| \d)|urllib|requests\.|\b50[23]\b",
+    "other": r"smtp|redis\b|ftp|ssh|paramiko|mongo|ldap",
 }
 
 

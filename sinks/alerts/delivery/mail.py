@@ -31,6 +31,8 @@ class Mail:
         except smtplib.SMTPResponseException as error:
             is_too_bad = isinstance(error, smtplib.SMTPDataError) and error.smtp_code >= 500
             return self._refusal(error.smtp_code, error.smtp_error, permanent=is_too_bad)
+        except UnicodeError:
+            return PostResult("SMTP takes only ASCII in a user's name and password")
         except OSError as error:
             return PostResult(with_reason(self._route, "no answer", str(error)))
         # The others have it, and would get it again with each try.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from http.client import HTTPException
 from typing import Any
 
 from slack_sdk import WebClient
@@ -41,7 +42,7 @@ class SlackBot:
             code, headers = str(reply.get("error") or ""), {name.lower(): v for name, v in reply.headers.items()}
             problem = with_reason(self._route, f"HTTP {reply.status_code}", code)
             return PostResult(problem, code in _MESSAGE_AT_FAULT, seconds_to_wait(headers.get("retry-after", "")))
-        except (SlackClientError, OSError) as error:
+        except (SlackClientError, HTTPException, OSError) as error:
             return PostResult(f"no answer ({type(error).__name__})")
         return PostResult()
 
