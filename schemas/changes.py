@@ -23,3 +23,7 @@ class Change(msgspec.Struct, frozen=True):
     to: str | None = None
     optional: bool | None = True  # whether writers may still leave the column out; None if that is not known
     rule: Constraint | None = None  # the database's constraint that is added or removed
+
+    def identity(self) -> dict[str, object]:
+        """What an alert's id is made from. It must stay as it is, or an upgrade would repeat alerts under new ids."""
+        return {name: getattr(self, name) for name in self.__struct_fields__[:6]}

@@ -124,7 +124,10 @@ class PendingAlert(Struct, frozen=True):
         """Split it in two, for when it has too many changes for one record."""
         middle = len(self.changes) // 2
         parts = self.changes[:middle], self.changes[middle:]
-        return [replace(self, id=ids.make_id(ids.ALERT, self.id, part), changes=part) for part in parts]
+        return [
+            replace(self, id=ids.make_id(ids.ALERT, self.id, [*map(Change.identity, part)]), changes=part)
+            for part in parts
+        ]
 
 
 class MonitorRequest(Struct, frozen=True):

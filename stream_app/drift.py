@@ -73,7 +73,7 @@ def _drift_alerts(
     name = dataset.namespace, dataset.name
     found = transitions(observations, lambda schema: schemas[schema].open(SCHEMA), platform_of(dataset.namespace))
     for since, first, changes in deduplicator.unreported_transitions(found):
-        alert_id = ids.make_id(ids.ALERT, *name, first.at, changes)
+        alert_id = ids.make_id(ids.ALERT, *name, first.at, [change.identity() for change in changes])
         seen_by = first.source, first.job_namespace, first.job_name, first.run_id
         version = first.version if first.version >= 0 else None
         yield PendingAlert(alert_id, "schema_drift", *name, since, first.at, *seen_by, version, tuple(changes))

@@ -15,7 +15,7 @@ from tests.databases import Postgres
 from tests.environments import DBT, environment
 from wakeline.schema_files import read_manifest, with_seed_columns
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.judge
 
 ALL, FEWER, MORE = "id, a, b, at", "id, a, at", "id, a, b, at, 1 as c"
 SOURCE = "{{ source('raw', 'rows') }}"
