@@ -85,6 +85,10 @@ class Admin:
                     f"it has {self.partitions(changelog)}, not {self.partitions(source)}"
                 )
 
+    def unread(self, topic: str, read_to: Offsets) -> tuple[Offsets, Offsets]:
+        """The starts and ends of what a reader that has come this far has yet to read."""
+        return {p: max(at, read_to.get(p, 0)) for p, at in self.starts([topic]).items()}, self.ends([topic])
+
     def topic_id(self, topic: str) -> str:
         """It differs between clusters, and for a topic that was deleted and created again."""
         with self._reaching():

@@ -38,8 +38,7 @@ class DecisionReader:
 
     def latest(self) -> list[Decision]:
         """That of each key. Blocks, and raises UnreachableError."""
-        starts = {p: max(at, self._read_to.get(p, 0)) for p, at in self._admin.starts([topics.DECISIONS]).items()}
-        ends = self._admin.ends([topics.DECISIONS])
+        starts, ends = self._admin.unread(topics.DECISIONS, self._read_to)
         for record in read_between(self._admin.kafka, starts, ends, self._group):
             with suppress(MalformedRecordError):  # the graph sink reports it
                 if (new := DECISION.decode(record.value)).kind in self._kinds:

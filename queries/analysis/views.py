@@ -15,7 +15,6 @@ from wakeline.queries.lineage.walk import Walker
 from wakeline.schemas import ids
 from wakeline.schemas.alerts import Verdict
 from wakeline.schemas.changes import Change
-from wakeline.schemas.definitions import SQL_USAGE
 
 V = TypeVar("V", bound=Verdict)
 
@@ -54,8 +53,7 @@ def _views_using(period: Period, dataset: str, column: str | None, gone: Collect
         if not hop.far or hop.alias or hop.far in gone:
             continue
         job = hop.job or ids.derivation_id(hop.far)
-        resolved = states.jobs[job].resolved
-        usages = (usage.open(SQL_USAGE) for usage in states.definitions.all(resolved.usages if resolved else ()))
+        usages = states.usages_of(states.jobs[job])
         if is_view(period, hop.far) or any(hop.far in usage.views for usage in usages):
             outputs = (output for output in period.in_force([job])[job].outputs if output.target == hop.far)
             edges = (edge for output in outputs if (found := states.lineage(output.lineage)) for edge in found.edges)

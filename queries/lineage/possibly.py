@@ -10,7 +10,6 @@ from wakeline.queries.lineage.as_of import JobLineage, Period
 from wakeline.queries.lineage.walk import MAX_NODES, ColumnKey, Walk, Walker
 from wakeline.queries.store.states import States
 from wakeline.schemas import ids
-from wakeline.schemas.definitions import SQL_USAGE, SqlUsage
 
 
 def possibly_linked(
@@ -43,9 +42,10 @@ def _has_gap(
     states: States, job: str, lineage: JobLineage, source: str, target: str, columns: Collection[str], downstream: bool
 ) -> bool:
     facts = states.jobs[job].facts
-    if facts.is_statement and facts.parent and any(target in u.writes for u in _usages(states, facts.parent.value)):
+    parent = states.jobs.get(facts.parent.value) if facts.is_statement and facts.parent else None
+    if any(target in usage.writes for usage in states.usages_of(parent)):
         return False  # its parent has the SQL, and answers for it
-    usages = [usage for usage in _usages(states, job) if source in usage.reads]
+    usages = [usage for usage in states.usages_of(states.jobs[job]) if source in usage.reads]
     doubted = [doubt.column for usage in usages for doubt in usage.doubts if doubt.dataset in ("", source)]
     if any(not downstream or not name or overlaps(name, column) for name in doubted for column in columns):
         return True
@@ -56,8 +56,3 @@ def _has_gap(
         return any(overlaps(name, column) for name in needed for column in columns)
     found = (states.lineage(output.lineage) for output in lineage.outputs if output.target == target)
     return not any(edge.dataset == source for each in found if each for edge in each.edges)
-
-
-def _usages(states: States, job: str) -> list[SqlUsage]:
-    resolved = stored.resolved if (stored := states.jobs.get(job)) else None
-    return [usage.open(SQL_USAGE) for usage in states.definitions.all(resolved.usages if resolved else ())]

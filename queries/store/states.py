@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 from cachetools import LRUCache
 
 from wakeline.queries.store.database import Transaction, cypher
-from wakeline.schemas.definitions import LINEAGE, SCHEMA, DatasetLineage, Definition, Schema
+from wakeline.schemas.definitions import LINEAGE, SCHEMA, SQL_USAGE, DatasetLineage, Definition, Schema, SqlUsage
 from wakeline.schemas.ids import LABELS, use_id
 from wakeline.schemas.node_state import (
     DatasetUse,
@@ -106,6 +106,11 @@ class StateView:
     def lineage(self, lineage_id: str) -> DatasetLineage | None:
         """None for an empty id."""
         return self.definitions[lineage_id].open(LINEAGE) if lineage_id else None
+
+    def usages_of(self, job: StoredJob | None) -> list[SqlUsage]:
+        """What the job's latest code needs."""
+        usages = job.resolved.usages if job and job.resolved else ()
+        return [usage.open(SQL_USAGE) for usage in self.definitions.all(usages)]
 
     def uses_of(self, job: StoredJob, datasets: Collection[str] | None = None) -> dict[str, DatasetUse]:
         """The job's uses of some datasets, or else of all that it has ever named."""

@@ -85,8 +85,7 @@ class AlertCompleter:
 
     def read_topic(self) -> None:
         """Call this before the other methods. Blocks on Kafka, and raises UnreachableError."""
-        starts = {p: max(at, self._read_to.get(p, 0)) for p, at in self._admin.starts([topics.ALERTS]).items()}
-        ends = self._admin.ends([topics.ALERTS])
+        starts, ends = self._admin.unread(topics.ALERTS, self._read_to)
         for record in read_between(self._admin.kafka, starts, ends, topics.RECORD_GROUP):
             with suppress(msgspec.DecodeError):  # each route makes a dead letter of it
                 sent = msgspec.json.decode(record.value, type=_FirstSent)
