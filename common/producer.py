@@ -6,6 +6,11 @@ from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
 from wakeline.common.errors import UnreachableError, UsageError
 from wakeline.common.kafka import KafkaSettings
+from wakeline.schemas.limits import RECORD_BYTES
+
+
+class RecordTooLargeError(UnreachableError):
+    """The broker refused a record for its size."""
 
 
 class ConfirmedProducer:
@@ -16,13 +21,14 @@ class ConfirmedProducer:
 
     def __init__(self, kafka: KafkaSettings, timeout: float = 30) -> None:
         self._kafka = kafka
-        self._failure: str | None = None
+        self._failure: tuple[str | None, KafkaError] | None = None
         config = {
             "enable.idempotence": True,
             "compression.type": "lz4",
             "linger.ms": 20,
             "delivery.report.only.error": True,
-            "message.max.bytes": kafka.max_message_bytes,
+            "message.max.bytes": max(RECORD_BYTES, kafka.max_message_bytes),
+            "batch.size": min(kafka.max_message_bytes, 1_000_000),
             "message.timeout.ms": int(timeout * 1000),
             "queue.buffering.max.kbytes": 65_536,
         }
@@ -51,7 +57,7 @@ class ConfirmedProducer:
             except BufferError:
                 self._producer.poll(0.05)
             except KafkaException as error:
-                self._failure = f"{self._kafka.named(topic)}: {error.args[0].str()}"
+                self._failure = self._kafka.named(topic), error.args[0]
 
     def flush(self) -> None:
         """Block until each queued record is acknowledged. Raises UnreachableError if one was not."""
@@ -59,8 +65,10 @@ class ConfirmedProducer:
             pass
         failure, self._failure = self._failure, None
         if failure:
-            raise UnreachableError(f"Kafka at {self._kafka.bootstrap_servers} did not take a record for {failure}")
+            topic, error = failure
+            kind = RecordTooLargeError if error.code() == KafkaError.MSG_SIZE_TOO_LARGE else UnreachableError
+            raise kind(f"Kafka at {self._kafka.bootstrap_servers} did not take a record for {topic}: {error.str()}")
 
     def _report(self, error: KafkaError | None, message: Message) -> None:
         if error is not None:
-            self._failure = f"{message.topic()}: {error.str()}"
+            self._failure = message.topic(), error

@@ -8,7 +8,7 @@ from wakeline.common import barrier, topics
 from wakeline.common.admin import Admin
 from wakeline.common.errors import UsageError
 from wakeline.common.kafka import KafkaSettings
-from wakeline.common.producer import ConfirmedProducer
+from wakeline.common.producer import ConfirmedProducer, RecordTooLargeError
 from wakeline.producers.keys import message_key
 from wakeline.producers.shedding import fit
 from wakeline.schemas.events import Json, canonical_json, load, open_envelope
@@ -27,7 +27,7 @@ class Publisher:
     def add(self, payload: bytes) -> list[str]:
         """Queue an event, and return the names of any facets removed to fit it.
 
-        Raises RejectedError if it is invalid.
+        Raises RejectedError if it is invalid. A large event is sent at once, so that may raise UnreachableError.
         """
         event = load(payload)
         open_envelope(event)
@@ -35,12 +35,24 @@ class Publisher:
         limit = self._max_bytes - len(key)
         if b"\n" in payload or len(payload) > limit:
             payload = canonical_json(event)
+        if len(payload) > limit and self._fits_compressed(payload, key):
+            return []
         try:
             payload, shed = fit(payload, limit)
         except ValueError as error:
             raise RejectedError(f"{error} (kafka.max_message_bytes)") from None
         self._producer.send(topics.EVENTS, payload, key or None)
         return shed
+
+    def _fits_compressed(self, payload: bytes, key: bytes) -> bool:
+        """Send the event alone, and give whether the broker took it. Its limit counts compressed bytes."""
+        self.flush()
+        try:
+            self._producer.send(topics.EVENTS, payload, key or None)
+            self.flush()
+        except RecordTooLargeError:
+            return False
+        return True
 
     def flush(self) -> None:
         """Block until Kafka has acknowledged every event. Raises UnreachableError."""

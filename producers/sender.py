@@ -18,12 +18,15 @@ from wakeline.common.errors import UsageError
 from wakeline.common.logs import keep_secret, redact
 from wakeline.producers.shedding import TooLargeError, fit
 from wakeline.producers.spool import Destination
+from wakeline.schemas.limits import RECORD_BYTES
 
 log = logging.getLogger(__name__)
 
 _SECRET = re.compile(r"password|passphrase|secret|key\.pem|jaas|oauthbearer\.config")
 _DEFAULTS = {
     "client.id": "wakeline",
+    "compression.type": "lz4",
+    "message.max.bytes": RECORD_BYTES,
     "max.in.flight": 1,  # keeps order through retries, without the permission that idempotence may need
     "reconnect.backoff.max.ms": 1000,
     "topic.metadata.propagation.max.ms": 5000,

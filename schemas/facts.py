@@ -321,6 +321,16 @@ class Series(Struct, frozen=True, array_like=True, gc=False):
     start: int
 
 
+class Part(Struct, frozen=True, array_like=True, gc=False):
+    """Some bytes of a facts record that is too large for Kafka. All its parts come at or after the offset `start`."""
+
+    whole: str  # a hash of that record
+    start: int
+    number: int  # from 1
+    count: int
+    data: bytes
+
+
 class Facts(Struct, frozen=True, omit_defaults=True):
     """The merged facts of a batch of events. Unless it is part of a series, it holds all that it refers to."""
 
@@ -335,6 +345,7 @@ class Facts(Struct, frozen=True, omit_defaults=True):
     repeats: tuple[Repeat, ...] = ()
     series: Series | None = None
     has_values: bool = False  # it was made under a format that left them in
+    part: Part | None = None  # if set, nothing else is
 
     @property
     def pairs(self) -> int:

@@ -7,10 +7,11 @@ from __future__ import annotations
 
 from msgspec import DecodeError, Struct, convert, msgpack
 from msgspec.structs import replace
+from xxhash import xxh3_128_hexdigest
 
 from wakeline.schemas.codec import Codec, MalformedRecordError, deflated, inflated
 from wakeline.schemas.definitions import Definition
-from wakeline.schemas.facts import CommitFact, Facts
+from wakeline.schemas.facts import CommitFact, Facts, Part
 from wakeline.schemas.formats import FORMAT, SAME_LAYOUT_SINCE, WITHOUT_VALUES_SINCE, require_known, upgrade_facts
 
 
@@ -32,6 +33,12 @@ class _FactsCodec:
     def encode(self, facts: Facts) -> bytes:
         states = msgpack.encode(replace(facts, commits=(), duplicates=0, received_at=0))
         return self.avro.encode(PackedFacts(deflated(states), (), facts.commits, facts.duplicates, facts.received_at))
+
+    def split(self, record: bytes, max_bytes: int, start: int) -> list[bytes]:
+        """Cut an encoded record into records of at most `max_bytes`, for a topic that now ends at `start`."""
+        whole, size = xxh3_128_hexdigest(record), max_bytes - 1024
+        pieces = [record[at : at + size] for at in range(0, len(record), size)]
+        return [self.encode(Facts(part=Part(whole, start, n, len(pieces), data))) for n, data in enumerate(pieces, 1)]
 
     def decode(self, data: bytes) -> Facts:
         """Raises MalformedRecordError or NewerFormatError."""

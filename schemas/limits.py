@@ -1,6 +1,7 @@
 """Limits on one event, well above real use. An event past one is refused, and the error names the limit."""
 
 EVENT_BYTES = 32 << 20
+RECORD_BYTES = EVENT_BYTES + (1 << 20)  # for a Kafka client, which counts before compression; a broker counts after it
 JSON_VALUES = 3_000_000  # a real event of EVENT_BYTES has fewer; parsed, each takes up to 100 bytes
 NAME_BYTES = 4_000  # Neo4j fails a whole transaction on an index key over 8 KB
 COLUMNS = 20_000

@@ -104,7 +104,10 @@ class Normaliser:
             raise RejectedError(f"dated {when}, more than stream.max_future_seconds after Kafka received it")
 
     def _encode(self, accepted: list[tuple[KafkaRecord, Extracted]], duplicates: int) -> Iterator[Output]:
-        """Encode the events in as few records as fit, starting from the number of events that fitted last time."""
+        """Encode the events in as few records as fit, starting from the number of events that fitted last time.
+
+        The facts of a single event may be larger than a record. Whoever sends them cuts them into parts.
+        """
         limit, start = self._max_bytes - 1024, 0
         while start < len(accepted) or duplicates:
             part = accepted[start : start + self._events_per_record]
@@ -115,15 +118,24 @@ class Normaliser:
             fullness = max(size / limit, work if len(part) > 1 else 0)
             if fullness > 1 or len(part) == self._events_per_record:
                 self._events_per_record = max(1, min(int(0.9 * len(part) / fullness), 4 * len(part)))
-            if fullness <= 1:
+            if fullness <= 1 or len(part) == 1:
                 if self._sent:
                     self._sent.add(facts)
-                yield from outputs
+                yield from outputs if fullness <= 1 else self._by_dataset(outputs, part[0][0], limit)
                 start, duplicates = start + len(part), 0
-            elif len(part) == 1:
-                reason = f"its facts take {size:,} bytes, over kafka.max_message_bytes"
-                yield self.dead_letter(part[0][0], RejectedError(reason))
-                start += 1
+
+    def _by_dataset(self, outputs: list[Output], record: KafkaRecord, limit: int) -> Iterator[Output]:
+        """The outputs of one large event, with a record for each dataset's observations."""
+        facts, *schemas = outputs
+        yield facts
+        for output in schemas:
+            for dataset in OBSERVATIONS.decode(output.value).datasets:
+                if len(value := OBSERVATIONS.encode(ObservationBatch((dataset,)))) <= limit:
+                    yield output._replace(value=value)
+                else:
+                    reason = f"it is in the graph, but the schema of {dataset.name} can't be watched for changes"
+                    size = f"that takes {len(value):,} bytes, over kafka.max_message_bytes"
+                    yield self.dead_letter(record, RejectedError(f"{reason}: {size}"))
 
     def _encode_batch(
         self, accepted: list[tuple[KafkaRecord, Extracted]], duplicates: int

@@ -1,4 +1,4 @@
-"""Gives a facts record back the templates that were sent earlier in its series."""
+"""Gives a facts record back what was sent before it: the templates of its series, or its other parts."""
 
 from __future__ import annotations
 
@@ -11,10 +11,11 @@ from msgspec.structs import replace
 
 from wakeline.common.records import KafkaRecord
 from wakeline.schemas.codec import MalformedRecordError
-from wakeline.schemas.facts import Facts, Series, Template
+from wakeline.schemas.facts import Facts, Part, Series, Template
 from wakeline.schemas.facts_codec import FACTS
 
 _WORKERS, _IDLE_SECONDS = 256, 120
+_EXPIRED = "it needs an earlier facts record that has expired: try `wakeline rebuild`"
 
 
 @dataclass
@@ -37,6 +38,8 @@ class FactsReader:
     def decode(self, record: KafkaRecord) -> Facts:
         """Gives facts that can be applied alone. Raises MalformedRecordError, NewerFormatError or UnreachableError."""
         facts = FACTS.decode(record.value)
+        if part := facts.part:
+            facts = self._joined(part, record) if part.number == part.count else Facts()
         if (series := facts.series) is None:
             return facts
         received = self._by_worker.get(series.worker)
@@ -48,8 +51,19 @@ class FactsReader:
         if not wanted <= known.keys():  # as after a restart
             self._read_again(received, record, wanted)
         if not wanted <= known.keys():
-            raise MalformedRecordError("it needs an earlier facts record that has expired: try `wakeline rebuild`")
+            raise MalformedRecordError(_EXPIRED)
         return replace(facts, templates=tuple(known[template] for template in wanted), series=None)
+
+    def _joined(self, last: Part, record: KafkaRecord) -> Facts:
+        """The earlier parts are read again and not remembered, so a restart between them loses nothing."""
+        found = {last.number: last.data}
+        for earlier in self._read((record.topic, record.partition), range(last.start, record.offset)):
+            with suppress(MalformedRecordError):
+                if (part := FACTS.decode(earlier.value).part) and (part.whole, part.count) == (last.whole, last.count):
+                    found[part.number] = part.data
+            if len(found) == last.count:
+                return FACTS.decode(b"".join(found[number] for number in sorted(found)))
+        raise MalformedRecordError(_EXPIRED)
 
     def _read_again(self, received: _Received, record: KafkaRecord, wanted: set[str]) -> None:
         offsets = range(max(received.series.start, received.read_to), record.offset)

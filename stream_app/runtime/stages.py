@@ -18,6 +18,7 @@ from wakeline.common.producer import ConfirmedProducer
 from wakeline.common.reading import read_between
 from wakeline.common.records import KafkaRecord
 from wakeline.schemas.codec import MalformedRecordError
+from wakeline.schemas.facts_codec import FACTS
 from wakeline.schemas.ids import dataset_id
 from wakeline.schemas.observations import OBSERVATIONS, PENDING_ALERT, DriftState, PendingAlert
 from wakeline.stream_app.dedup import RecentEvents
@@ -43,7 +44,7 @@ class Stages:
     def __init__(self, kafka: KafkaSettings, rules: Rules, admin: Admin, seen: Rows, states: Rows) -> None:
         self._admin = admin
         self._producer = ConfirmedProducer(kafka)
-        sent = SentTemplates(lambda: min(admin.ends([topics.FACTS]).values()))
+        sent = SentTemplates(self._facts_end)
         self._normaliser = Normaliser(rules, kafka.max_message_bytes, admin.partitions(topics.SCHEMAS), sent)
         self._max_bytes = kafka.max_message_bytes - 1024
         self._window = rules.stream.remembered_events
@@ -133,9 +134,14 @@ class Stages:
             return [encoded]
         return [part for half in pending.halves() for part in self._encode(half)]
 
+    def _facts_end(self) -> int:
+        return min(self._admin.ends([topics.FACTS]).values())
+
     def _deliver(self, outputs: list[Output]) -> None:
         for topic, value, partition in outputs:
-            self._producer.send(topic, value, partition=partition)
+            too_large = topic == topics.FACTS and len(value) > self._max_bytes
+            for part in FACTS.split(value, self._max_bytes, self._facts_end()) if too_large else [value]:
+                self._producer.send(topic, part, partition=partition)
         self._producer.flush()
         metrics.DEAD_LETTERS.inc(sum(output.topic == topics.DEAD_LETTERS for output in outputs))
 

@@ -5,6 +5,7 @@ import hashlib
 import hmac
 import io
 import json
+import os
 import subprocess
 from contextlib import closing
 
@@ -17,7 +18,10 @@ from tests.pipeline import running_pipeline
 from tests.receiver import Receiver
 from tests.support import CLI, DATA, cli_environ, wait_until
 from wakeline.common import topics
+from wakeline.common.admin import Admin
 from wakeline.common.producer import ConfirmedProducer
+from wakeline.common.reading import read_between
+from wakeline.schemas.facts_codec import FACTS
 
 SHOP = DATA / "shop/airflow3.jsonl"
 
@@ -155,9 +159,27 @@ def test_csv_is_safe_in_a_spreadsheet(shop):
     assert list(csv.reader(io.StringIO(printed))) == [["text", "number"], ["'=cmd()", "-1"]]
 
 
+def test_an_event_and_facts_larger_than_a_kafka_record_reach_the_graph_with_their_sql(shop, tmp_path):
+    long_names = [f"c{os.urandom(450).hex()}" for _ in range(600)]
+    fields = [{"name": name, "type": "text", "description": "the same words " * 100} for name in long_names]
+    copies = [f"wide_copy_{n}" for n in range(4)]
+    sql = ";".join(f"CREATE TABLE {copy} AS SELECT * FROM wide_source WHERE {long_names[7]} > ''" for copy in copies)
+    source = table("wide_source", schema={"fields": fields})
+    large = done("wide", 1, [source], " ".join(copies), facets={"sql": {"query": sql}})
+    (file := tmp_path / "events.jsonl").write_text(json.dumps(large))
+    assert file.stat().st_size > shop.kafka.max_message_bytes
+    assert "too large" not in shop.run("send", file, "--wait").stderr
+    (row,) = shop.query("MATCH (:Job {name: 'wide'})-[:NEEDS]->(c) RETURN c.name AS needed")
+    assert row["needed"] == long_names[7]
+    admin = Admin(shop.kafka)
+    records = read_between(shop.kafka, admin.starts([topics.FACTS]), admin.ends([topics.FACTS]))
+    assert any(FACTS.decode(record.value).part for record in records)
+
+
 def test_a_bad_line_is_named_a_bad_record_is_a_dead_letter_and_the_rest_go_in(shop, tmp_path):
     file = tmp_path / "events.jsonl"
-    huge = done("huge", 1, "in", [table("out", "id int")], facets={"documentation": {"description": "x" * 23_000_000}})
+    noise = {"documentation": {"description": os.urandom(11_000_000).hex()}}
+    huge = done("huge", 1, "in", [table("out", "id int")], facets=noise)
     file.write_text(
         "\n".join([json.dumps(done("fine", 1)), "{broken", '{"eventTime": "2026-01-01T00:00:00Z"}', json.dumps(huge)])
     )

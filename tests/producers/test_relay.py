@@ -103,14 +103,23 @@ def test_an_event_too_large_keeps_its_lineage_and_says_what_it_shed(kafka, spool
     assert [arrived["inputs"][0]["name"], arrived["outputs"][0]["name"]] == ["a", "b"]
 
 
+def test_an_event_that_fits_once_compressed_arrives_whole(spool_root, transport_settings, events_topic):
+    facets = {"debug": {"text": "the same words " * 200_000}}
+    client(transport_settings).emit(event(facets=facets))
+    drained(spool_root)
+    [arrived] = events_topic.events()
+    assert arrived["run"]["facets"]["debug"]["text"] == facets["debug"]["text"]
+
+
 def test_an_undeliverable_event_is_dead_lettered_and_its_neighbours_arrive(kafka, spool_root):
     topic = Topic(kafka.bootstrap_servers, kafka.named("limited")).create(max_message_bytes=20_000)
-    neighbours = [b"%d" % number * 15_000 for number in range(3)]  # each fits, and no two together
-    spool = fill(spool_root, topic, [neighbours[0], b"x" * 30_000, *neighbours[1:]])
+    neighbours = [os.urandom(15_000) for _ in range(3)]  # each fits, and no two together
+    large = os.urandom(30_000)
+    spool = fill(spool_root, topic, [neighbours[0], large, *neighbours[1:]])
     deliver(spool)
     assert values(topic) == neighbours
     [name] = spool.entries("rejected")
-    assert spool.read("rejected", name) == (None, b"x" * 30_000)
+    assert spool.read("rejected", name) == (None, large)
     assert "too large" in (spool.folder / f"rejected/{name}.why").read_text()
     assert status(spool_root)["set_aside"] == 1
 

@@ -195,12 +195,24 @@ def test_a_batch_too_large_for_one_record_is_split_into_records_that_stand_alone
     wide = table("wide", ", ".join(f"column_{n} text" for n in range(9000)))
     parser = stream.feed(*(done(f"j{n}", n, f"a{n}", f"b{n}") for n in range(1000)), done("wide", 1, [wide]))
     assert len(parser) > 1
-    assert sum(len(facts.runs) for facts in parser) == 1000
+    assert sum(len(facts.runs) for facts in parser) == 1001
     for facts in parser:
         assert {d for run in facts.runs for d in (*run.inputs, *run.outputs)} <= {
             dataset.id for dataset in facts.datasets
         }
-    assert ["max_message_bytes" in letter.reason for letter in stream.dead] == [True]
+    assert not stream.dead
+
+
+def test_an_event_whose_schemas_outgrow_a_record_still_gives_its_facts():
+    def wide(name, count):
+        return table(name, ", ".join(f"{name}_column_{n} text" for n in range(count)))
+
+    stream = Stream(max_bytes=100_000)
+    [facts] = stream.feed(done("wide", 1, (), [wide("a", 3000), wide("b", 3000), wide("c", 9000)]))
+    assert len(facts.datasets) == 3
+    assert [letter.reason.partition(":")[0] for letter in stream.dead] == [
+        "it is in the graph, but the schema of c can't be watched for changes"
+    ]
 
 
 def test_folding_gives_what_merging_one_event_at_a_time_gives():

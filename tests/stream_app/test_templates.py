@@ -12,6 +12,7 @@ from tests.stages import Stream, again, merged, without_templates
 from wakeline.common import topics
 from wakeline.common.records import KafkaRecord
 from wakeline.schemas.codec import MalformedRecordError
+from wakeline.schemas.facts import Facts
 from wakeline.schemas.facts_codec import FACTS
 from wakeline.schemas.limits import RUN_EDGES
 from wakeline.schemas.templates import expand
@@ -110,6 +111,19 @@ def test_a_record_whose_templates_have_expired_says_what_to_do(topic):
     topic.start = 2
     with pytest.raises(MalformedRecordError, match="has expired: try `wakeline rebuild`"):
         FactsReader(topic.read).decode(topic[2])
+
+
+def test_a_record_in_parts_is_whole_at_its_last_part_whatever_comes_between(topic):
+    records, whole = Topic(), FactsReader(topic.read).decode(topic[0])
+    first, *rest = FACTS.split(topic[0].value, 5000, start=0)
+    assert len(rest) > 1
+    assert max(map(len, (first, *rest))) <= 5000
+    others = FACTS.split(topic[1].value, 5000, start=0)[:2]  # of a worker that then died
+    records += [KafkaRecord(topics.FACTS, 0, n, None, v) for n, v in enumerate([first, *others, first, *rest])]
+    assert [FactsReader(records.read).decode(record) for record in records] == [Facts()] * (len(records) - 1) + [whole]
+    records.start = 1
+    with pytest.raises(MalformedRecordError, match="has expired"):
+        FactsReader(records.read).decode(records[-1])
 
 
 def test_records_stand_alone_without_a_backlog_and_once_a_series_has_ended(monkeypatch):
