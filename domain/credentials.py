@@ -8,6 +8,7 @@ from __future__ import annotations
 import re
 
 from wakeline.domain.dataset_names import without_credentials
+from wakeline.domain.lazy_pattern import lazy_pattern
 
 HIDDEN = "***"
 _SECRET_WORD = (
@@ -15,7 +16,7 @@ _SECRET_WORD = (
     r"|(?:api|access|account|private|master|secret|encryption|symmetric|storage)[._-]?key(?:[._-]?id)?)"
 )
 
-_SECRET_NAME = re.compile(rf"(?i){_SECRET_WORD}(?![a-z])")
+_SECRET_NAME = lazy_pattern(rf"(?i){_SECRET_WORD}(?![a-z])")
 _VALUE = r"""\\?'[^']*'?|\\"[^"]*"?|"[^"]*"?|\{[^{}]*\}|[^\s;&,"'\\()][^\s;&,"'\\)]*"""
 _ASSIGNS = r"""(?:\.[\w.-]{1,99})?(?:\\?["']\s?:\s?|=|\s=\s)"""
 _BEFORE_SECRET = (
@@ -25,8 +26,8 @@ _BEFORE_SECRET = (
     rf"|--[a-z-]{{0,30}}{_SECRET_WORD}\s(?!-)"
     r"|\bcurl\s[^\n]{0,300}?(?<=\s)(?:-u|--user)\s|\b(?:mysql\w*|mariadb|sshpass)\s[^\n]{0,300}?(?<=\s)(?-i:-p)\s?"
 )
-_SETTING = re.compile(rf"(?i)({_BEFORE_SECRET})(?:{_VALUE})")
-_ORACLE_LOGIN = re.compile(r"(?i)(jdbc:oracle:\w+:)[^\s@/:]+/[^\s@]+(?=@)")
+_SETTING = lazy_pattern(rf"(?i)({_BEFORE_SECRET})(?:{_VALUE})")
+_ORACLE_LOGIN = lazy_pattern(r"(?i)(jdbc:oracle:\w+:)[^\s@/:]+/[^\s@]+(?=@)")
 
 
 def names_a_secret(text: str) -> bool:

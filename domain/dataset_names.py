@@ -6,6 +6,8 @@ import posixpath
 import re
 from urllib.parse import unquote
 
+from wakeline.domain.lazy_pattern import lazy_pattern
+
 _SCHEMES = {"postgresql": "postgres", "s3a": "s3", "s3n": "s3", "abfs": "abfss", "wasb": "wasbs", "gcs": "gs"}
 _DEFAULT_PORTS = {"postgres": 5432, "mysql": 3306, "oracle": 1521}
 _OBJECT_STORES = frozenset({"s3", "gs", "abfss", "wasbs", "az", "adl", "oss", "r2"})
@@ -13,9 +15,9 @@ _FILE_SYSTEMS = frozenset({"file", "hdfs", "dbfs", "sftp", "ftp"})
 PATH_PLATFORMS = _OBJECT_STORES | _FILE_SYSTEMS
 _CONTAINER_BEFORE_AT = frozenset({"abfs", "abfss", "wasb", "wasbs"})
 
-_URI = re.compile(r"([A-Za-z][A-Za-z0-9+.:-]{0,63})://([^/?#;]*)(.*)", re.DOTALL)
-_USER = re.compile(r"([A-Za-z][A-Za-z0-9+.-]{0,31})://([^/\s]*|[^/\s:@]*:(?!\d+/)[^\s@]*)@")
-_SECRET_PARAMETER = re.compile(
+_URI = lazy_pattern(r"([A-Za-z][A-Za-z0-9+.:-]{0,63})://([^/?#;]*)(.*)", re.DOTALL)
+_USER = lazy_pattern(r"([A-Za-z][A-Za-z0-9+.-]{0,31})://([^/\s]*|[^/\s:@]*:(?!\d+/)[^\s@]*)@")
+_SECRET_PARAMETER = lazy_pattern(
     r"[?&;][\w.-]{0,40}(?:password|passwd|pwd|secret|token|key|key_?id|sig|signature|credential|user|username|uid)=[^&;\s]*",
     re.IGNORECASE,
 )
@@ -28,11 +30,11 @@ _DATE = (
     rf"|(?:year|yr|yyyy)={_YEAR}(?:/(?:month|mm)={_MONTH}(?:/(?:day|dd)={_DAY})?)?"
     rf"|{_YEAR}/{_MM}/{_DD}"
 )
-_DATED = re.compile(rf"(?<![^/])(?:{_DATE})(?:/\w+=[^/]*)*(?![^/])", re.IGNORECASE)
-_GENERATED = re.compile(
+_DATED = lazy_pattern(rf"(?<![^/])(?:{_DATE})(?:/\w+=[^/]*)*(?![^/])", re.IGNORECASE)
+_GENERATED = lazy_pattern(
     r"/(?:part-[^/]*|\d{6}_\d+[^/]*|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}[^/]*)$", re.IGNORECASE
 )
-_STAGING = re.compile(r"(?<![^/])(?:\.spark-(?:bigquery|staging)-|\.hive-staging|_temporary(?![^/]))")
+_STAGING = lazy_pattern(r"(?<![^/])(?:\.spark-(?:bigquery|staging)-|\.hive-staging|_temporary(?![^/]))")
 
 
 def platform_of(namespace: str) -> str:

@@ -1,7 +1,5 @@
 """What differs between SQL dialects, in one table, and how to tell a job's dialect."""
 
-from __future__ import annotations
-
 from typing import Literal, NamedTuple
 
 Case = Literal["lower", "upper", "ignored", "kept"]

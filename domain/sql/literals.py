@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from functools import cache, partial
 
 from wakeline.domain.credentials import HIDDEN, names_a_secret, without_secrets
+from wakeline.domain.lazy_pattern import lazy_pattern
 from wakeline.domain.sql.dialects import Dialect, rules_of
 from wakeline.domain.sql.strings import Place, as_name, is_query, last_word, requoted, unquoted
 
@@ -28,31 +29,33 @@ _NUMBER = (
     r"|(?P<number>(?<![\w$@#.])(?:0x[\da-f]+|\d+(?:\.\d*)?(?:e[+-]?\d+)?)(?!\.?\w)|(?<![\w)\]\"`.])\.\d+\b)"
 )
 _ORDINARY = r"""[^-(){\[;'"`$%:?/#.0-9]"""  # a character that can't start a token
-_PREFIX = re.compile(r"(?i)\b(?:[benqrx]|rb|br|u&)$")
-_CLAUSE = re.compile(r'"\w+"|\([^()]*\)|\b(by|select|limit|having)\b')
-_SIZED_TYPES = re.compile(r"n?(var)?char2?|character|varying|(var)?binary|numeric|decimal|number|timestamp(_?[nl]?tz)?")
+_PREFIX = lazy_pattern(r"(?i)\b(?:[benqrx]|rb|br|u&)$")
+_CLAUSE = lazy_pattern(r'"\w+"|\([^()]*\)|\b(by|select|limit|having)\b')
+_SIZED_TYPES = lazy_pattern(
+    r"n?(var)?char2?|character|varying|(var)?binary|numeric|decimal|number|timestamp(_?[nl]?tz)?"
+)
 _BEFORE_NAME = frozenset({"from", "join", "into", "table", "update", "view", "exists", "using"})
 _BEFORE_VALUE = _BEFORE_NAME | frozenset(
     {"select", "where", "and", "or", "not", "on", "when", "then", "else", "case", "between", "like", "ilike", "in"}
     | {"values", "limit", "offset", "top", "interval", "date", "timestamp", "by", "having", "zone", "is", "first"}
 )
-_PIVOT_VALUES = re.compile(r"\bfor\s*(?:\([^()]*\)|\s[^()\s]+\s)\s*in$")
-_COMMENT_MARK = re.compile(r"/\*|\*/")
-_REPEATS = re.compile(r"(?i)(\bin\s*\(\s*(''|0))(?:\s*,\s*\2)+(?=\s*\))|(\bvalues\s*(\([^()]*\)))(?:\s*,\s*\4)+")
-_BRACKETS = re.compile(r"\([^()]*\)")
-_FIRST_WORD = re.compile(r"\s*(\w*)")
+_PIVOT_VALUES = lazy_pattern(r"\bfor\s*(?:\([^()]*\)|\s[^()\s]+\s)\s*in$")
+_COMMENT_MARK = lazy_pattern(r"/\*|\*/")
+_REPEATS = lazy_pattern(r"(?i)(\bin\s*\(\s*(''|0))(?:\s*,\s*\2)+(?=\s*\))|(\bvalues\s*(\([^()]*\)))(?:\s*,\s*\4)+")
+_BRACKETS = lazy_pattern(r"\([^()]*\)")
+_FIRST_WORD = lazy_pattern(r"\s*(\w*)")
 _BARE = r"""(?:"[^"]*"?|[^\s;'"][^\s;']*)"""
-_BARE_SECRET = re.compile(
+_BARE_SECRET = lazy_pattern(
     rf"(?i)(\bidentified\s+by\s+)(?!values\b|random\b|password\b)(?:{_BARE}|'\**')(?:\s+replace\s+{_BARE})?"
     rf'|(\b(?:create|alter|modify)\s+(?:user|role|login)\b[^;]{{0,300}}?\bpassword(?:\s*=\s*|\s+(?="))){_BARE}'
     r"|((?:^|;)\s{0,99}set\s+(?:\w+(?:\.[\w-]+){2,20}|[\w.:]{0,99}(?:password|pwd|secret|token))\s*=[ \t]*)"
     r"(?!(?:true|false|\d{1,9})\s*(?:;|$))[^\s;'][^;\n]*"
 )
-_COMPARED = re.compile(r"(?:[=<>]|\b(?:like|between|then|else))$")
-_QUOTES_A_NAME = re.compile(r'(?i)\w"\.["\w]|\w\."\w|\b(?:from|join|into|table|update)\s+"')
-_PLAIN_NAME = re.compile(r'"[^"@:=\n]*"')
-_STARTS_ROWS = re.compile(r"(?i)\b(?:select|where|values|partition|call|update|merge)\b")
-_TAKES_SECRETS = re.compile(
+_COMPARED = lazy_pattern(r"(?:[=<>]|\b(?:like|between|then|else))$")
+_QUOTES_A_NAME = lazy_pattern(r'(?i)\w"\.["\w]|\w\."\w|\b(?:from|join|into|table|update)\s+"')
+_PLAIN_NAME = lazy_pattern(r'"[^"@:=\n]*"')
+_STARTS_ROWS = lazy_pattern(r"(?i)\b(?:select|where|values|partition|call|update|merge)\b")
+_TAKES_SECRETS = lazy_pattern(
     r"\w*crypt\w*|dblink\w*|open(?:rowset|datasource)|\w+_(?:scan|attach)|hmac|s3\w*|gcs|azure\w*|remote\w*|mysql"
     r"|postgresql|mongodb|jdbc|odbc|options"
 )

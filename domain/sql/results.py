@@ -1,7 +1,5 @@
 """The records that the resolver returns. Every tuple of tables, columns or edges in them is sorted."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 

@@ -6,25 +6,26 @@ import re
 from dataclasses import dataclass
 
 from wakeline.domain.credentials import names_a_secret, without_secrets
+from wakeline.domain.lazy_pattern import lazy_pattern
 
 _WORD_CHARACTERS = "abcdefghijklmnopqrstuvwxyz_0123456789"
-_QUOTED = re.compile(r"""(?s)(\w{0,2}(\$\w*\$|'''(?!')(?=.*[^']'''$)|\"\"\"|'|"))(.*?)(\2|)""")
-_NAME = re.compile(r"""[\w$#.\[\]"` -]{1,200}""")
-_TAKES_NAMES = re.compile(
+_QUOTED = lazy_pattern(r"""(?s)(\w{0,2}(\$\w*\$|'''(?!')(?=.*[^']'''$)|\"\"\"|'|"))(.*?)(\2|)""")
+_NAME = lazy_pattern(r"""[\w$#.\[\]"` -]{1,200}""")
+_TAKES_NAMES = lazy_pattern(
     r"(?:\b(?:identifier|table|nextval|currval|setval|object_id|to_regclass|table_changes|query_table|ref)\s*\("
     r"|\b(?:sp_rename|source\s*\()(?:\s*n?'[^']*'\s*,)?|\btable\s*=>)$"
 )
-_READS_FILES = re.compile(r"read_\w+|(?:parquet|delta|iceberg)_(?:scan|metadata|schema)|st_read|glob|cloud_files")
+_READS_FILES = lazy_pattern(r"read_\w+|(?:parquet|delta|iceberg)_(?:scan|metadata|schema)|st_read|glob|cloud_files")
 _BEFORE_FILE = frozenset({"location", "infile", "outfile", "dumpfile", "inpath", "directory", "bulk"})
-_FILE_OPTION = re.compile(r"\b(?:url|uris?|path|files|(?:external_)?location)\s*=?\s*[(\[]?(?:\s*'[^']*'\s*,)*$")
+_FILE_OPTION = lazy_pattern(r"\b(?:url|uris?|path|files|(?:external_)?location)\s*=?\s*[(\[]?(?:\s*'[^']*'\s*,)*$")
 _MOVES_FILES = frozenset({"copy", "unload", "export", "load", "create", "alter"})
 _FROM_A_VALUE = frozenset({"trim", "substring", "substr", "extract", "overlay"})
-_QUERY_STRING = re.compile(r"\?[^?=]*=.*", re.DOTALL)  # of a URL, which may be signed
-_RUNS_QUERY = re.compile(
+_QUERY_STRING = lazy_pattern(r"\?[^?=]*=.*", re.DOTALL)  # of a URL, which may be signed
+_RUNS_QUERY = lazy_pattern(
     r"do|as|execute|exec|immediate|sp_executesql|unload|dblink\w*|open(?:query|rowset)|(?:\w+_)?(?:query|execute)"
     r"|crosstab|format"
 )
-_STATEMENT = re.compile(
+_STATEMENT = lazy_pattern(
     r"(?i)[\s(]*(?:select|with|insert|update|delete|merge|create|alter|drop|truncate|copy|call|begin|declare)\s"
 )
 

@@ -9,7 +9,7 @@ import pkgutil
 import sys
 from collections.abc import Callable
 from functools import cached_property, partial, update_wrapper
-from types import FrameType, MethodType
+from types import FrameType, FunctionType, MethodType
 from typing import Any, NamedTuple
 
 import wrapt
@@ -20,7 +20,7 @@ from wakeline.producers.python.stand_in import call_from, hide_from_traceback
 from wakeline.producers.python.trace import Trace
 
 _ABSENT = object()
-_MOST_CALLS = 500
+_FEW_CALLS, _MOST_CALLS = 20, 500
 
 
 class Watch(NamedTuple):
@@ -45,23 +45,29 @@ class Hook:
         self._own, self._raw = vars(owner).get(name, _ABSENT), raw
         self._home = None if isinstance(owner, type) else _home_of(raw, owner)
         self._inner_calls = 0
-        self._last: object = None
+        self._last: dict[tuple[int, int], object] = {}  # the `same_if` key of the last call from each place
         self._replacement: object
-        if hasattr(type(raw), "__set__"):
-            self._replacement = _HookedProperty(self, raw, self._wrap(raw.__get__, has_target=True, depth=2))
+        if type(raw) is FunctionType and isinstance(owner, type):  # nearly all of the thousand, so it is tried first
+            self._replacement = self._method(raw)
+        elif hasattr(type(raw), "__set__"):
+            self._replacement = _HookedProperty(self, raw, self.wrap(raw.__get__, has_target=True, depth=2))
         elif not isinstance(owner, type):
-            wrapper = self._wrap(raw, has_target=False)
+            wrapper = self.wrap(raw, has_target=False)
             self._replacement = wrapper if hasattr(raw, "__get__") else _HookedBuiltin(raw, wrapper)
         elif isinstance(raw, classmethod):
-            self._replacement = classmethod(self._wrap(raw.__func__, has_target=True))
+            self._replacement = classmethod(self.wrap(raw.__func__, has_target=True))
         elif isinstance(raw, staticmethod) or inspect.isbuiltin(getattr(owner, name)):
-            self._replacement = staticmethod(self._wrap(getattr(owner, name), has_target=False))
+            self._replacement = staticmethod(self.wrap(getattr(owner, name), has_target=False))
         else:
-            wrap = partial(self._wrap, getattr(owner, name), has_target=True)
-            self._replacement = wrap() if watch.in_libraries else _HookedMethod(self, raw, wrap)
+            self._replacement = self._method(getattr(owner, name))
+
+    def _method(self, function: Callable[..., Any]) -> object:
+        if self.watch.in_libraries:
+            return self.wrap(function, has_target=True)
+        return _HookedMethod(self, self._raw, function)
 
     def install(self) -> None:
-        self.calls, self._inner_calls, self._last = 0, 0, None
+        self.calls, self._inner_calls, self._last = 0, 0, {}
         _put(self.owner, self.name, self._replacement)
         if self._home:
             self._raw.__module__ = self._home
@@ -90,7 +96,7 @@ class Hook:
                 self.remove()
         return True
 
-    def _wrap(self, original: Callable[..., Any], has_target: bool, depth: int = 1) -> Callable[..., Any]:
+    def wrap(self, original: Callable[..., Any], has_target: bool, depth: int = 1) -> Callable[..., Any]:
         watch, skips = self.watch, self.watch.skips
 
         def wrapper(*args: Any, **kwargs: Any) -> Any:
@@ -142,10 +148,11 @@ class Hook:
                     reason = f"it calls `{self.name}` too often to be followed"
                     trace.escape([None], reason, trace.tree.site(caller).own_at)
             return None
-        if self.watch.same_if and (key := self.watch.same_if(trace, args)):
-            last, self._last = self._last, (id(caller.f_code), caller.f_lasti, key)
-            if last == self._last:
+        if self.calls > _FEW_CALLS and self.watch.same_if and (key := self.watch.same_if(trace, args)):
+            place = id(caller.f_code), caller.f_lasti
+            if self._last.get(place) == key:
                 return None
+            self._last[place] = key
         call = LibraryCall(trace, self.name, original, has_target, args, kwargs, caller, role, caller is frame)
         call.covers_inner, call.reads_variables = self.watch.covers_inner, self.watch.reads_variables
         in_progress.calls.append(call)
@@ -161,13 +168,13 @@ class Hook:
 class _HookedMethod:
     """Gives the library's own code the plain method, so that its inner calls have no wrapper between them."""
 
-    def __init__(self, hook: Hook, raw: Any, wrap: Callable[[], Callable[..., Any]]) -> None:
-        self._hook, self._raw, self._wrap = hook, raw, wrap
+    def __init__(self, hook: Hook, raw: Any, function: Callable[..., Any]) -> None:
+        self._hook, self._raw, self._function = hook, raw, function
 
     @cached_property
     def _wrapper(self) -> Callable[..., Any]:
         """A task calls few of the thousand methods, and to wrap them all would delay it."""
-        return self._wrap()
+        return self._hook.wrap(self._function, has_target=True)
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         if instance is None:

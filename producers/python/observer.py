@@ -8,7 +8,7 @@ import sys
 from collections.abc import Collection, Iterable, Mapping
 from functools import cache, partial
 from importlib import import_module
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 import wrapt
@@ -111,19 +111,24 @@ def _add_frame(target: str, columns_of: Any, module: ModuleType) -> None:
 def _add_hooks(target: str, rules: Mapping[str, Any], module: ModuleType) -> None:
     if (owner := _owner(target, module)) is None:
         return
-    members = {name: each for part in reversed(getattr(owner, "__mro__", [owner])) for name, each in vars(part).items()}
-    by_name = {name: rule for names, rule in rules.items() for name in names.split()}
+    members: dict[str, Any] = {}
+    for part in reversed(getattr(owner, "__mro__", [owner])):
+        members.update(vars(part).copy())
+    watches = {names: rule if isinstance(rule, Watch | None) else Watch(rule) for names, rule in rules.items()}
+    by_name = {name: watch for names, watch in watches.items() for name in names.split()}
     if others := by_name.pop("*", None):
         methods = [name for name, each in members.items() if name[0] != "_" and _is_method(each)]
         by_name = dict.fromkeys(methods, others) | by_name
-    for name, rule in by_name.items():
-        if rule and members.get(name) is not None:
-            _hooks.append(hook := Hook(owner, name, members[name], rule if isinstance(rule, Watch) else Watch(rule)))
+    for name, watch in by_name.items():
+        if watch and members.get(name) is not None:
+            _hooks.append(hook := Hook(owner, name, members[name], watch))
             if Trace.current:
                 hook.install()
 
 
 def _is_method(member: object) -> bool:
+    if type(member) is FunctionType:
+        return True
     is_routine = callable(member) or type(member).__name__ == "instancemethod"
     return is_routine and not isinstance(member, type | staticmethod)
 

@@ -11,14 +11,15 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from wakeline.domain.dataset_names import canonical_namespace, dataset_of_location, is_path
+from wakeline.domain.lazy_pattern import lazy_pattern
 
 DatasetKey = tuple[str, str]
 
 _STORES = {"s3": "s3", "gcs": "gs", "hdfs": "hdfs"}  # by the `type_name` of a pyarrow filesystem
-_ALL_OF_A_FOLDER = re.compile(r"(?:/(?:\*\*?|[^/=]+=\*))*/\*\*?(?:\.\w+)*$")
+_ALL_OF_A_FOLDER = lazy_pattern(r"(?:/(?:\*\*?|[^/=]+=\*))*/\*\*?(?:\.\w+)*$")
 _LONGEST_HEADER = 65_536
-_NAME = re.compile(r"[^\W\d][\w .%()/-]{0,99}")
-_NUMBER = re.compile(r"-?\d[\d.:-]*")
+_NAME = lazy_pattern(r"[^\W\d][\w .%()/-]{0,99}")
+_NUMBER = lazy_pattern(r"-?\d[\d.:-]*")
 
 
 class SqlServer(NamedTuple):

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from wakeline.domain.lazy_pattern import lazy_pattern
 from wakeline.producers.python.calls import LibraryCall, in_progress, shape_of
 from wakeline.producers.python.data import NOTHING, Data, computed, either, frame_of, list_of, record_in, rows_of
 from wakeline.producers.python.files import count_of, with_inputs
@@ -16,21 +17,23 @@ from wakeline.producers.python.trace import Trace
 from wakeline.schemas.python_facet import Query
 
 _WATCHED_IN_FULL = 200  # statements, after which one that has been seen is passed over
+_REPEATS_WATCHED = 20  # until then, of one statement
 _MOST_SHAPES = 2000
 
-_USES_TABLES = re.compile(r"(?i)\b(?:from|into|update|table|truncate|copy|view|call|search_path|use|do|pivot)\b")
-_HOUSEKEEPING = re.compile(
+_USES_TABLES = lazy_pattern(r"(?i)\b(?:from|into|update|table|truncate|copy|view|call|search_path|use|do|pivot)\b")
+_HOUSEKEEPING = lazy_pattern(
     r"(?i)\A\s*(?:show|describe|explain|fetch|move|close)\b"
     r"|\b(?:from|join)\s+\"?(?:pg_catalog\b|information_schema\b|pg_(?:type|class|namespace|attribute)\b)"
 )
-_STAR = re.compile(
+_STAR = lazy_pattern(
     r"(?i)(?:\bselect|\bdistinct|\breturning|[,.)])\s*\*\s*(?:,|\)|\Z|\b(?:from|exclude|replace)\b)|\Atable\b"
 )
-_BOUND = re.compile(
+_BOUND = lazy_pattern(
     r"--[^\n]*|/\*.*?\*/|\"[^\"]*\"|%%|('(?:[^']|'')*')|%\((\w+)\)s|(?<!:):([a-z_]\w*)|\$(\w+)|(%s|\?)", re.S
 )
-_VALUES = re.compile(r"'[^']*'|\b\d+\b")
-_MORE_ROWS = re.compile(r"(?is)(\bvalues\s*\((?:[^()]|\([^()]*\))*\))(?:\s*,\s*\((?:[^()]|\([^()]*\))*\))+")
+# A string or a number. It starts with a set of characters, which `re` finds quickly.
+_VALUES = lazy_pattern(r"['0-9](?:(?<=')[^']*'|(?<=[0-9])(?<!\w.)[0-9]*\b)")
+_MORE_ROWS = lazy_pattern(r"(?is)(\bvalues\s*\((?:[^()]|\([^()]*\))*\))(?:\s*,\s*\((?:[^()]|\([^()]*\))*\))+")
 
 
 class RanStatement(NamedTuple):
@@ -46,18 +49,21 @@ def statement(rule: Callable[[LibraryCall], None], covers_inner: bool = False) -
 def is_repeat(trace: Trace, args: tuple[Any, ...]) -> bool:
     """A loop of statements must stay fast, whether their values are bound or are written into the text."""
     trace.statements += 1
-    if trace.statements < _WATCHED_IN_FULL or len(args) < 2 or in_progress.calls:
+    if len(args) < 2 or in_progress.calls:
         return False
     text, seen = args[1], trace.statement_shapes
-    if type(text) is str and text in seen:
+    enough = _REPEATS_WATCHED if trace.statements < _WATCHED_IN_FULL else 1
+    if type(text) is str and seen.get(text, 0) >= enough:
         return True
     shape = _VALUES.sub("", text if type(text) is str else repr(text))
-    if shape in seen:
+    if (times := seen.get(shape, 0)) >= enough:
         return True
     if len(seen) >= _MOST_SHAPES:
         trace.escape([None], "it runs more statements than wakeline keeps", "")
         return True
-    seen.update((shape, text) if type(text) is str else (shape,))
+    seen[shape] = times + 1
+    if type(text) is str and (not times or text in seen):
+        seen[text] = times + 1
     return False
 
 

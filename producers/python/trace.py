@@ -5,10 +5,9 @@ from __future__ import annotations
 import threading
 import weakref
 from collections.abc import Collection, Hashable, Iterable, Sequence
-from dataclasses import dataclass
 from typing import ClassVar
 
-from msgspec import json, structs
+from msgspec import Struct, json, structs
 
 from wakeline.producers.python.data import Data, column_of, dependencies, either, frame_of
 from wakeline.producers.python.flow import SourceReader
@@ -30,8 +29,7 @@ class TooManyStepsError(Exception):
     pass
 
 
-@dataclass
-class SeenDataset:
+class SeenDataset(Struct):
     columns: tuple[str, ...] = ()  # all of them, or none
     rows: int | None = None
     version: int | None = None
@@ -64,7 +62,7 @@ class Trace:
         self.added: dict[str, Data] = {}  # the objects that its session has been given for each table
         self.is_in_a_long_loop = False  # a hook that was needed has been removed
         self.statements = 0
-        self.statement_shapes: set[str] = set()
+        self.statement_shapes: dict[str, int] = {}  # how often each was watched
         self._positions: dict[Hashable, int] = {}
         self._bytes = 0
         self._tags: dict[int, tuple[object, object]] = {}

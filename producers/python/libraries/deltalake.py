@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import re
 import sys
 from collections.abc import Mapping
 from typing import Any
 
+from wakeline.domain.lazy_pattern import lazy_pattern
 from wakeline.producers.python import statements
 from wakeline.producers.python.calls import LibraryCall, flattened, shape_of
 from wakeline.producers.python.data import NOTHING, Data, dependencies, either
@@ -16,7 +16,7 @@ from wakeline.producers.python.places import DatasetKey, SqlServer, file_named
 from wakeline.producers.python.rules import give, made_from, picked
 from wakeline.producers.python.trace import SeenDataset
 
-_NAMES = re.compile(r"'[^']*'|(?:(\w+)\.)?(?:[\"`]([^\"`]*)[\"`]|([^\W\d]\w*))")
+_NAMES = lazy_pattern(r"'[^']*'|(?:(\w+)\.)?(?:[\"`]([^\"`]*)[\"`]|([^\W\d]\w*))")
 
 
 def _open(call: LibraryCall) -> None:

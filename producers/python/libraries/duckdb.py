@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from wakeline.domain.lazy_pattern import lazy_pattern
 from wakeline.producers.python import rules, statements
 from wakeline.producers.python.calls import LibraryCall, flattened, shape_of
 from wakeline.producers.python.data import NOTHING, Data, rows_of
@@ -19,15 +20,15 @@ from wakeline.producers.python.rules import FrameRule, give
 from wakeline.producers.python.trace import Trace
 
 _STRING = r"'(?:[^']|'')*'"
-_FILE_FUNCTION = re.compile(
+_FILE_FUNCTION = lazy_pattern(
     rf"(?i)\b(read_(?:csv|parquet|json|ndjson|xlsx)\w*|(?:parquet|delta|iceberg)_scan)\s*\(\s*"
     rf"({_STRING}|\[[^\]]*\]|\?|\$\w+)((?:{_STRING}|[^'()]|\([^()]*\))*)\)"
 )
-_FILE_AS_TABLE = re.compile(rf"(?i)\b(from|join)\s+({_STRING}|\"[^\"]*\.(?:csv|parquet|json)\w*\")")
-_COPY_TO = re.compile(rf"(?is)(.*?)\bcopy\s+(?:\((.*)\)|([\w.\"]+))\s+to\s+({_STRING})(.*)")
-_COPY_FROM = re.compile(rf"(?is)\bcopy\s+([\w.\"]+\s*(?:\([^()]*\))?)\s*from\s+({_STRING})[^;]*")
-_MAY_NAME_FILE = re.compile(r"(?i)(?:from|join|to)\s+'|read_|_scan")
-_BY_POSITION = re.compile(r"(?i)\b(?:names|columns)\s*=|header\s*=\s*(?:false|0)")
+_FILE_AS_TABLE = lazy_pattern(rf"(?i)\b(from|join)\s+({_STRING}|\"[^\"]*\.(?:csv|parquet|json)\w*\")")
+_COPY_TO = lazy_pattern(rf"(?is)(.*?)\bcopy\s+(?:\((.*)\)|([\w.\"]+))\s+to\s+({_STRING})(.*)")
+_COPY_FROM = lazy_pattern(rf"(?is)\bcopy\s+([\w.\"]+\s*(?:\([^()]*\))?)\s*from\s+({_STRING})[^;]*")
+_MAY_NAME_FILE = lazy_pattern(r"(?i)(?:from|join|to)\s+'|read_|_scan")
+_BY_POSITION = lazy_pattern(r"(?i)\b(?:names|columns)\s*=|header\s*=\s*(?:false|0)")
 
 
 @dataclass

@@ -13,6 +13,7 @@ from wakeline.producers.python.files import count_of, reads, write_to
 from wakeline.producers.python.hooks import Watch
 from wakeline.producers.python.operations import BY_POSITION
 from wakeline.producers.python.rules import give, keeps, made_from, picked
+from wakeline.producers.python.trace import Trace
 
 
 def _columns(frame: Any) -> Columns:
@@ -115,6 +116,15 @@ def _locate(call: LibraryCall) -> None:
         call.gives(data._replace(kind="row"))
     else:
         call.gives(taken(data, either(*picked(data, columns).values())))
+
+
+def _cell(trace: Trace, args: tuple[Any, ...]) -> object:
+    """In a loop over rows, each `df.at[row, "name"]` says the same."""
+    key = args[1] if len(args) > 1 else None
+    if type(key) is not tuple or len(key) != 2 or type(key[0]) is not int or type(key[1]) is not str:
+        return None
+    data = trace.tag_of(args[0].obj)
+    return isinstance(data, Data) and key[1] in data.fields and (key[1], data)
 
 
 def _evaluate(call: LibraryCall) -> None:
@@ -410,9 +420,9 @@ HOOKS = {
     },
     "pandas:Series": {"reset_index to_frame unstack": Watch(_from_series, is_needed=False)},
     "pandas.plotting:PlotAccessor": {"__init__": Watch(rules.unfollowed, in_libraries=True)},
-    "pandas.core.indexing:_LocIndexer": {"__getitem__ __setitem__": _locate},
+    "pandas.core.indexing:_LocIndexer": {"__getitem__ __setitem__": Watch(_locate, same_if=_cell)},
     "pandas.core.indexing:_iLocIndexer": {"__getitem__ __setitem__": _locate},
-    "pandas.core.indexing:_AtIndexer": {"__getitem__ __setitem__": _locate},
+    "pandas.core.indexing:_AtIndexer": {"__getitem__ __setitem__": Watch(_locate, same_if=_cell)},
     "pandas.core.indexing:_iAtIndexer": {"__getitem__ __setitem__": _locate},
     "pandas.core.groupby:DataFrameGroupBy": _GROUPS,
     "pandas.core.resample:Resampler": _GROUPS,

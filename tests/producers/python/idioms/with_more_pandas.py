@@ -304,3 +304,13 @@ def passes_chunks_on(s):
     """id, customer_id, amount, status, day, note"""
     with pd.read_csv(s.csv, chunksize=2) as reader:
         pd.concat([chunk.dropna() for chunk in reader]).to_parquet(s.out, index=False)
+
+
+def cells_in_a_loop(s):
+    """id, double = amount"""
+    df = pd.concat([_orders(s)] * 10, ignore_index=True)
+    df["double"] = 0.0
+    for row in range(len(df)):
+        if df.loc[row, "status"]:
+            df.at[row, "double"] = df.at[row, "amount"] * 2
+    df[["id", "double"]].to_parquet(s.out, index=False)
