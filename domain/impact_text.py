@@ -23,7 +23,8 @@ def jobs_by_effect(impact: Impact) -> dict[Effect | None, list[str]]:
 
 
 def describe_job(job: AffectedJob) -> str:
-    line = f"{job.name} ({_owners(job.owners)})" + (f": {job.reason}" if job.reason else "")
+    about = "; ".join(filter(None, [_owners(job.owners), job.activity]))
+    line = f"{job.name} ({about})" + (f": {job.reason}" if job.reason else "")
     return f"{line} {job.source_url}" if job.source_url else line
 
 

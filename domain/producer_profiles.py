@@ -27,6 +27,7 @@ class ProducerProfile(NamedTuple):
     stale_schemas: bool = False  # its schemas come from a catalogue file of any age
     omits_zero_rows: bool = False  # it sends no statistics for an empty load
     copies_tables: bool = False  # each input goes to the output whose name ends in the same two parts
+    sums_up_queries: bool = False  # its SQL stands for many queries, and shows no single write
     placeholder_job: str = ""  # the job's name in a START that was sent before the real name was known
     column_lineage: Literal["guessed", "reported", "planned"] = "reported"
     """`guessed` comes from a SQL parser that had no schemas, so ours outranks it. `planned` comes from the engine."""
@@ -47,6 +48,7 @@ _KNOWN = {
     "debezium": ProducerProfile("debezium", "all", copies_tables=True),
     "delta": ProducerProfile("delta-producer"),  # the name `delta` is taken by the Delta log itself
     "wakeline-catalog": ProducerProfile("catalog"),
+    "wakeline-query-log": ProducerProfile("query-log", "none", sums_up_queries=True),
     "wakeline-python": ProducerProfile("python", "all", column_lineage="guessed"),  # it gives only whole schemas
 }
 

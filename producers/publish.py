@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Iterable, Sequence
 
 from wakeline.common import barrier, topics
 from wakeline.common.admin import Admin
@@ -13,6 +14,8 @@ from wakeline.producers.keys import message_key
 from wakeline.producers.shedding import fit
 from wakeline.schemas.events import Json, canonical_json, load, open_envelope
 from wakeline.schemas.limits import RejectedError
+
+log = logging.getLogger(__name__)
 
 _RECORD_OVERHEAD = 200
 
@@ -57,6 +60,16 @@ class Publisher:
     def flush(self) -> None:
         """Block until Kafka has acknowledged every event. Raises UnreachableError."""
         self._producer.flush()
+
+
+def publish_each(publisher: Publisher, events: Iterable[Json]) -> None:
+    """Block until Kafka has the events. One that is refused is logged and left out. Raises UnreachableError."""
+    for event in events:
+        try:
+            publisher.add(canonical_json(event))
+        except RejectedError as error:
+            log.error("%s is left out: %s", (event.get("dataset") or event["job"])["name"], error)
+    publisher.flush()
 
 
 def publish_all(kafka: KafkaSettings, events: Sequence[Json], wait_seconds: float | None) -> None:

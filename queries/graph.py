@@ -18,6 +18,7 @@ from wakeline.queries.analysis.check_dbt import check_dbt
 from wakeline.queries.analysis.history import history
 from wakeline.queries.analysis.impact import impact_of
 from wakeline.queries.analysis.root_cause import why
+from wakeline.queries.analysis.unused import unused
 from wakeline.queries.dbt_import import event_of, importing
 from wakeline.queries.incidents.listing import IncidentFilters, apply_decisions, deciding, find_incident
 from wakeline.queries.lineage.as_of import Period
@@ -56,6 +57,7 @@ from wakeline.schemas.events import Json
 from wakeline.schemas.incidents import Incident, Status
 from wakeline.schemas.reviews import DbtImport, Review
 from wakeline.schemas.times import DAY, NEVER, now, to_micros
+from wakeline.schemas.unused import Unused
 
 _REVIEW_SECONDS = 600  # a large project takes minutes to parse
 
@@ -232,6 +234,11 @@ class Graph:
     def show(self, name: str, *, namespace: str | None = None) -> TableSummary | JobSummary:
         """A table or a job at a glance."""
         return self._database.read(lambda tx: summary_of(States(tx), name, namespace))
+
+    def unused(self, name: str | None = None, *, namespace: str | None = None, since: datetime | None = None) -> Unused:
+        """The tables and columns that nothing has needed: `since` a time, or else in the last 90 days."""
+        first = to_micros(since) if since else None
+        return self._database.read(lambda tx: unused(States(tx), name, namespace, first, now()), _REVIEW_SECONDS)
 
     def trace_tag(self, tag: str) -> TagTrace:
         """The columns that a tag's data reaches, and the tables that it may reach."""

@@ -17,7 +17,8 @@ from wakeline.schemas.times import parse_time, to_datetime
 
 Json = dict[str, Any]
 
-WATCHER = "WATCHER"  # a job type
+WATCHER, CLIENT = "WATCHER", "CLIENT"  # job types
+QUERY_LOG = "wakeline-query-log"  # an integration
 RETIRE_FACET = "wakeline_retired"
 DBT_FACET, DBT_FACET_VERSION = "wakeline_dbt", 1
 CONSTRAINTS_FACET = "wakeline_constraints"  # of a dataset: what its database requires of the rows that are written
@@ -83,42 +84,51 @@ def open_envelope(event: object) -> Envelope:
     return Envelope(at, phase, run, require_name(job, "job"), inputs, outputs, producer)
 
 
-def retirement(namespace: str, name: str, at: int) -> Json:
-    """Build the JobEvent that `wakeline retire` sends."""
-    facet = {"_producer": "urn:wakeline", "_schemaURL": _SPEC + "JobFacet"}
-    job = {"namespace": namespace, "name": name, "facets": {RETIRE_FACET: facet}}
+def job_event(producer: str, at: int, namespace: str, name: str, facets: Json) -> Json:
+    """Build a JobEvent. Each facet is given the fields that OpenLineage requires."""
     return {
         "eventTime": to_datetime(at).isoformat(),
-        "producer": "urn:wakeline",
+        "producer": producer,
         "schemaURL": _SPEC + "JobEvent",
-        "job": job,
+        "job": {"namespace": namespace, "name": name, "facets": _facets(producer, "JobFacet", facets)},
     }
+
+
+def with_run(event: Json, phase: str, run_id: str, facets: Json | None = None) -> Json:
+    """Make a RunEvent of a JobEvent."""
+    run = {"runId": run_id, "facets": _facets(event["producer"], "RunFacet", facets or {})}
+    return event | {"eventType": phase, "schemaURL": _SPEC + "RunEvent", "run": run}
+
+
+def job_type(producer: str, kind: str, processing: str = "BATCH") -> Json:
+    return {"integration": producer.removeprefix("urn:"), "jobType": kind, "processingType": processing}
+
+
+def retirement(namespace: str, name: str, at: int) -> Json:
+    """Build the JobEvent that `wakeline retire` sends."""
+    return job_event("urn:wakeline", at, namespace, name, {RETIRE_FACET: {}})
 
 
 def watcher_event(producer: str, at: int, namespace: str, name: str, error: str) -> Json:
     """Build the RunEvent by which a watcher says that it has lost its connection or, with no error, has it again."""
-    kind = {"integration": producer.removeprefix("urn:"), "jobType": WATCHER, "processingType": "BATCH"}
-    of_job, of_run = ({"_producer": producer, "_schemaURL": _SPEC + facet} for facet in ("JobFacet", "RunFacet"))
-    facets = {"errorMessage": of_run | {"message": error, "programmingLanguage": "python"}} if error else {}
-    return {
-        "eventType": "FAIL" if error else "COMPLETE",
-        "eventTime": to_datetime(at).isoformat(),
-        "producer": producer,
-        "schemaURL": _SPEC + "RunEvent",
-        "run": {"runId": str(uuid.uuid5(uuid.NAMESPACE_URL, f"{namespace} {name} {at}")), "facets": facets},
-        "job": {"namespace": namespace, "name": name, "facets": {"jobType": of_job | kind}},
-    }
+    event = job_event(producer, at, namespace, name, {"jobType": job_type(producer, WATCHER)})
+    run_id = str(uuid.uuid5(uuid.NAMESPACE_URL, f"{namespace} {name} {at}"))
+    facets = {"errorMessage": {"message": error, "programmingLanguage": "python"}} if error else {}
+    return with_run(event, "FAIL" if error else "COMPLETE", run_id, facets)
 
 
 def dataset_event(producer: str, at: int, namespace: str, name: str, facets: Json) -> Json:
     """Build a DatasetEvent. Each facet is given the fields that OpenLineage requires."""
-    required = {"_producer": producer, "_schemaURL": _SPEC + "DatasetFacet"}
     return {
         "eventTime": to_datetime(at).isoformat(),
         "producer": producer,
         "schemaURL": _SPEC + "DatasetEvent",
-        "dataset": {"namespace": namespace, "name": name, "facets": {k: required | v for k, v in facets.items()}},
+        "dataset": {"namespace": namespace, "name": name, "facets": _facets(producer, "DatasetFacet", facets)},
     }
+
+
+def _facets(producer: str, kind: str, facets: Json) -> Json:
+    return {name: {"_producer": producer, "_schemaURL": _SPEC + kind} | facet for name, facet in facets.items()}
 
 
 def _finite(text: str) -> float | None:

@@ -22,7 +22,8 @@ _USER = {"user": "nobody"} if os.getuid() == 0 else {}  # neither server will ru
 
 
 class _Database:
-    def __init__(self):
+    def __init__(self, *settings):
+        self.settings = settings
         self.port = free_port()
         self.namespace = f"{self.platform}://127.0.0.1:{self.port}"
 
@@ -90,7 +91,7 @@ class Postgres(_Database):
     def _serve(self):
         (self.folder / "hba").write_text("host all postgres 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 md5\n")
         settings = ["listen_addresses=127.0.0.1", "unix_socket_directories=", "fsync=off", f"port={self.port}"]
-        settings.append(f"hba_file={self.folder}/hba")
+        settings += [f"hba_file={self.folder}/hba", "shared_preload_libraries=pg_stat_statements", *self.settings]
         return [self._program("postgres"), "-D", "data", *(f"--{setting}" for setting in settings)]
 
 
@@ -111,4 +112,5 @@ class MariaDb(_Database):
 
     def _serve(self):
         address = ["--bind-address=127.0.0.1", f"--port={self.port}", f"--socket={self.folder}/socket"]
-        return [program("mariadbd"), *self._options(), *address]
+        settings = [f"--{setting}" for setting in self.settings]
+        return [program("mariadbd"), *self._options(), *address, "--performance-schema=ON", *settings]

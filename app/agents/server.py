@@ -114,6 +114,14 @@ def create_server(ask: Ask) -> MCPServer:
         return listed("incidents", limit, newest, status=status, dataset=dataset, namespace=namespace, owner=owner)
 
     @tool
+    def unused(name: str | None = None, namespace: str | None = None, since: datetime | None = None) -> str:
+        """The tables that nothing has read, and the columns that nothing has needed, of one table or of all.
+
+        `since` in the answer is how far back it could see. `limits` and `unseen` are the readers that it can't see.
+        """
+        return shortened(asked("unused", name=name, namespace=namespace, since=since))
+
+    @tool
     def trace_tag(tag: str) -> str:
         """The columns that a tag's data reaches, such as pii, each with the column that was tagged."""
         found = asked("trace_tag", tag=tag)

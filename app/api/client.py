@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from datetime import datetime
 from http.client import HTTPException
 from typing import Any, TypeVar
 from urllib.error import HTTPError
@@ -14,6 +15,7 @@ from wakeline.common.errors import UnreachableError, UsageError
 from wakeline.schemas.alerts import Verdict
 from wakeline.schemas.decisions import MuteInForce
 from wakeline.schemas.reviews import DbtImport, Review
+from wakeline.schemas.unused import Unused
 
 T = TypeVar("T")
 
@@ -104,6 +106,12 @@ def unmute_at(url: str, token: str, request: UnmuteRequest) -> list[MuteInForce]
     return _request(url, token, "unmute", request, list[MuteInForce], 90)
 
 
+def unused_at(url: str, token: str, name: str | None, namespace: str | None, since: datetime | None) -> Unused:
+    """Blocks, and raises UsageError or UnreachableError."""
+    given = {"name": name, "namespace": namespace, "since": since and since.isoformat()}
+    return _request(url, token, f"unused?{urlencode({k: v for k, v in given.items() if v})}", None, Unused, 630)
+
+
 def ask_at(url: str, token: str, method: str, arguments: dict[str, Any]) -> Any:
     """Ask a question by its method of `Graph`, and give the JSON. Blocks, and raises UsageError or UnreachableError."""
     route = {"trace_tag": "tags/trace"}.get(method, method.replace("_", "/"))
@@ -112,7 +120,7 @@ def ask_at(url: str, token: str, method: str, arguments: dict[str, Any]) -> Any:
     query = urlencode(
         {"q" if name == "text" else name: value for name, value in msgspec.to_builtins(arguments).items()}
     )
-    return _request(url, token, f"{route}?{query}", None, object, 90)
+    return _request(url, token, f"{route}?{query}", None, object, 630 if method == "unused" else 90)
 
 
 def _request(url: str, token: str, route: str, body: object, answer: type[T], timeout: float) -> T:

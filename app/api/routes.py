@@ -26,6 +26,7 @@ from wakeline.schemas.changes import Severity
 from wakeline.schemas.columns import Column
 from wakeline.schemas.decisions import MuteInForce
 from wakeline.schemas.reviews import DbtImport, Review
+from wakeline.schemas.unused import Unused
 
 router = APIRouter(prefix=PREFIX, tags=["wakeline"], responses=ERRORS)
 
@@ -162,6 +163,12 @@ def _columns(schema: Any) -> list[Column]:
 def show(graph: TheGraph, name: Name, namespace: Text = None) -> Response:
     """A table or a job at a glance."""
     return reply(graph.show(name, namespace=namespace))
+
+
+@router.get("/unused", responses={200: described(Unused)})
+def unused(graph: TheGraph, name: Text = None, namespace: Text = None, since: Time = None) -> Response:
+    """The tables and columns that nothing has needed since a time, and what can't be seen."""
+    return reply(graph.unused(name, namespace=namespace, since=since))
 
 
 @router.get("/search", responses={200: described(list[Match])})

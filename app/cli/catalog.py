@@ -12,6 +12,7 @@ from wakeline.cli.output import note, print_rows
 from wakeline.common.errors import UsageError
 from wakeline.common.logs import configure_logging
 from wakeline.installation import Installation
+from wakeline.ops.catalogs import catalog_scanners
 from wakeline.ops.pipeline import ready_for_input, wait_until_drained
 from wakeline.producers.catalog import watch as watcher
 from wakeline.producers.catalog.address import parse_address
@@ -27,7 +28,7 @@ as_option = click.option(
 @click.group()
 @click.pass_context
 def catalog(context: click.Context) -> None:
-    """Publish the tables and views of a database, from its catalogue.
+    """Publish the tables and views of a database, from its catalogue, and the clients in its query log.
 
     A URL is postgresql://user@host:port/database, or mysql://user@host:port with a database or without. With no URL,
     those in the setting catalog.urls are read. Give the password in PGPASSWORD or MYSQL_PWD.
@@ -50,6 +51,7 @@ def scan(urls: tuple[str, ...], namespace: str | None, wait: bool, timeout: floa
     for scanner in scanners:
         with closing(scanner.connect()) as reader:
             scanner.publish(scanner.read(reader), publisher, unchanged_too=True)
+            scanner.scan_log(reader, publisher, unchanged_too=True)
         definitions = [table.definition for table in scanner.tables.values()]
         if not definitions:
             note(f"{scanner.address} shows no table: check its name, the user's grants and catalog.include.")
@@ -57,7 +59,13 @@ def scan(urls: tuple[str, ...], namespace: str | None, wait: bool, timeout: floa
             note(f"{unread:,} of the views have no lineage, since they are locked or the user may not see their SQL.")
         tables = definitions.count(None)
         place = {"namespace": scanner.namespace, "database": scanner.address.database}
-        rows.append(place | {"tables": tables, "views": len(definitions) - tables})
+        log = scanner.log.state if scanner.log else None
+        if log and log.read_at and log.read_at == log.began_at:
+            note(
+                f"This was the first reading of the query log of {scanner.address}. A query counts once it runs again."
+            )
+        clients = len(log.published) if log and log.read_at else None
+        rows.append(place | {"tables": tables, "views": len(definitions) - tables, "clients": clients})
     if wait:
         wait_until_drained(here, timeout)
     print_rows(format_, rows)
@@ -85,4 +93,4 @@ def _scanners(here: Installation, urls: tuple[str, ...], namespace: str | None) 
         raise UsageError("give a database's URL, or set catalog.urls")
     if namespace and len({address.namespace for address in addresses}) > 1:
         raise UsageError("--as names one server, and these URLs are of several")
-    return [CatalogScanner(address, namespace, here.settings.catalog, here.home / "catalog") for address in addresses]
+    return catalog_scanners(here, addresses, namespace)

@@ -17,6 +17,7 @@ from wakeline.local import control
 from wakeline.ops import pipeline
 from wakeline.ops.alias_suggestions import AliasCandidate, alias_setting, suggest_aliases
 from wakeline.queries.analysis.impact import unseen_jobs
+from wakeline.queries.query_logs import watched_logs
 from wakeline.queries.store.database import Database, Transaction, cypher
 from wakeline.queries.store.states import States
 from wakeline.schemas.times import to_datetime
@@ -127,6 +128,7 @@ def _neo4j(installation: Installation) -> Iterator[Diagnosis]:
         yield from database.read(_producers)
         yield from database.read(_sql_coverage)
         yield from database.read(_unseen)
+        yield from database.read(examine_logs)
         tables = [
             AliasCandidate(*row)
             for row in database.read(lambda tx: tx.value(cypher("queries/twin_candidates")), timeout=300)
@@ -158,6 +160,10 @@ def _sql_coverage(tx: Transaction) -> list[Diagnosis]:
     if len(unclear) > _LISTED:
         detail += f"; {_LISTED} of the others follow, and each job's `sql_problems` has the rest"
     return [Diagnosis("sql", "hint" if unclear else "ok", detail), *unclear[:_LISTED]] if jobs else []
+
+
+def examine_logs(tx: Transaction) -> list[Diagnosis]:
+    return [Diagnosis("clients", "hint" if log.problem else "ok", str(log)) for log in watched_logs(tx)]
 
 
 def _unseen(tx: Transaction) -> list[Diagnosis]:

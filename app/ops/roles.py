@@ -55,12 +55,12 @@ def _delta_watch(installation: Installation) -> None:
 
 
 def _catalog_watch(installation: Installation) -> None:
+    from wakeline.ops.catalogs import catalog_scanners
     from wakeline.producers.catalog.address import parse_address
-    from wakeline.producers.catalog.scanner import CatalogScanner
     from wakeline.producers.catalog.watch import run
 
-    settings, folder = installation.settings.catalog, installation.home / "catalog"
-    scanners = [CatalogScanner(parse_address(url), None, settings, folder) for url in settings.urls]
+    settings = installation.settings.catalog
+    scanners = catalog_scanners(installation, map(parse_address, settings.urls))
     run(installation.kafka, scanners, settings.poll_seconds)
 
 

@@ -1,5 +1,6 @@
 """What differs between SQL dialects, in one table, and how to tell a job's dialect."""
 
+from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 Case = Literal["lower", "upper", "ignored", "kept"]
@@ -112,3 +113,9 @@ def dialect_of(facet_dialect: str, namespace: str) -> str:
     """The dialect that the sql facet names, else that of the namespace's scheme, else "" for generic SQL."""
     scheme = namespace.removeprefix("jdbc:").partition(":")[0].partition("+")[0]
     return rules_of(facet_dialect).name or rules_of(scheme).name
+
+
+def quoted(parts: Iterable[str], dialect: str) -> str:
+    """A table's or a column's name as SQL, whatever characters it has."""
+    quote = rules_of(dialect).quotes[0]
+    return ".".join(quote + part.replace(quote, quote * 2) + quote for part in parts)

@@ -27,7 +27,7 @@ from wakeline.domain.sql.statements import Statement, declared, first_word, pars
 from wakeline.domain.sql.unread import doubt_statement
 from wakeline.domain.sql.writes import WRITES, rows_of
 
-_UNSEEN_READER = "Its SQL passes rows through * to code that can't be seen."
+UNSEEN_READER = "Its SQL passes rows through * to code that can't be seen."
 
 
 class Script(NamedTuple):
@@ -44,7 +44,7 @@ def follow(text: str, dialect: str, schemas: Schemas, target: TableName | None =
         if target and statements and _is_query(statements[-1]):
             catalog.create(target, results.pop())
         for rows in results:
-            catalog.findings.doubt_stars(rows, _UNSEEN_READER)
+            catalog.findings.doubt_stars(rows, UNSEEN_READER)
     except Unreadable as error:
         doubt_statement(statements[-1]._replace(opaque=True), str(error), catalog)
         if target:

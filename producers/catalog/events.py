@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -10,13 +11,16 @@ from msgspec import to_builtins
 
 from wakeline.domain import sql
 from wakeline.domain.patterns import matches
+from wakeline.domain.spellings import UPPER_CASE_PLATFORMS
 from wakeline.domain.sql import TableName
+from wakeline.domain.sql.dialects import quoted
 from wakeline.producers.catalog.settings import CatalogSettings
 from wakeline.producers.catalog.snapshots import CatalogSnapshot
 from wakeline.producers.catalog.tables import CatalogTable, CatalogTables
 from wakeline.schemas.events import COLUMN_ID, CONSTRAINTS_FACET, Json, dataset_event
 
 PRODUCER = "urn:wakeline-catalog"
+_CAPITALS = re.compile(r"[A-Z_][A-Z0-9_$]*")
 
 # The tables that dbt, gh-ost and pt-online-schema-change make while they replace one, and PostgreSQL's own.
 _NEVER_WATCHED = (
@@ -55,7 +59,7 @@ class CatalogEvents(NamedTuple):
                 yield self._event(name, after, None)
         for name in sorted(gone):
             facets = {"lifecycleStateChange": {"lifecycleStateChange": "DROP"}}
-            yield dataset_event(PRODUCER, after.read_at, self.namespace, ".".join(name), facets)
+            yield dataset_event(PRODUCER, after.read_at, facets=facets, **self._reference(name))
 
     def _is_wanted(self, table: TableName) -> bool:
         """A pattern may leave out the database, and the schema too."""
@@ -91,7 +95,7 @@ class CatalogEvents(NamedTuple):
             facets |= self._view_lineage(name, table.definition, snapshot.tables)
         elif has_lineage:
             facets["lineage"] = {"inputs": []}
-        return dataset_event(PRODUCER, snapshot.read_at, self.namespace, ".".join(name), facets)
+        return dataset_event(PRODUCER, snapshot.read_at, facets=facets, **self._reference(name))
 
     def _view_lineage(self, view: TableName, query: str, tables: CatalogTables) -> dict[str, Json]:
         names = {read: (*view[: -len(read)], *read) for read in (*sql.outline(query, self.dialect).reads, view)}
@@ -114,7 +118,14 @@ class CatalogEvents(NamedTuple):
         return facets
 
     def _reference(self, name: TableName) -> Json:
-        return {"namespace": self.namespace, "name": ".".join(name)}
+        return dataset_reference(self.namespace, self.dialect, name)
+
+
+def dataset_reference(namespace: str, dialect: str, table: TableName) -> Json:
+    """Where names fold to capitals, one that is not in capitals is known by its quotes."""
+    folds = dialect in UPPER_CASE_PLATFORMS
+    parts = (quoted([part], dialect) if folds and not _CAPITALS.fullmatch(part) else part for part in table)
+    return {"namespace": namespace, "name": ".".join(parts)}
 
 
 def _content(table: CatalogTable) -> object:

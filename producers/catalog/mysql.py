@@ -17,7 +17,9 @@ from pymysql.constants import ER
 
 from wakeline.common.errors import UnreachableError, UsageError
 from wakeline.domain.sql import TableName, strip_literals
+from wakeline.domain.sql.dialects import quoted
 from wakeline.producers.catalog.address import DatabaseAddress
+from wakeline.producers.catalog.logs.mysql import MySqlLog
 from wakeline.producers.catalog.tables import CatalogColumn, CatalogTable, CatalogTables
 from wakeline.schemas.columns import Constraint
 
@@ -86,6 +88,9 @@ class MySqlReader:
         self._read_again_at = started + _REST_FACTOR * (time.monotonic() - started)
         return tables
 
+    def query_log(self) -> MySqlLog:
+        return MySqlLog(self._query, self._explained)
+
     def close(self) -> None:
         self._connection.close()
 
@@ -141,9 +146,8 @@ class MySqlReader:
 
     def _error_of(self, table: TableName) -> int:
         """The server's error code when asked for a table's definition, or 0. It tells missing from forbidden."""
-        quoted = ".".join(f"`{part.replace('`', '``')}`" for part in table)
         try:
-            self._query(f"SHOW CREATE TABLE {quoted}")
+            self._query(f"SHOW CREATE TABLE {quoted(table, 'mysql')}")
         except pymysql.MySQLError as error:
             return _code_of(error)
         return 0
@@ -153,7 +157,7 @@ class MySqlReader:
             self._reported.add(table)
             log.warning("%s is not watched: a grant on it is missing, or it is a broken view", ".".join(table))
 
-    def _query(self, statement: str, arguments: tuple[str] | None = None) -> tuple[Any, ...]:
+    def _query(self, statement: str, arguments: tuple[object] | None = None) -> tuple[Any, ...]:
         with self._connection.cursor() as cursor:
             cursor.execute(statement, arguments)
             return tuple(cursor.fetchall())

@@ -12,6 +12,7 @@ import psycopg
 from wakeline.common.errors import UnreachableError, UsageError
 from wakeline.domain.sql import TableName, strip_literals
 from wakeline.producers.catalog.address import DatabaseAddress
+from wakeline.producers.catalog.logs.postgres import PostgresLog
 from wakeline.producers.catalog.tables import CatalogColumn, CatalogTable, CatalogTables
 from wakeline.schemas.columns import Constraint
 
@@ -93,7 +94,7 @@ class PostgresReader:
     def read(self, known: CatalogTables) -> CatalogTables:
         columns, rules = defaultdict(list), defaultdict(list)
         rows: dict[TableName, tuple[Any, ...]]
-        with self._explained(), self._transaction():
+        with self._session():
             rows = {(self._address.database, row[1], row[2]): row for row in self._connection.execute(_TABLES)}
             changed = {name for name, row in rows.items() if row != self._rows.get(name) or name not in known}
             wanted = [rows[name][0] for name in changed if not rows[name][4]]
@@ -115,6 +116,9 @@ class PostgresReader:
         self._try_again = bool(self._locked_views)
         return tables
 
+    def query_log(self) -> PostgresLog:
+        return PostgresLog(self._address.database, self._session)
+
     def close(self) -> None:
         self._connection.close()
 
@@ -128,6 +132,11 @@ class PostgresReader:
                 self._locked_views.add(name)  # or it was dropped a moment ago
                 return ""
         return strip_literals(text or "", "postgres")
+
+    @contextmanager
+    def _session(self) -> Iterator[psycopg.Connection[Any]]:
+        with self._explained(), self._transaction():
+            yield self._connection
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import logging
 from collections.abc import Callable
 from pathlib import Path
 
@@ -11,17 +10,17 @@ import msgspec
 
 from wakeline.producers.catalog.address import DatabaseAddress
 from wakeline.producers.catalog.events import PRODUCER, CatalogEvents
+from wakeline.producers.catalog.logs.events import LogEvents
+from wakeline.producers.catalog.logs.scanner import KnownStatements, LogScanner
 from wakeline.producers.catalog.mysql import MySqlReader
 from wakeline.producers.catalog.postgres import PostgresReader
 from wakeline.producers.catalog.settings import CatalogSettings
-from wakeline.producers.catalog.snapshots import CatalogSnapshot, load_snapshot, save_snapshot
-from wakeline.producers.catalog.tables import CatalogReader, CatalogTables
-from wakeline.producers.publish import Publisher
+from wakeline.producers.catalog.snapshots import CatalogSnapshot, snapshot_file
+from wakeline.producers.catalog.tables import CatalogReader
+from wakeline.producers.publish import Publisher, publish_each
+from wakeline.schemas.config import seconds_of
 from wakeline.schemas.events import watcher_event
-from wakeline.schemas.limits import RejectedError
-from wakeline.schemas.times import now
-
-log = logging.getLogger(__name__)
+from wakeline.schemas.times import SECOND, now
 
 _READERS: dict[str, Callable[[DatabaseAddress], CatalogReader]] = {"postgres": PostgresReader, "mysql": MySqlReader}
 
@@ -30,19 +29,27 @@ class CatalogScanner:
     """Its methods block. `namespace` is the one that jobs use for the database, if that is not its address."""
 
     def __init__(
-        self, address: DatabaseAddress, namespace: str | None, settings: CatalogSettings, state_folder: Path
+        self,
+        address: DatabaseAddress,
+        namespace: str | None,
+        settings: CatalogSettings,
+        state_folder: Path,
+        known_statements: KnownStatements = lambda _: (),
     ) -> None:
         self.address, self.namespace = address, namespace or address.namespace
         self._events = CatalogEvents(self.namespace, address.platform, settings)
         # Under a new name or new patterns, every table is published afresh.
         identity = msgspec.json.encode([self.namespace, address.database, settings.include, settings.exclude])
-        self._file = state_folder / hashlib.sha256(identity).hexdigest()[:32]
-        self._snapshot = load_snapshot(self._file)
-
-    @property
-    def tables(self) -> CatalogTables:
-        """The watched tables, as last published."""
-        return self._events.watched(self._snapshot.tables)
+        path = state_folder / hashlib.sha256(identity).hexdigest()[:32]
+        self._file = snapshot_file(path)
+        self._snapshot = self._file.load()
+        self.tables = self._events.watched(self._snapshot.tables)  # as last published
+        self.log: LogScanner | None = None
+        self.log_seconds = settings.query_log_seconds
+        if settings.query_log:
+            events = LogEvents(self.namespace, address.database, address.platform)
+            quiet_after = int(seconds_of(settings.quiet_after) * SECOND)
+            self.log = LogScanner(events, quiet_after, path.with_suffix(".queries"), known_statements)
 
     def connect(self) -> CatalogReader:
         """Raises UnreachableError or UsageError."""
@@ -56,17 +63,17 @@ class CatalogScanner:
     def publish(self, snapshot: CatalogSnapshot, publisher: Publisher, unchanged_too: bool = False) -> None:
         """The snapshot is stored only once Kafka has the events. Raises UnreachableError if Kafka fails."""
         if unchanged_too or snapshot.tables != self._snapshot.tables:
-            for event in self._events.between(self._snapshot, snapshot, unchanged_too):
-                try:
-                    publisher.add(msgspec.json.encode(event))
-                except RejectedError as error:
-                    log.error("%s is left out: %s", event["dataset"]["name"], error)
-            publisher.flush()
-            save_snapshot(self._file, snapshot)
+            publish_each(publisher, self._events.between(self._snapshot, snapshot, unchanged_too))
+            self._file.save(snapshot)
+            self.tables = self._events.watched(snapshot.tables)
         self._snapshot = snapshot
+
+    def scan_log(self, reader: CatalogReader, publisher: Publisher, unchanged_too: bool = False) -> None:
+        """Read the query log, if there is one and it is wanted. Raises UnreachableError."""
+        if self.log and (source := reader.query_log()):
+            self.log.scan(source, self.tables, publisher, now(), unchanged_too)
 
     def report_connection(self, publisher: Publisher, error: str) -> None:
         """Say that the database can't be read or, with no error, that it can again. Raises UnreachableError."""
         name = f"catalog watch {self.address.database}".strip()
-        publisher.add(msgspec.json.encode(watcher_event(PRODUCER, now(), self.namespace, name, error)))
-        publisher.flush()
+        publish_each(publisher, [watcher_event(PRODUCER, now(), self.namespace, name, error)])

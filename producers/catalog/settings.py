@@ -2,7 +2,7 @@
 
 from wakeline.producers.catalog.address import parse_address
 from wakeline.producers.delta.settings import Interval
-from wakeline.schemas.config import Secret, Section
+from wakeline.schemas.config import Secret, Section, seconds_of
 
 
 class CatalogSettings(Section, frozen=True):
@@ -10,7 +10,11 @@ class CatalogSettings(Section, frozen=True):
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
     poll_seconds: Interval = 1
+    query_log: bool = True
+    query_log_seconds: Interval = 30
+    quiet_after: float | str = "35d"
 
     def __post_init__(self) -> None:
+        seconds_of(self.quiet_after)
         for url in self.urls:
             parse_address(url)

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Protocol
 
 from msgspec import Struct
 
 from wakeline.domain.sql import TableName
+from wakeline.producers.catalog.query_log import QueryLog
 from wakeline.schemas.columns import Constraint
 
 
@@ -16,6 +18,7 @@ class CatalogColumn(Struct, frozen=True, array_like=True, gc=False):
     number: int = 0  # within one table it survives a rename; 0 where the database has no such number
     not_null: bool = False
     has_default: bool = False  # or is generated
+    fields: tuple[CatalogColumn, ...] = ()
 
 
 class CatalogTable(Struct, frozen=True, array_like=True, gc=False):
@@ -29,6 +32,17 @@ class CatalogTable(Struct, frozen=True, array_like=True, gc=False):
 CatalogTables = dict[TableName, CatalogTable]
 
 
+def column_names(table: CatalogTable) -> list[str]:
+    """In order, with nested fields as `a.b`."""
+
+    def within(columns: tuple[CatalogColumn, ...], prefix: str) -> Iterator[str]:
+        for column in columns:
+            yield prefix + column.name
+            yield from within(column.fields, f"{prefix}{column.name}.")
+
+    return list(within(table.columns, ""))
+
+
 class CatalogReader(Protocol):
     """One connection. Its methods block, and raise UnreachableError, after which it must be closed."""
 
@@ -37,5 +51,8 @@ class CatalogReader(Protocol):
 
     def read(self, known: CatalogTables) -> CatalogTables:
         """Every table and view. What can't be seen just now, for a lock or a revoked grant, stays as in `known`."""
+
+    def query_log(self) -> QueryLog | None:
+        """None if the database keeps none."""
 
     def close(self) -> None: ...

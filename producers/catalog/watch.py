@@ -8,7 +8,7 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
 
 from wakeline.common import gauges
@@ -32,20 +32,29 @@ class _WatchedDatabase:
     def __init__(self, scanner: CatalogScanner, poll_seconds: float) -> None:
         self._scanner, self._poll_seconds = scanner, poll_seconds
         self.polled_at = time.monotonic()
+        self._is_read = threading.Event()
 
-    def follow(self, kafka: KafkaSettings, failures: queue.SimpleQueue[Exception]) -> None:
-        try:
-            publisher = Publisher(kafka)
-            is_lost = False
-            for found in self._snapshots():
-                error = found if isinstance(found, str) else ""
-                if is_lost != bool(error):
-                    self._scanner.report_connection(publisher, error)
-                    is_lost = not is_lost
-                if isinstance(found, CatalogSnapshot):
-                    self._scanner.publish(found, publisher)
-        except Exception as error:
-            failures.put(error)
+    def follow(self, publisher: Publisher) -> None:
+        is_lost = False
+        for found in self._snapshots():
+            error = found if isinstance(found, str) else ""
+            if is_lost != bool(error):
+                self._is_read.clear()
+                self._scanner.report_connection(publisher, error)
+                is_lost = not is_lost
+            if isinstance(found, CatalogSnapshot):
+                self._scanner.publish(found, publisher)
+                self._is_read.set()
+
+    def follow_log(self, publisher: Publisher) -> None:
+        """It has a connection of its own, so that a long log delays no alert."""
+        while self._scanner.log and self._is_read.wait():
+            try:
+                with closing(self._scanner.connect()) as reader:
+                    self._scanner.scan_log(reader, publisher)
+            except UnreachableError as error:
+                log.error("The query log will be read later: %s", error)
+            time.sleep(self._scanner.log_seconds)
 
     def _snapshots(self) -> Iterator[CatalogSnapshot | str]:
         """Never ends. A database that fails is tried again, and its error is given from the second time on."""
@@ -96,7 +105,14 @@ def run(kafka: KafkaSettings, scanners: Sequence[CatalogScanner], poll_seconds: 
         databases = [_WatchedDatabase(scanner, poll_seconds) for scanner in scanners]
         gauges.READINGS["catalog_staleness_seconds"] = lambda: time.monotonic() - min(d.polled_at for d in databases)
         failures: queue.SimpleQueue[Exception] = queue.SimpleQueue()
-        for database in databases:
-            threading.Thread(target=database.follow, args=(kafka, failures), daemon=True).start()
+
+        def keep_up(follow: Callable[[Publisher], None]) -> None:
+            try:
+                follow(Publisher(kafka))
+            except Exception as error:
+                failures.put(error)
+
+        for follow in (follow for database in databases for follow in (database.follow, database.follow_log)):
+            threading.Thread(target=keep_up, args=(follow,), daemon=True).start()
         announce_ready()
         raise failures.get()

@@ -240,7 +240,8 @@ class _ImpactSearch:
         for dataset in changed:
             by_name[ids.table_name_id(last_part(parts_of(datasets[dataset].facts.name)))].add(dataset)
         in_doubt = self._tx.value(cypher("queries/jobs_naming"), names=list(by_name))
-        self._uses |= self._job_uses.of({*users, *(job for _, job in in_doubt)}, {} if whole else changed)
+        had = {} if whole or self._how == "added" else changed
+        self._uses |= self._job_uses.of({*users, *(job for _, job in in_doubt)}, had)
         for name, job in in_doubt:
             users[job] |= {
                 d for d in by_name[name] if job in self._uses and any(r.touches(d) for r in self._uses[job].runs)
@@ -267,9 +268,7 @@ class _ImpactSearch:
         """A view or a clone has no job to fail, so its readers meet the change."""
         if self._how == "added":
             return []
-        in_force = self._period.in_force([ids.derivation_id(view)]).values()
-        lineages = (self._period.states.lineage(output.lineage) for job in in_force for output in job.outputs)
-        edges = [edge for lineage in lineages if lineage for edge in lineage.edges if edge.dataset == source]
+        edges = self._period.view_edges(source, view)
         used = [edge.target for edge in edges if any(overlaps(edge.column, column) for column in columns or ())]
         if (used or columns is None) and self._breaks_views and not supposed and is_view(self._period, view):
             self._broken_views.add(view)
@@ -302,8 +301,8 @@ class _ImpactSearch:
 
     def _jobs(self) -> Iterable[AffectedJob]:
         rows = self._tx.value(cypher("queries/affected_jobs"), jobs=list(self._outcomes)) if self._outcomes else []
-        for job, namespace, name, owners, url, is_test in rows:
+        for job, namespace, name, owners, url, is_test, activity in rows:
             effect, reason = self._outcomes[job].effect, self._outcomes[job].reason
             is_test = is_test or (job in self._uses and self._uses[job].is_test)
             if not (is_test and effect == "stale"):
-                yield AffectedJob(namespace, name, tuple(owners), url, effect, reason, is_test)
+                yield AffectedJob(namespace, name, tuple(owners), url, effect, reason, is_test, activity=activity)

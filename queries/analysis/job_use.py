@@ -12,7 +12,7 @@ from wakeline.queries.analysis.run_sql import RunSqlResolver
 from wakeline.queries.lineage.as_of import Period
 from wakeline.schemas.definitions import SQL_USAGE
 from wakeline.schemas.facts import RunFacts
-from wakeline.schemas.node_state import StoredJob
+from wakeline.schemas.node_state import OutputLineage, StoredJob
 
 
 class JobUses:
@@ -40,14 +40,24 @@ class JobUses:
             if self._observer and self._observer.job == job_id:
                 its_runs, outputs = [self._observer], set(output_lineages(self._observer))
             distinct = {(sql_key([run]), *run.inputs, *run.outputs): run for run in its_runs}
-            only_checks = all(not run.outputs and any(a.checks for a in run.inputs.values()) for run in its_runs)
-            uses[job_id] = JobUse(
-                [self._run_use(job, run, changed) for run in distinct.values()],
-                [found for output in sorted(outputs) if (found := states.lineage(output.lineage))],
-                lineage.writes,
-                is_test=only_checks or bool(job.facts.kind and job.facts.kind.values[1] == "TEST"),
-            )
+            uses[job_id] = self.of_runs(job, distinct.values(), outputs, lineage.writes, changed)
         return uses
+
+    def of_runs(
+        self,
+        job: StoredJob,
+        runs: Collection[RunFacts],
+        outputs: Collection[OutputLineage],
+        writes: Collection[str],
+        changed: Mapping[str, Collection[str]],
+    ) -> JobUse:
+        only_checks = all(not run.outputs and any(a.checks for a in run.inputs.values()) for run in runs)
+        return JobUse(
+            [self._run_use(job, run, changed) for run in runs],
+            [found for output in sorted(outputs) if (found := self._states.lineage(output.lineage))],
+            writes,
+            is_test=only_checks or bool(job.facts.kind and job.facts.kind.values[1] == "TEST"),
+        )
 
     def _run_use(self, job: StoredJob, run: RunFacts, changed: Mapping[str, Collection[str]]) -> RunUse:
         definitions = self._states.definitions

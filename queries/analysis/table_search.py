@@ -93,6 +93,8 @@ class TableSearch:
     def _within_reach(self, run: RunFacts, named: list[_Candidate]) -> list[_Candidate]:
         """A run's own SQL goes to the database of its other tables. A hook may go to any."""
         namespaces = self.namespaces(run) if run.sql and named else set()
+        if not namespaces and profile_named(run.source).sums_up_queries:  # a client that only writes
+            namespaces = {self._states.jobs[run.job].facts.namespace} & {each.name.namespace for each in named}
         return [candidate for candidate in named if not namespaces or candidate.name.namespace in namespaces]
 
     def _look_up(self, names: Iterable[str]) -> None:

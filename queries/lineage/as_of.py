@@ -21,6 +21,7 @@ from wakeline.domain.current_lineage import (
 from wakeline.queries.store.database import cypher
 from wakeline.queries.store.states import States
 from wakeline.schemas import ids
+from wakeline.schemas.definitions import ColumnEdge
 from wakeline.schemas.facts import RunFacts, Text
 from wakeline.schemas.node_state import DatasetUse, OutputLineage, StoredJob
 from wakeline.schemas.times import NEVER
@@ -97,6 +98,12 @@ class Period:
             flows = {flow[:2] for output in outputs for flow in flows_of(output, self.states.lineage(output.lineage))}
             self._in_force[job] = JobLineage(runs, outputs, flows, reads, {output.target for output in outputs})
         return {job: self._in_force[job] for job in jobs if job in self._in_force}
+
+    def view_edges(self, source: str, view: str) -> list[ColumnEdge]:
+        """The column lineage from one table into a view or a clone."""
+        in_force = self.in_force([ids.derivation_id(view)]).values()
+        lineages = (self.states.lineage(output.lineage) for job in in_force for output in job.outputs)
+        return [edge for lineage in lineages if lineage for edge in lineage.edges if edge.dataset == source]
 
     def _has_changed(self, job: str) -> bool:
         if self._before == NEVER:

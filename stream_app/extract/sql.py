@@ -45,7 +45,7 @@ class _EventSql:
     ) -> None:
         self._inputs, self._outputs, self._context, self._namer = inputs, outputs, context, namer
         self._trust = context.source.column_lineage
-        self._ran = context.phase == "COMPLETE" or context.streaming
+        self._ran = (context.phase == "COMPLETE" or context.streaming) and not context.source.sums_up_queries
         self._in_database = [parsed.name for parsed in (*inputs, *outputs) if not is_path(parsed.name.namespace)]
         self._text = sql.open(SQL).text
         self._dialect = dialect_of(

@@ -20,6 +20,7 @@ CALLS = {
     "check_sql": ({"files": {"1.sql": "ALTER TABLE raw_products DROP product_id"}}, '"effect":"fails"'),
     "why": ({"name": "invoice_contacts", "since": "2000-01-01T00:00:00Z"}, "fax removed"),
     "incidents": ({"dataset": "raw_customers"}, "fax removed"),
+    "unused": ({"since": "2000-01-01T00:00:00Z"}, "No query log is read"),
     "trace_tag": ({"tag": "for-agents"}, "invoice_contacts"),
 }
 

@@ -17,6 +17,7 @@ V1 = "/wakeline/v1"
         ("downstream?name=stg_customers&all=true", "downstream stg_customers --all"),
         ("upstream?name=invoice_contacts&column=contact", "upstream invoice_contacts --column contact"),
         ("history?name=raw_customers", "history raw_customers"),
+        ("unused?since=2000-01-01", "unused --since 2000-01-01"),
         ("alerts?severity=breaking", "alerts --severity breaking"),
     ],
 )

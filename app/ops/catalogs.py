@@ -1,0 +1,26 @@
+"""Makes the scanners of an installation's catalogues."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from contextlib import closing
+
+from wakeline.installation import Installation
+from wakeline.producers.catalog.address import DatabaseAddress
+from wakeline.producers.catalog.scanner import CatalogScanner
+from wakeline.queries.analysis.known_statements import known_statements
+from wakeline.queries.store.database import Database
+from wakeline.queries.store.states import States
+from wakeline.stream_app.extract.naming import Namer
+
+
+def catalog_scanners(
+    installation: Installation, addresses: Iterable[DatabaseAddress], namespace: str | None = None
+) -> list[CatalogScanner]:
+    settings, folder = installation.settings, installation.home / "catalog"
+
+    def statements(given: str) -> set[str]:
+        with closing(Database(installation.neo4j)) as database:
+            return database.read(lambda tx: known_statements(States(tx), Namer(settings.rules).namespace(given)))
+
+    return [CatalogScanner(address, namespace, settings.catalog, folder, statements) for address in addresses]
