@@ -55,6 +55,7 @@ _CLAUSE = re.compile(r"field list|\w+ clause")
 _BEFORE_MESSAGE = re.compile(r"(?:\((?:\d+|'\w{5}'), |(?:Error|Exception)\(|KeyError: |\bmessage=)\Z")
 _KEYWORD = re.compile(r"[A-Z]{1,12}|[a-z]{1,12}")
 _MAX_DEPTH = 3
+_GAP = "…"
 
 
 def without_values(text: str) -> str:
@@ -63,8 +64,24 @@ def without_values(text: str) -> str:
 
 
 def failure_summary(job: str, error: str) -> str:
-    first_line = error.partition("\n")[0][:300]
-    return f"{job} failed" + (f": {first_line}" if error else ", and reported no error")
+    return f"{job} failed" + (f": {reason_of(error)}" if error else ", and reported no error")
+
+
+def reason_of(error: str) -> str:
+    """The line that says what went wrong: the first, or in a Python traceback the one after its last frame."""
+    lines = error.strip().splitlines() or [""]
+    if lines[0].endswith("Traceback (most recent call last):"):
+        last_frame = max((at for at, line in enumerate(lines) if line.lstrip(" |").startswith('File "')), default=0)
+        margin = len(lines[last_frame]) - len(lines[last_frame].lstrip(" |"))
+        rest = (line for line in lines[last_frame + 1 :] if line[: max(margin, 1)].strip(" |") not in ("", _GAP))
+        return next(rest, lines[0]).lstrip(" |")[:300]
+    return lines[0][:300]
+
+
+def shortened(error: str, most: int) -> str:
+    """Without its middle, if it is too long. Java gives the reason first, and Python last."""
+    half = (most - 3) // 2
+    return error if len(error) <= most else f"{error[:half]}\n{_GAP}\n{error[-half:]}"
 
 
 def _masked(text: str, depth: int) -> str:

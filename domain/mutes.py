@@ -42,6 +42,14 @@ class Mute(Section, frozen=True):
     def is_in_force(self) -> bool:
         return (end := self.end) is None or datetime.now(timezone.utc) <= end
 
+    def covers(self, names: Collection[Name], kind: str | None = None, jobs: Collection[Name] = ()) -> bool:
+        """Whether it applies to some of a table's alerts of this kind, or of any. The arguments are `muted_by`'s."""
+        if kind and self.kind not in ("", kind):
+            return False
+        if self.job:
+            return kind in (None, *JOB_KINDS) and any(fits([self.job], job) for job in jobs)
+        return any(fits([self.dataset], name) for name in names)
+
 
 def fits(patterns: Sequence[str], dataset: Name) -> bool:
     """Whether a pattern matches the dataset. As on the command line, the end of a name is enough."""
@@ -56,13 +64,7 @@ def muted_by(
 
     `kind` is the alert's, and `jobs` are the job that it was seen by and that job's ancestors.
     """
-
-    def applies(mute: Mute) -> bool:
-        if mute.job:
-            return kind in JOB_KINDS and any(fits([mute.job], job) for job in jobs)
-        return any(fits([mute.dataset], name) for name in names)
-
-    columns = [m.column.lower() for m in mutes if m.kind in ("", kind) and m.is_in_force() and applies(m)]
+    columns = [m.column.lower() for m in mutes if m.is_in_force() and m.covers(names, kind, jobs)]
 
     def muted(column: str | None) -> bool:
         return any(not c or (column and (c == column.lower() or fnmatchcase(column.lower(), c))) for c in columns)

@@ -9,6 +9,8 @@ from functools import partial
 from types import TracebackType
 from typing import Any
 
+from msgspec.structs import replace
+
 from wakeline.common.errors import UsageError
 from wakeline.domain.monitors.settings import MonitorSettings
 from wakeline.domain.mutes import Mute
@@ -342,6 +344,14 @@ class Graph:
         """Close an incident that has not resolved itself."""
         return self._decide_incident("resolve", id, note, by)
 
+    def reopen(self, id: str, *, note: str = "", by: str = "") -> Incident:
+        """Undo `resolve`."""
+        return self._decide_incident("reopen", id, note, by)
+
+    def add_note(self, id: str, *, note: str, by: str = "") -> Incident:
+        """Add a note to an incident, and leave its status as it is."""
+        return self._decide_incident("note", id, note, by)
+
     def mark_expected(self, id: str, *, note: str = "", by: str = "") -> Incident:
         """Resolve an incident, and have its monitors learn the new normal."""
         return self._decide_incident("expected", id, note, by)
@@ -361,24 +371,28 @@ class Graph:
         kind: str | None = None,
         until: datetime | None = None,
         reason: str = "",
+        by: str = "",
     ) -> MuteInForce:
         """Mute a dataset, a pattern of datasets or a job, in place of any mute with the same column and kind."""
         decision = self._database.read(lambda tx: muting(tx, name, namespace, column or "", kind or "", until, reason))
-        self._decide(decision)
+        self._decide(decision := replace(decision, by=by))
         return MuteInForce.of(decision)
 
     def unmute(
         self, name: str, *, namespace: str | None = None, column: str | None = None, kind: str | None = None
     ) -> list[MuteInForce]:
-        """End the mutes that `mute` gave this name, or only those with this column or kind. Gives those that ended."""
-        ending = self._database.read(lambda tx: unmuting(tx, name, namespace, column or "", kind or ""))
+        """End the mutes that `mute` gave this name, or only those with this column or kind. Gives those that ended.
+
+        An empty `column` or `kind` fits only a mute that has none.
+        """
+        ending = self._database.read(lambda tx: unmuting(tx, name, namespace, column, kind))
         for decision in ending:
             self._decide(decision)
         return list(map(MuteInForce.of, ending))
 
     def mutes(self) -> list[MuteInForce]:
         """The mutes in force: those of the settings, and then those of `mute`, oldest first."""
-        return self._database.read(lambda tx: in_force(tx, self._mutes))
+        return [listed for _, listed in self._database.read(lambda tx: in_force(tx, self._mutes))]
 
     def _decide_tag(self, kind: str, name: str, namespace: str | None, column: str, tag: str) -> ColumnName:
         decision = self._database.read(lambda tx: tagging(States(tx), kind, name, namespace, column, tag))

@@ -29,13 +29,14 @@ def mutes_among(decided: Iterable[Decision]) -> list[Mute]:
     return list(map(_as_mute, _current(decided)))
 
 
-def in_force(tx: Transaction, configured: Sequence[Mute]) -> list[MuteInForce]:
+def in_force(tx: Transaction, configured: Sequence[Mute]) -> list[tuple[Mute, MuteInForce]]:
+    """Each mute as a rule, and as it is listed."""
     from_settings = (
-        MuteInForce("job" if m.job else "pattern", "", m.job or m.dataset, m.column, m.kind, m.end, m.reason, True)
+        (m, MuteInForce("job" if m.job else "pattern", "", m.job or m.dataset, m.column, m.kind, m.end, m.reason, True))
         for m in configured
         if m.is_in_force()
     )
-    return [*from_settings, *map(MuteInForce.of, _stored(tx))]
+    return [*from_settings, *((_as_mute(decision), MuteInForce.of(decision)) for decision in _stored(tx))]
 
 
 def ancestors_of(states: States, job: str) -> list[Name]:
@@ -64,14 +65,14 @@ def muting(
     return replace(decision, at=max([decision.at, *earlier]))
 
 
-def unmuting(tx: Transaction, name: str, namespace: str | None, column: str, kind: str) -> list[Decision]:
+def unmuting(tx: Transaction, name: str, namespace: str | None, column: str | None, kind: str | None) -> list[Decision]:
     """A decision for each of the name's mutes, or those with this column or kind. Raises UsageError for none."""
     stored = _stored(tx)
     own = [d for d in stored if d.name == name and namespace in (None, d.namespace)]  # it may have left the graph
     if not own:
         subject, found = _subject(tx, name, namespace)
         own = [d for d in stored if (d.subject, Name(d.namespace, d.name)) == (subject, found)]
-    if chosen := [d for d in own if column.lower() in ("", d.column) and kind in ("", d.alert_kind)]:
+    if chosen := [d for d in own if (column and column.lower()) in (None, d.column) and kind in (None, d.alert_kind)]:
         return [replace(d, kind="unmute", at=max(now(), d.at + 1)) for d in chosen]
     advice = "`wakeline mutes` lists them; one from alerts.mutes is ended in the settings"
     raise UsageError(f"{name!r} has no {'such ' * bool(own)}mute to end: {advice}")

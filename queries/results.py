@@ -88,6 +88,7 @@ class Match(Struct, frozen=True):
     namespace: str
     name: str
     column: str | None
+    gone: bool = False  # it has been dropped, or retired
 
 
 class Field(Struct, frozen=True):

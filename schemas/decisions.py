@@ -10,11 +10,15 @@ from wakeline.schemas import ids
 from wakeline.schemas.codec import Codec
 from wakeline.schemas.times import to_datetime
 
+CLOSING = ("resolve", "expected")
+"""The kinds of decision that resolve an incident."""
+
 
 class Decision(Struct, frozen=True):
     """Datasets and jobs are given by name, since naming rules change their ids. Times are in microseconds."""
 
-    kind: str  # mute, unmute, retire, forget or dbt; of an incident, ack, resolve or expected; or tag, stop or untag
+    # mute, unmute, retire, forget or dbt; of an incident, ack, note, resolve, reopen or expected; or tag, stop or untag
+    kind: str
     at: int
     incident: str = ""
     note: str = ""
@@ -36,7 +40,8 @@ class Decision(Struct, frozen=True):
         """Its key in Kafka, and its node's id. Of the decisions that share one, only the latest counts."""
         kind = {"unmute": "mute", "stop": "tag", "untag": "tag"}.get(self.kind, self.kind)
         about = self.incident, self.subject, self.namespace, self.name, self.node, self.column, self.alert_kind
-        return ids.make_id(ids.DECISION, kind, *about, self.tag, *filter(None, [self.project]))
+        written = self.at if self.kind == "note" else 0  # a note replaces no other
+        return ids.make_id(ids.DECISION, kind, *about, self.tag, *filter(None, [self.project, written]))
 
 
 DECISION = Codec("decision", Decision)
@@ -53,8 +58,9 @@ class MuteInForce(Struct, frozen=True):
     until: datetime | None
     reason: str
     from_settings: bool = False
+    by: str = ""
 
     @classmethod
     def of(cls, mute: Decision) -> MuteInForce:
         until = None if mute.until is None else to_datetime(mute.until)
-        return cls(mute.subject, mute.namespace, mute.name, mute.column, mute.alert_kind, until, mute.note)
+        return cls(mute.subject, mute.namespace, mute.name, mute.column, mute.alert_kind, until, mute.note, by=mute.by)

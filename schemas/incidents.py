@@ -17,7 +17,7 @@ STATUSES: tuple[Status, ...] = ("open", "acknowledged", "resolved")
 class Action(Struct, frozen=True):
     """What a person has said of an incident."""
 
-    kind: str  # ack, resolve or expected
+    kind: str  # ack, note, resolve, reopen or expected
     at: datetime
     note: str = ""
     by: str = ""

@@ -61,9 +61,9 @@ class Guard:
             what = "the token is wrong" if bearer_token(headers) else "a token is needed"
             return problem(401, f"{what}: send it as a Bearer token", {"WWW-Authenticate": "Bearer"})
         if needed not in caller.scopes:
-            return problem(
-                403, f"this needs the scope {needed}, and {caller.name} has {', '.join(caller.scopes) or 'none'}"
-            )
+            challenge = {"WWW-Authenticate": f'Bearer error="insufficient_scope", scope="{needed}"'}
+            has = ", ".join(caller.scopes) or "none"
+            return problem(403, f"this needs the scope {needed}, and {caller.name} has {has}", challenge)
         scope["state"] = {"caller": caller.name}
         return None
 

@@ -62,6 +62,8 @@ def _decision(name: str, decide: Callable[..., Incident], summary: str) -> None:
 
 _decision("ack", Graph.acknowledge, "Say that someone is working on an incident.")
 _decision("resolve", Graph.resolve, "Close an incident that has not resolved itself.")
+_decision("reopen", Graph.reopen, "Undo `resolve`.")
+_decision("note", Graph.add_note, "Add a note, and leave the status as it is.")
 _decision("expected", Graph.mark_expected, "Resolve an incident, and have its monitors learn the new normal.")
 
 

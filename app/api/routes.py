@@ -3,7 +3,7 @@
 from typing import Annotated, Any
 
 import msgspec
-from fastapi import APIRouter, Depends, HTTPException, Query, Response
+from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 
 from wakeline.api.client import (
     PREFIX,
@@ -129,11 +129,11 @@ def import_dbt(graph: TheGraph, body: Body) -> Response:
 
 
 @router.post("/mute", responses={200: described(MuteInForce)}, openapi_extra={"requestBody": described(MuteRequest)})
-def mute(graph: TheGraph, body: Body) -> Response:
+def mute(graph: TheGraph, body: Body, request: Request) -> Response:
     """Mute a dataset, a pattern of datasets or a job."""
-    request = msgspec.structs.asdict(decoded(body, MuteRequest))
-    until = request.pop("until")
-    return reply(graph.mute(**request, until=None if until is None else parse_user_end(until)))
+    asked = msgspec.structs.asdict(decoded(body, MuteRequest))
+    until = asked.pop("until")
+    return reply(graph.mute(**asked, until=None if until is None else parse_user_end(until), by=request.state.caller))
 
 
 @router.post(

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import getpass
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import click
 
-from wakeline.cli.options import TIME, format_option, home_option, installation, namespace_option
+from wakeline.cli.options import TIME, format_option, home_option, installation, namespace_option, user_name
 from wakeline.cli.output import note, print_json, print_rows
 from wakeline.cli.verdicts import describe_incident
 from wakeline.installation import open_graph
@@ -67,7 +66,7 @@ def _decision(name: str, decide: Callable[..., Incident], summary: str) -> None:
     @home_option
     def command(incident: str, text: str, format_: str) -> None:
         with open_graph(installation()) as graph:
-            decided = decide(graph, incident, note=text, by=_user())
+            decided = decide(graph, incident, note=text, by=user_name())
         if format_ == "table":
             note(f"{decided.id} is {decided.status}: {decided.title}")
         elif format_ == "json":
@@ -76,13 +75,8 @@ def _decision(name: str, decide: Callable[..., Incident], summary: str) -> None:
             print_incidents(format_, [decided])
 
 
-def _user() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # a container may run as a number that has no name
-        return ""
-
-
 _decision("ack", Graph.acknowledge, "Say that someone is working on an incident.")
 _decision("resolve", Graph.resolve, "Close an incident that has not resolved itself.")
+_decision("reopen", Graph.reopen, "Undo `resolve`.")
+_decision("note", Graph.add_note, "Add a note, and leave the status as it is.")
 _decision("expected", Graph.mark_expected, "Resolve an incident, and have its monitors learn the new normal.")

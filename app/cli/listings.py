@@ -10,6 +10,7 @@ from msgspec.structs import asdict
 
 from wakeline.cli.options import TIME, F, format_option, home_option, installation, namespace_option
 from wakeline.cli.output import note, print_rows
+from wakeline.domain.error_text import reason_of
 from wakeline.installation import open_graph
 
 _STATES = ["RUNNING", "COMPLETE", "FAIL", "ABORT", "SKIPPED", "UNKNOWN"]
@@ -34,7 +35,7 @@ def search(words: tuple[str, ...], limit: int, format_: str) -> None:
     """Find the datasets, jobs and columns whose names hold all of the WORDS."""
     with open_graph(installation()) as graph:
         found = graph.search(" ".join(words), limit=limit + 1)
-    _print_some(format_, [asdict(match) for match in found], found, limit)
+    _print_some(format_, [asdict(match) | {"gone": match.gone or None} for match in found], found, limit)
 
 
 @click.command()
@@ -81,7 +82,7 @@ def runs(
             "state": run.state,
             "started": run.started_at,
             "ended": run.ended_at,
-            "error": run.error if format_ == "csv" else run.error and run.error.strip().partition("\n")[0][:120],
+            "error": run.error if format_ == "csv" else run.error and reason_of(run.error)[:120],
         }
         for run in found
     ]

@@ -8,7 +8,7 @@ import click
 import msgspec
 
 from wakeline.api.client import MuteRequest, UnmuteRequest, mute_at, unmute_at
-from wakeline.cli.options import format_option, home_option, installation, namespace_option, url_option
+from wakeline.cli.options import format_option, home_option, installation, namespace_option, url_option, user_name
 from wakeline.cli.output import note, print_rows
 from wakeline.common.parse_time import parse_user_end
 from wakeline.installation import open_graph
@@ -35,7 +35,7 @@ def mute(name: str, until: str | None, url: str | None, **options: Any) -> None:
         muted = mute_at(url, here.settings.http.token, MuteRequest(name, until=until, **options))
     else:
         with open_graph(here) as graph:
-            muted = graph.mute(name, until=None if until is None else parse_user_end(until), **options)
+            muted = graph.mute(name, until=None if until is None else parse_user_end(until), by=user_name(), **options)
     note(f"Muted {_described(muted)}" + (f" until {muted.until:%Y-%m-%d %H:%M} UTC." if muted.until else "."))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import getpass
 from collections.abc import Callable
 from datetime import datetime
 from typing import Any, TypeVar
@@ -58,3 +59,10 @@ TIME = _Time()
 def installation() -> Installation:
     """The installation that `--home` names, before the command or after it."""
     return Installation.open(click.get_current_context().meta.get(_HOME))
+
+
+def user_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container may run as a number that has no name
+        return ""

@@ -9,6 +9,7 @@ import click
 from wakeline.cli.options import home_option, installation, namespace_option
 from wakeline.cli.output import plural, print_json
 from wakeline.common.logs import printable
+from wakeline.domain.error_text import reason_of
 from wakeline.domain.impact_text import dataset_lines, describe_exposure
 from wakeline.installation import open_graph
 from wakeline.queries.results import ColumnSummary, JobOwners, JobSummary, Run, TableSummary
@@ -67,7 +68,7 @@ def _jobs(jobs: Iterable[JobOwners]) -> list[str]:
 
 
 def _run(run: Run) -> str:
-    at, error = run.ended_at or run.started_at, (run.error or "").partition("\n")[0]
+    at, error = run.ended_at or run.started_at, reason_of(run.error or "")
     return "  ".join(filter(None, [f"{at:%Y-%m-%d %H:%M} UTC" if at else "", run.state, error]))
 
 

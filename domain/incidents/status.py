@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from wakeline.domain.incidents.problems import SILENCE, systems_of
 from wakeline.domain.mutes import Mute, muted_by
 from wakeline.schemas.changes import SEVERITIES, Severity
-from wakeline.schemas.decisions import Decision
+from wakeline.schemas.decisions import CLOSING, Decision
 from wakeline.schemas.incidents import Action, Incident, IncidentProblem, IncidentState, Status
 from wakeline.schemas.times import DAY, to_datetime
 
@@ -36,10 +36,14 @@ def lapses(incident: IncidentState) -> Iterator[tuple[IncidentProblem, int]]:
             yield problem, max(problem.last, start + _LAPSES_AFTER[problem.severity])
 
 
-def settle(incident: IncidentState, decisions: Iterable[Decision], now: int) -> None:
-    """End the problems that have lapsed, and those that a person has resolved."""
+def settle(incident: IncidentState, decisions: Sequence[Decision], now: int) -> None:
+    """End the problems that have lapsed, and those that a person has resolved and nobody has reopened."""
+    reopened = max((decision.at for decision in decisions if decision.kind == "reopen"), default=0)
+    undone = {decision.at for decision in decisions if decision.kind == "resolve" and decision.at < reopened}
+    for problem in (problem for problem in incident.problems if problem.recovered_at in undone):
+        problem.recovered_at = None
     ends = [(problem, at) for problem, at in lapses(incident) if at <= max(now, problem.last)]
-    for decision in (decision for decision in decisions if decision.kind != "ack"):
+    for decision in (d for d in decisions if d.kind in CLOSING and d.at not in undone):
         ends += [(problem, decision.at) for problem in incident.problems if decision.at >= problem.last]
     for problem, at in ends:
         problem.recovered_at = at if problem.recovered_at is None else min(at, problem.recovered_at)
@@ -58,6 +62,11 @@ def resolved_at(incident: IncidentState) -> int | None:
     cause, *others = incident.problems
     ends = [cause.recovered_at, *(other.recovered_at for other in others if other.recovered_at != other.last)]
     return None if None in ends else max(filter(None, ends), default=0)
+
+
+def can_reopen(incident: Incident) -> bool:
+    """Whether only a person's `resolve` has ended it."""
+    return any(action.kind == "resolve" and action.at == incident.resolved_at for action in incident.actions)
 
 
 def changed_at(incident: IncidentState, decisions: Iterable[Decision]) -> int:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from statistics import median
 from typing import Any
 
+from wakeline.domain.error_text import reason_of
 from wakeline.queries.analysis.history import commits_of, schema_steps, uncommitted
 from wakeline.queries.lineage.as_of import Period
 from wakeline.queries.lineage.walk import Walker
@@ -48,7 +49,7 @@ class _CauseSearch:
                 run, ended = Run.of(found), found.get("_ended")
                 if ended is not None and ended <= self._until:
                     if run.state in ("FAIL", "ABORT") and ended >= self._since:
-                        error = (run.error or "").strip().partition("\n")[0] or "it gave no error"
+                        error = reason_of(run.error or "") or "it gave no error"
                         summary = f"{run.job.name} {'failed' if run.state == 'FAIL' else 'was aborted'}"
                         yield self._cause("failure", dataset, ended, summary, f"its latest run: {error}", run)
                 elif not row["streaming"] and run.started_at:

@@ -149,5 +149,7 @@ def _with_doubts(lineage: SqlLineage, found: FoundTables) -> SqlLineage:
             reason = f"Its SQL names {spelt(table)}, which could be any of {len(datasets)} datasets."
             problems = problems - {no_dataset(table)} | {reason}
             doubts += (SqlDoubt(dataset, "", reason) for dataset in datasets)
+        elif not found.searched and no_dataset(table) in problems:
+            problems = problems - {no_dataset(table)} | {f"Its SQL names {spelt(table)}, which its events don't list."}
     doubts += (SqlDoubt(dataset, "", problem) for dataset, problem in sorted(found.mentioned.items()))
     return lineage._replace(usage=replace(lineage.usage, doubts=tuple(doubts), problems=tuple(sorted(problems))))

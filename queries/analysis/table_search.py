@@ -24,6 +24,7 @@ class FoundTables(NamedTuple):
     mentioned: dict[str, str] = {}  # the other datasets that statements which can't be read may name, and the problem
     looked_up: frozenset[str] = frozenset()  # the last parts of the names that had to be searched for
     unlisted: frozenset[Name] = frozenset()  # the tables that no event lists, where their full names can be told
+    searched: bool = True  # False if only the run's own datasets were tried
 
 
 class _Candidate(NamedTuple):
@@ -55,7 +56,7 @@ class TableSearch:
         }
         found = bind(tables_of(script), own)
         if profile_named(run.source).column_lineage == "planned":  # the engine listed every real table
-            return FoundTables(found)
+            return FoundTables(found, searched=False)
         unknown = [table for table, fitting in found.items() if not fitting]
         looked_up = frozenset({*map(last_part, unknown), *(word for word, _ in script.unread_words)})
         self._look_up(looked_up)

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from wakeline.common.errors import UsageError
-from wakeline.domain.incidents.status import as_incident, settle
+from wakeline.domain.incidents.status import as_incident, can_reopen, settle
 from wakeline.queries.incidents import store
 from wakeline.queries.names import UnknownNameError, aliases_of, find
 from wakeline.queries.store.database import Transaction, cypher
@@ -65,7 +65,13 @@ def deciding(tx: Transaction, kind: str, incident: str, note: str, by: str) -> D
     if len(note) > _NOTE:
         raise UsageError(f"a note may have {_NOTE:,} characters, and this one has {len(note):,}")
     state = find_state(tx, incident)
-    at = max(now(), *(problem.last for problem in state.problems))  # a producer's clock may be ahead
+    decided = store.decisions_on(tx, [state])[state.id]
+    if kind == "note" and not note.strip():
+        raise UsageError("the note is empty")
+    if kind == "reopen" and not can_reopen(as_incident(state, decided)):
+        raise UsageError("only an incident that a person has resolved can be reopened")
+    # A producer's clock may be ahead, or that of whoever decided last.
+    at = max(now(), *(problem.last for problem in state.problems), *(decision.at + 1 for decision in decided))
     return Decision(kind, at, state.id, note, by, severity=as_incident(state, ()).severity)
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from wakeline.domain.error_text import shortened
 from wakeline.domain.privacy import shown_error
 from wakeline.schemas import ids, limits
 from wakeline.schemas.events import Json
@@ -108,9 +109,9 @@ def read_run(event: ParsedEvent, job: ParsedJob, ancestry: Ancestry, context: Ev
     if "wakeline_state" in facets:
         run = replace(run, skipped=get_dict(facets, "wakeline_state").get("state") == "SKIPPED")
     if "errorMessage" in facets:
-        message = get_str(get_dict(facets, "errorMessage"), "message")[: 2 * limits.TEXT]
+        message = get_str(get_dict(facets, "errorMessage"), "message")[: 10 * limits.TEXT]
         error = shown_error(message, namer.privacy.keeps_values(job.name.namespace, job.name.name))
-        run = replace(run, error=text(at, error[: limits.TEXT] or None))
+        run = replace(run, error=text(at, shortened(error, limits.TEXT) or None))
     if "nominalTime" in facets:
         run = replace(run, nominal=text(at, get_str(get_dict(facets, "nominalTime"), "nominalStartTime")[:64] or None))
     if "tags" in facets:

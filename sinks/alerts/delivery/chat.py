@@ -24,6 +24,7 @@ from wakeline.domain.impact_text import (
 )
 from wakeline.schemas.alerts import AffectedJob, Alert
 from wakeline.schemas.changes import Severity
+from wakeline.schemas.decisions import CLOSING
 from wakeline.schemas.incidents import Message, News
 
 # Slack takes 150 characters in a header and 3,000 in a section; Teams takes 28 KB in all.
@@ -66,11 +67,12 @@ def _of_incident(news: News, page: str) -> ChatMessage:
     if news.event == "merged":
         return ChatMessage("resolved", f"Now {incident.title}", [cause.sections[0]], footer, link)
     if incident.resolved_at:
-        person = next((action for action in reversed(incident.actions) if action.at >= incident.resolved_at), None)
+        closing = (action for action in reversed(incident.actions) if action.kind in CLOSING)
+        person = next((action for action in closing if action.at >= incident.resolved_at), None)
         how = (
             "Its cause is over." if news.still_stale else "All of it has recovered, or no job is waiting to be mended."
         )
-        if person and person.kind != "ack":
+        if person:
             how = ("Marked as expected" if person.kind == "expected" else "Resolved") + f" by {person.by or 'hand'}"
             how += f": {person.note}" if person.note else "."
         lines = [how, f"Open from {incident.opened_at:%Y-%m-%d %H:%M} to {incident.resolved_at:%Y-%m-%d %H:%M} UTC."]

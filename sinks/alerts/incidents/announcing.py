@@ -15,7 +15,7 @@ from wakeline.queries.incidents.recovery import refresh, still_stale
 from wakeline.queries.mutes import with_stored
 from wakeline.queries.store.database import Transaction, cypher
 from wakeline.schemas.alerts import Alert, Impact, SeenBy
-from wakeline.schemas.decisions import Decision
+from wakeline.schemas.decisions import CLOSING, Decision
 from wakeline.schemas.incidents import Announced, Announcement, Event, IncidentProblem, IncidentState, Told
 from wakeline.schemas.times import HOUR, SECOND, to_datetime
 from wakeline.sinks.alerts.delivery.routing import news_for, takes
@@ -53,7 +53,7 @@ def _held_until(state: IncidentState, decided: Sequence[Decision], now: int, is_
     if is_loading and changed_at(state, decided) < now - HOUR:
         return now + _RETRY
     ended = resolved_at(state)
-    by_person = any(decision.kind != "ack" and decision.at >= state.reopened_at for decision in decided)
+    by_person = any(decision.kind in CLOSING and decision.at >= state.reopened_at for decision in decided)
     return ended + FLAPPING if ended and state.reopened_at and not by_person and now < ended + FLAPPING else None
 
 

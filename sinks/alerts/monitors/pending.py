@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 import msgspec
 
 from wakeline.domain.current_lineage import end_of, last_time
-from wakeline.domain.error_text import failure_summary
+from wakeline.domain.error_text import failure_summary, shortened
 from wakeline.domain.file_series import series_pattern
 from wakeline.domain.impact_text import job_label
 from wakeline.domain.outages import says_unreachable, systems_at_fault
@@ -35,7 +35,8 @@ def of_failure(states: States, stored: StoredRun, tables: Sequence[str]) -> Pend
     run, end, job = stored.facts, end_of(stored), states.jobs[stored.facts.job]
     own = Name(job.facts.namespace, job.facts.name)
     table = name_of(states, tables[0]) if tables else own
-    at, error = time_of(end.at) if end else last_time(run), run.error.value.strip()[:_ERROR] if run.error else ""
+    at = time_of(end.at) if end else last_time(run)
+    error = shortened(run.error.value.strip(), _ERROR) if run.error else ""
     details: dict[str, object] = {"error": error, "log_url": run.log_url and run.log_url.value}
     errors = "\n".join(above.facts.error.value for above in ancestors(states.runs, run.id) if above.facts.error)
     if not tables or says_unreachable(errors):

@@ -182,3 +182,9 @@ def test_a_write_that_the_log_shows_was_rejected_is_not_current(lab, log_first):
         "MATCH (a)-[f:FEEDS]->(b:Dataset) WHERE b.name ENDS WITH '/vehicles' RETURN split(a.name, '/')[-1], f.current"
     )
     assert lab.rows(into) == [("odometer_baseline", False), ("vehicle_updates", True), ("vehicles.csv", True)]
+
+
+def test_a_table_that_spark_leaves_out_of_an_event_is_not_called_unknown(lab):
+    problems = "MATCH (j:Job) WHERE j.name ENDS WITH 'execute_delete_command' RETURN j.sql_problems, j.retired"
+    [(said, _)] = lab.feed(*captured("fleet/spark.jsonl")).rows(problems)
+    assert said == ["Its SQL names telematics.vehicles, which its events don't list."]

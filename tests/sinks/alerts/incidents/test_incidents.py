@@ -115,6 +115,23 @@ def test_silence_from_everything_is_one_incident(story):
     assert [count for *_, count in story.incidents()] == [3]
 
 
+def test_notes_add_up_and_change_nothing_and_a_resolution_can_be_undone(story):
+    story.play(2, done("a", 0, (), "t"), event("FAIL", "bad", "a", 1, (), "t"))
+    (incident,) = story.lab.incidents()
+    for note in "first", "second":
+        assert story.lab.add_note(incident.id, note=note).status == "open"
+    with pytest.raises(UsageError, match="only an incident that a person has resolved"):
+        story.lab.reopen(incident.id)
+    assert story.play(3) == []
+    for minutes in 4, 6:
+        assert story.lab.resolve(incident.id).status == "resolved"
+        assert [line.split()[1] for line in story.play(minutes)] == ["resolved"]
+        assert story.lab.reopen(incident.id).status == "open"
+        assert [line.split()[1] for line in story.play(minutes + 1)] == ["reopened"]
+    assert [action.note for action in story.lab.incident(incident.id).actions][:2] == ["first", "second"]
+    assert [line.split()[1] for line in story.play(9, done("a", 8, (), "t"))] == ["resolved"]
+
+
 def test_routes_hear_when_it_gets_worse_reaches_their_team_or_is_acknowledged(story):
     story.routes = (
         CHAT,
