@@ -13,7 +13,9 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
+from statistics import median
 
 CHECKPOINT_INTERVAL = 100  # deltalake's default
 COLUMNS = 20
@@ -27,7 +29,7 @@ def write_log(table, commits, checkpoints):
         return table / f"_delta_log/{version:020}.json"
 
     for _ in range(2):
-        write_deltalake(table, pa.table({f"column_{n}": [n] for n in range(COLUMNS)}), mode="append")
+        write_deltalake(table, pa.table({f"column_{n}": [n + 1, 100 * n] for n in range(COLUMNS)}), mode="append")
     append = commit_file(1).read_text().strip()
     (metadata,) = (line for line in map(json.loads, commit_file(0).read_text().splitlines()) if "metaData" in line)
     schema = json.loads(metadata["metaData"]["schemaString"])
@@ -48,6 +50,20 @@ def with_wakeline(table):
     from wakeline.producers.delta.storage import Folder
 
     return lambda: sum(len(commit.state.columns) for commit in Reader(Log(Folder.at(table, DeltaSettings()))))
+
+
+def scanning(table, statistics=True):
+    """All that `delta scan` does with a commit before Kafka's client has it."""
+    from wakeline.producers.delta.log import Log
+    from wakeline.producers.delta.reader import Reader
+    from wakeline.producers.delta.record import commit_record
+    from wakeline.producers.delta.settings import DeltaSettings
+    from wakeline.producers.delta.statistics import StatisticsReader
+    from wakeline.producers.delta.storage import Folder
+
+    if not statistics:
+        StatisticsReader.read = lambda *_: None
+    return lambda: sum(len(commit_record(c, 10**6)) for c in Reader(Log(Folder.at(table, DeltaSettings()))))
 
 
 def with_deltalake(table):
@@ -81,7 +97,8 @@ def main():
     parser.add_argument("--measure", nargs=2, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.measure:
-        read = {"wakeline": with_wakeline, "deltalake": with_deltalake}[options.measure[0]](options.measure[1])
+        readers = {"wakeline": with_wakeline, "deltalake": with_deltalake, "scan": scanning}
+        read = readers.get(options.measure[0], partial(scanning, statistics=False))(options.measure[1])
         start = time.perf_counter()
         print(json.dumps({"columns": read(), "seconds": time.perf_counter() - start, "mb": peak_megabytes()}))
         return
@@ -90,11 +107,13 @@ def main():
         write_log(short, options.commits, checkpoints=True)
         write_log(long, 10 * options.commits, checkpoints=False)  # wakeline reads none of a whole log's
         ours, theirs, longer = measure("wakeline", short), measure("deltalake", short), measure("wakeline", long)
+        scans = [[measure(kind, long)["seconds"] for kind in ("scan", "scan without statistics")] for _ in range(3)]
     if ours["columns"] != theirs["columns"]:
         sys.exit(f"the readers disagree on the schemas: {ours} and {theirs}")
     for name, commits, result in ("deltalake", 1, theirs), ("wakeline", 1, ours), ("wakeline", 10, longer):
         print(f"{name:10}{commits * options.commits:7} commits {result['seconds']:8.2f} s {result['mb']:6.0f} MB peak")
     print(f"wakeline is {theirs['seconds'] / ours['seconds']:.0f} times as fast")
+    print(f"statistics make a scan {median(slow / quick for slow, quick in scans):.2f} times as slow")
     print(f"at ten times the commits it takes {longer['mb'] / ours['mb']:.2f} times the memory")
 
 

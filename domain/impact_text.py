@@ -70,3 +70,7 @@ def first_lines(lines: list[str], most: int) -> list[str]:
 
 def _owners(owners: tuple[str, ...]) -> str:
     return ", ".join(owners) or "no owner"
+
+
+def versions_text(first: int, last: int) -> str:
+    return f"version {first}" if first == last else f"versions {first} to {last}"

@@ -140,6 +140,8 @@ class _Translator:
             containers=tuple(
                 sorted(self._columns(found.containers) - self._columns(set(found.needs) - set(found.containers)))
             ),
+            emptied=self._datasets(found.emptied),
+            edited=self._datasets(found.edited),
             views=self._datasets(found.views),
             fixed_views=self._datasets(name for name, is_fixed in found.views.items() if is_fixed),
             places=tuple(sorted({NeedPlace(need.dataset, need.column, at) for need, at in places if need})),

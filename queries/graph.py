@@ -22,7 +22,9 @@ from wakeline.queries.analysis.impact import impact_of
 from wakeline.queries.analysis.root_cause import why
 from wakeline.queries.analysis.unused import unused
 from wakeline.queries.dbt_import import event_of, importing
+from wakeline.queries.incidents.gate import gate
 from wakeline.queries.incidents.listing import IncidentFilters, apply_decisions, deciding, find_incident
+from wakeline.queries.incidents.plans import recover
 from wakeline.queries.lineage.as_of import Period
 from wakeline.queries.lineage.changes import lineage_changes
 from wakeline.queries.lineage.trace import lineage
@@ -57,6 +59,7 @@ from wakeline.schemas.dbt_manifest import parse_manifest
 from wakeline.schemas.decisions import Decision, MuteInForce
 from wakeline.schemas.events import Json
 from wakeline.schemas.incidents import Incident, Status
+from wakeline.schemas.plans import GateAnswer, Hold, Plan
 from wakeline.schemas.reviews import DbtImport, Review
 from wakeline.schemas.times import DAY, NEVER, now, to_micros
 from wakeline.schemas.unused import Unused
@@ -355,6 +358,26 @@ class Graph:
     def mark_expected(self, id: str, *, note: str = "", by: str = "") -> Incident:
         """Resolve an incident, and have its monitors learn the new normal."""
         return self._decide_incident("expected", id, note, by)
+
+    def recover(
+        self,
+        name: str,
+        *,
+        namespace: str | None = None,
+        version: int | None = None,
+        since: datetime | None = None,
+        until: datetime | None = None,
+    ) -> Plan:
+        """What to restore and run again: for an incident's id, a table's bad `version`, or a table bad `since` a time.
+
+        `until` is when that table itself was mended, if no restore or rerun shows it.
+        """
+        times = to_micros(since) if since else None, to_micros(until) if until else NEVER
+        return self._database.read(lambda tx: recover(States(tx), name, namespace, version, *times))
+
+    def gate(self, job: str, *, namespace: str | None = None, hold: Sequence[Hold] = ()) -> GateAnswer:
+        """Whether a job should wait. `hold` adds `learned` findings and `stale` inputs to the facts that hold it."""
+        return self._database.read(lambda tx: gate(States(tx), *find(tx, "Job", job, namespace), hold))
 
     def backtest(self, name: str, *, namespace: str | None = None) -> Backtest:
         """What the freshness and volume monitors would have said over a table's recorded history."""

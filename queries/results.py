@@ -132,7 +132,7 @@ class History(Struct, frozen=True):
 class Cause(Struct, frozen=True):
     """Something that could explain a bad or late table, `distance` steps upstream of it."""
 
-    kind: str  # schema_change, failure, stalled, quality, commit or uncommitted
+    kind: str  # schema_change, finding, failure, stalled, quality, commit or uncommitted
     dataset: Name
     distance: int
     at: datetime
@@ -151,11 +151,11 @@ Commit = TableVersion
 
 
 class BacktestFinding(Struct, frozen=True):
-    monitor: str  # freshness or volume
+    monitor: str  # freshness, volume or quality
     at: datetime  # when it would have spoken
     update_at: datetime  # the update that it judged, or the last one before the silence
     summary: str
-    learned: bool  # False for a fact: a missed declared schedule, or an empty load
+    learned: bool  # False for a fact: a missed declared schedule, an empty load or a repeated one
 
 
 class Backtest(Struct, frozen=True):
@@ -165,6 +165,7 @@ class Backtest(Struct, frozen=True):
     updates: int
     counted: int
     complete: bool  # False if only the latest updates were read
+    with_statistics: int = 0  # how many are Delta commits that have them. With none, its quality is not measured.
 
 
 class ColumnTag(Struct, frozen=True):

@@ -23,6 +23,24 @@ class TableState(msgspec.Struct, frozen=True):
     constraints: dict[str, str] = {}
 
 
+class FileStatistics(msgspec.Struct, frozen=True):
+    """What the log says of the files that a commit adds. It holds no value of any row.
+
+    A magnitude is the base-10 logarithm of a number's size, in thirds and rounded down. Zero has none.
+    """
+
+    rows: int
+    nulls: dict[str, int]  # by column
+    minimums: dict[str, int]  # the magnitude of each number column's least value
+    maximums: dict[str, int]
+    fingerprint: str  # equal for two loads of the same rows
+    ranges: str  # a hash of the least and greatest values alone
+    sampled: bool = False  # it is of the largest files only
+
+
+MAGNITUDES_IN_TEN = 3
+
+
 class Commit(msgspec.Struct, frozen=True):
     """One commit. Its identity is its dataset, table id and version. Times are microseconds since the epoch."""
 
@@ -54,6 +72,7 @@ class Commit(msgspec.Struct, frozen=True):
     stamp: str | None = None  # the run id that the writer stamped the commit with
     query_id: str | None = None  # Trino's query id, or Databricks' job run id
     listener_run_id: str | None = None  # the task that declared this table and ran when the commit was made
+    statistics: FileStatistics | None = None
 
     @property
     def table_id(self) -> str:

@@ -119,6 +119,8 @@ class SqlUsage(msgspec.Struct, frozen=True, kw_only=True):
     fixed_views: tuple[str, ...] = ()  # those whose stars keep the columns that they first had
     python: bool = False  # it comes from the steps of a Python task
     places: tuple[NeedPlace, ...] = ()
+    emptied: tuple[str, ...] = ()  # those of `writes` whose rows it removes, all of them
+    edited: tuple[str, ...] = ()  # those in which it deletes or updates rows
 
 
 T = TypeVar("T", bound=msgspec.Struct)

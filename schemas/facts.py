@@ -203,6 +203,7 @@ class RunFacts(Mergeable, frozen=True):
     mapped: bool = False  # it is one instance of a mapped task
     python: tuple[str, ...] = ()  # the ids of the PythonSteps that it was seen to take
     fresh_retries: int = 0  # those that its task was given when it was cleared
+    task_instance: Texts | None = None  # Airflow's ids of its DAG, DAG run and task, and its map index or nothing
 
     @property
     def has_code(self) -> bool:

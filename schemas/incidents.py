@@ -70,6 +70,8 @@ class IncidentProblem(Struct, omit_defaults=True, kw_only=True):
     monitor: str = ""
     check: tuple[str, str] | None = None  # its name and column
     error: str = ""
+    rule: str = ""  # if it was found in a Delta log
+    spoiled: tuple[str, ...] = ()  # the monitors of the tables that are still to be mended
     reverts: dict[str, str] = {}  # by column, what it has to be again for the change to be undone
     failing: dict[str, int | None] = {}  # the jobs that it breaks, each with the time that it was seen to be mended
     carrying: dict[str, int | None] = {}  # the jobs that pass it on, each with the time of its next success

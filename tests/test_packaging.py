@@ -59,6 +59,7 @@ def test_the_demo_runs_from_a_wheel_and_a_git_url_installs_the_same(wheel, repos
     assert "openlineage.events" in run(from_git, "topics", cwd=tmp_path).stdout
     told = run(from_wheel, "demo", "--exit", cwd=tmp_path).stdout
     assert "fax removed" in told
+    assert "customer_revenue` TO VERSION AS OF 1" in told
     assert "shop_finance.invoice_contacts" in told
     assert "raw_customers.fax at contact_sheet.py:6" in told
 

@@ -122,6 +122,21 @@ def create_server(ask: Ask) -> MCPServer:
         return shortened(asked("unused", name=name, namespace=namespace, since=since))
 
     @tool
+    def recover(
+        name: str, namespace: str | None = None, version: int | None = None, since: datetime | None = None
+    ) -> str:
+        """The plan of a repair: which Delta tables to restore, and which runs to repeat in what order. It runs nothing.
+
+        `name` is an incident's id, or a table whose `version` is bad, or that has been bad `since` a time.
+        """
+        return shortened(asked("recover", name=name, namespace=namespace, version=version, since=since))
+
+    @tool
+    def gate(job: str, namespace: str | None = None) -> str:
+        """Whether a job should wait, because an input is spoiled or a change would make it fail."""
+        return shortened(asked("gate", job=job, namespace=namespace))
+
+    @tool
     def trace_tag(tag: str) -> str:
         """The columns that a tag's data reaches, such as pii, each with the column that was tagged."""
         found = asked("trace_tag", tag=tag)

@@ -118,7 +118,7 @@ def ask_at(url: str, token: str, method: str, arguments: dict[str, Any]) -> Any:
     if method.startswith("check"):
         return _request(url, token, route, arguments, object, 600)
     query = urlencode(
-        {"q" if name == "text" else name: value for name, value in msgspec.to_builtins(arguments).items()}
+        {"q" if name == "text" else name: value for name, value in msgspec.to_builtins(arguments).items()}, True
     )
     return _request(url, token, f"{route}?{query}", None, object, 630 if method == "unused" else 90)
 

@@ -1,9 +1,10 @@
-"""Serves the routes for incidents and monitors."""
+"""Serves the routes for incidents, their repair, and monitors."""
 
 from collections.abc import Callable
+from typing import Annotated
 
 import msgspec
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 
 from wakeline.api.client import PREFIX
 from wakeline.api.inputs import Body, Limit, TheGraph, Time, decoded
@@ -13,6 +14,7 @@ from wakeline.queries.graph import Graph
 from wakeline.queries.results import BacktestFinding
 from wakeline.schemas.changes import Severity
 from wakeline.schemas.incidents import Incident, Status
+from wakeline.schemas.plans import GateAnswer, Hold, Plan
 
 router = APIRouter(prefix=PREFIX, tags=["wakeline"], responses=ERRORS)
 
@@ -65,6 +67,27 @@ _decision("resolve", Graph.resolve, "Close an incident that has not resolved its
 _decision("reopen", Graph.reopen, "Undo `resolve`.")
 _decision("note", Graph.add_note, "Add a note, and leave the status as it is.")
 _decision("expected", Graph.mark_expected, "Resolve an incident, and have its monitors learn the new normal.")
+
+
+@router.get("/recover", responses={200: described(Plan)})
+def recover(
+    graph: TheGraph,
+    name: Annotated[str, Query(description="An incident's id or, with `version` or `since`, a table's name")],
+    namespace: Text = None,
+    version: Annotated[int | None, Query(ge=0, lt=2**62)] = None,
+    since: Time = None,
+    until: Time = None,
+) -> Response:
+    """What to restore and run again."""
+    return reply(graph.recover(name, namespace=namespace, version=version, since=since, until=until))
+
+
+@router.get("/gate", responses={200: described(GateAnswer)})
+def gate(
+    graph: TheGraph, job: str, namespace: Text = None, hold: Annotated[list[Hold] | None, Query()] = None
+) -> Response:
+    """Whether a job should wait, and why."""
+    return reply(graph.gate(job, namespace=namespace, hold=hold or ()))
 
 
 @router.get("/monitors/backtest", responses={200: described(list[BacktestFinding])})

@@ -55,7 +55,9 @@ SECTIONS = {
     },
     "Respond": {
         "incidents": ("incidents:incidents", "List incidents, or acknowledge or resolve one."),
-        "monitors": ("monitors:monitors", "Try the freshness and volume monitors on a table's history."),
+        "recover": ("recover:recover", "Plan what to restore and run again, or have Airflow run it."),
+        "gate": ("recover:gate", "Should a job wait, because an input is spoiled?"),
+        "monitors": ("monitors:monitors", "Try the monitors on a table's history."),
         "mute": ("mutes:mute", "Keep a dataset's or a job's alerts from every route."),
         "unmute": ("mutes:unmute", "End a mute."),
         "mutes": ("mutes:mutes", "List the mutes in force."),

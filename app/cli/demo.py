@@ -16,7 +16,7 @@ from wakeline.cli.history import print_causes
 from wakeline.cli.lineage import print_lineage
 from wakeline.cli.options import home_option
 from wakeline.cli.output import note, print_rows
-from wakeline.cli.verdicts import describe, describe_incident
+from wakeline.cli.verdicts import describe, describe_incident, describe_plan
 from wakeline.common import topics
 from wakeline.common.errors import UsageError
 from wakeline.common.producer import ConfirmedProducer
@@ -127,6 +127,12 @@ def _print_findings(graph: Graph, story: Story) -> None:
         click.echo(describe(graph.check(table, drop=[column])))
     _heading("Which task made each version of the Delta table?", _COMMITS)
     print_rows("table", graph.query(_COMMITS, {"name": DELTA_TABLE}).rows)
+
+    since = f"{story.failed_at:%Y-%m-%dT%H:%M:%SZ}"
+    _heading(
+        "Suppose that the last orders were wrong. What must be done?", f"wakeline recover raw_orders --since {since}"
+    )
+    click.echo(describe_plan(graph.recover("raw_orders", since=story.failed_at)))
 
     _heading(
         "The team heard of the drop, and of all that followed, as one incident",

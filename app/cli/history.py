@@ -81,9 +81,9 @@ def _version(commit: TableVersion, readers: bool) -> dict[str, object]:
 @format_option
 @home_option
 def why(name: str, namespace: str | None, at: datetime | None, since: datetime | None, format_: str) -> None:
-    """List the schema changes, failures, stalled runs, checks and commits that could explain a bad or late table.
+    """List the changes, findings, failures, checks and unusual commits that could explain a bad or late table.
 
-    Changes that are shown to reach the table come first, and then the rest, nearest first.
+    First come changes that are shown to reach it, findings in open incidents, and writes by no known job.
     """
     with open_graph(installation()) as graph:
         causes = graph.why(name, namespace=namespace, at=at, since=since)

@@ -12,7 +12,7 @@ from wakeline.installation import open_graph
 
 @click.group()
 def monitors() -> None:
-    """Freshness and volume monitors. Every table has them, with no setting up."""
+    """Monitors of freshness, volume and, in Delta tables, bad data. Every table has them, with no setting up."""
 
 
 @monitors.command()
@@ -29,3 +29,5 @@ def backtest(name: str, namespace: str | None, format_: str) -> None:
         f"{result.counted:,} with a row count" if result.counted else "none with a row count: volume is not measured"
     )
     note(f"From {'its' if result.complete else 'only its last'} {plural(result.updates, 'update')}, {counted}.")
+    if not result.with_statistics:
+        note("None is a Delta commit with statistics: nulls, scale and repeated loads are not measured.")

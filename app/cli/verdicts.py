@@ -1,17 +1,20 @@
-"""Formats an incident, an alert or a verdict for a terminal or a pull request."""
+"""Formats an incident, an alert, a verdict or a plan for a terminal or a pull request."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 
 import click
 
+from wakeline.cli.output import plural
 from wakeline.common.logs import printable
 from wakeline.domain.impact_text import (
     column_lines,
     dataset_lines,
     describe_exposure,
+    first_lines,
     jobs_by_effect,
     unseen_lines,
     why_incomplete,
@@ -19,6 +22,7 @@ from wakeline.domain.impact_text import (
 from wakeline.domain.incidents.problems import title_of
 from wakeline.schemas.alerts import Alert, Verdict
 from wakeline.schemas.incidents import Incident
+from wakeline.schemas.plans import Plan, Rerun
 
 _COLOURS = {"breaking": "red", "warning": "yellow", "info": "blue"}
 _LISTED = 20
@@ -30,10 +34,34 @@ def describe(subject: Alert | Verdict) -> str:
     head = click.style(subject.severity.upper(), fg=_COLOURS[subject.severity], bold=True) + " (muted)" * subject.muted
     where = dataset.namespace + (f", {subject.at:%Y-%m-%d %H:%M:%S} UTC" if isinstance(subject, Alert) else "")
     lines = [f"{head}  {click.style(printable(dataset.name), bold=True)}  {click.style(printable(where), dim=True)}"]
-    for heading, items in _sections(subject):
+    return "\n".join([*lines, *_under_headings(_sections(subject))])
+
+
+def describe_plan(plan: Plan) -> str:
+    sections = [("restore", [f"{r.name}: {r.reason}", f"  {r.statement};"]) for r in plan.restore]
+    for step, reruns in groupby(plan.rerun, lambda rerun: rerun.step):
+        sections.append((f"step {step}", [line for rerun in reruns for line in _rerun_lines(rerun)]))
+    lists = {"tables": dataset_lines(plan.datasets), "exposures": list(map(describe_exposure, plan.exposures))}
+    lists |= {"held": [job.name for job in plan.held], "unseen": unseen_lines(plan.unseen), "note": list(plan.notes)}
+    sections += [(heading, first_lines(lines, _LISTED)) for heading, lines in lists.items()]
+    todo = [f"restore {plural(len(plan.restore), 'table')}"] * bool(plan.restore)
+    todo += [f"repeat {plural(len(plan.rerun), 'run')}"] * bool(plan.rerun)
+    head = ", then ".join(todo).capitalize() or "Nothing is known to need restoring or running again"
+    head += "." if plan.complete else ". This may not be all: see the notes."
+    return "\n".join([click.style(head, bold=True), *_under_headings(sections)])
+
+
+def _rerun_lines(rerun: Rerun) -> list[str]:
+    run = rerun.task.dag_run_id if rerun.task else rerun.run_id
+    state = f", {rerun.state}" if rerun.state in ("running", "failed") else ""
+    who = f"{rerun.job.name} ({', '.join(rerun.owners) or 'no owner'})"
+    return [who + (f", run {run}" if run else "") + state, f"  {rerun.reason}"]
+
+
+def _under_headings(sections: Iterable[tuple[str, list[str]]]) -> Iterator[str]:
+    for heading, items in sections:
         for number, item in enumerate(items):
-            lines.append(f"  {click.style((heading if number == 0 else '').ljust(9), dim=True)} {printable(item)}")
-    return "\n".join(lines)
+            yield f"  {click.style((heading if number == 0 else '').ljust(9), dim=True)} {printable(item)}"
 
 
 def describe_incident(incident: Incident, alerts: Sequence[Alert]) -> str:

@@ -32,6 +32,7 @@ def _alert_sink(installation: Installation) -> None:
         installation.neo4j,
         installation.settings.alerts,
         installation.settings.monitors,
+        installation.settings.airflow,
         installation.settings.http.public_url or installation.http_url,
     )
 

@@ -11,6 +11,7 @@ from typing import Any
 import msgspec
 from msgspec import inspect
 
+from wakeline.common.airflow_api import AirflowSettings
 from wakeline.common.errors import UsageError
 from wakeline.common.kafka import KafkaSettings
 from wakeline.common.logs import LogSettings, keep_secret
@@ -57,6 +58,7 @@ class Settings(Section, frozen=True):
     forward: ForwardSettings = ForwardSettings()
     http: HttpSettings = HttpSettings()
     catalog: CatalogSettings = CatalogSettings()
+    airflow: AirflowSettings = AirflowSettings()
     privacy: PrivacySettings = PrivacySettings()
 
     @property

@@ -10,10 +10,11 @@ from typing import NamedTuple
 
 from wakeline.domain.file_series import series_pattern
 from wakeline.domain.impact_text import job_label
+from wakeline.domain.recovery.faults import BAD_VERSION_RULES, rule_of
 from wakeline.schemas import ids
 from wakeline.schemas.alerts import Alert, Effect, Name, SchemaChange
 from wakeline.schemas.incidents import IncidentProblem
-from wakeline.schemas.times import parse_time, to_micros
+from wakeline.schemas.times import HOUR, parse_time, to_micros
 
 PRESENT = "present"
 """In `IncidentProblem.reverts`: the column is back, with any type."""
@@ -24,6 +25,7 @@ OUTAGE = f"{SHARED}system:"
 STALE = "behind:"
 UNWRITTEN = "unwritten:"
 _TITLE = 200
+_ONE_LOAD = HOUR // 12
 _MOST_KEYS = 50_000
 
 
@@ -61,9 +63,10 @@ def problem_of(alert: Alert, context: Context) -> IncidentProblem:
         first=at,
         last=at,
         job=_job(job) if job else "",
+        rule=rule_of(alert),
     )
     describe = {"schema_drift": _change, "failure": _failure, "freshness": _late, "volume": _volume}
-    describe.get(alert.kind, _bad_data)(problem, alert, context)
+    describe.get(alert.kind, _bad_version if problem.rule in BAD_VERSION_RULES else _bad_data)(problem, alert, context)
     problem.explains = tuple(dict.fromkeys(problem.explains))[:_MOST_KEYS]
     return problem
 
@@ -83,6 +86,13 @@ def title_of(alert: Alert) -> str:
     if alert.kind == "volume":
         rows, expected = details.get("rows", 0), details.get("expected_rows", 0)
         return f"{table} had {'an empty' if not rows else 'too small a' if rows < expected else 'too large a'} load"
+    if rule_of(alert) in BAD_VERSION_RULES:
+        columns = ", ".join(details.get("columns", ()))
+        return {
+            "nulls": f"{columns} is mostly null in {table}",
+            "scale": f"{columns} changed its scale in {table}",
+            "repeated_load": f"{table} had a load twice",
+        }.get(rule_of(alert), f"{table} was restored after runs had read it")
     return f"{table}: {alert.summary}"
 
 
@@ -186,6 +196,34 @@ def _bad_data(problem: IncidentProblem, alert: Alert, context: Context) -> None:
         problem.check = rule, context.columns[0] if context.columns else ""
     elif rule != "torn_write":
         problem.job = ""  # its next success would not show that the key holds
+
+
+def _bad_version(problem: IncidentProblem, alert: Alert, context: Context) -> None:
+    """A fault in a Delta commit explains the same further down, failed checks there, and the restores that mend it."""
+    rule, details, columns = problem.rule, alert.details or {}, [column.lower() for column in context.columns]
+    problem.job, problem.monitor = "", context.monitor
+    problem.own_keys = tuple(f"{rule}:{name}:{column}" for name in context.names for column in columns or [""])
+    tables = [*_tables([*alert.impact.datasets, *alert.impact.possibly])]
+    reached = [(ids.dataset_id(c.namespace, c.name), c.column.lower()) for c in alert.impact.columns]
+    # Without column lineage, any column further down may be the same one.
+    anywhere = _tables(alert.impact.possibly) if columns else tables
+    shared = []
+    if rule == "repeated_load":  # a DAG run that is repeated loads several tables, which need not have known runs
+        folder = f"{SHARED}repeat:{alert.dataset.namespace}:{alert.dataset.name.rpartition('/')[0]}"
+        shared = [f"{folder}:{problem.first // _ONE_LOAD - back}" for back in (0, 1)]
+        shared += [f"{SHARED}repeat:{run}" for run in context.runs_above[-1:]]
+    here = (f"{rule}:{name}:" for name in context.names)
+    is_plain_restore = rule == "restored" and not details.get("spoiled")
+    mends = [f"check:{name}" for name in context.names if is_plain_restore]
+    problem.cause_keys = (*problem.own_keys, *here, *shared, *mends)
+    problem.explains = (
+        *shared,
+        *(f"{kind}:{table}:{column}" for kind in (rule, "check") for table, column in reached),
+        *(f"{rule}:{table}:" for table in anywhere),
+        *(f"check:{name}:{column}" for name in context.names for column in columns),
+        *(f"restored:{table}:" for table in (*context.names, *tables)),
+        *(f"{kind}:{t}" for kind in ("check", "large") for t in (*context.names, *tables) if not columns),
+    )
 
 
 def _held_up(alert: Alert) -> Iterator[str]:

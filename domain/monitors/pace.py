@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import TypeVar
 
 from msgspec import Struct
 
 from wakeline.schemas.times import DAY, SECOND
+
+T = TypeVar("T")
 
 WEEK = 7 * DAY
 
@@ -33,7 +36,7 @@ class Pace(Struct, array_like=True):
         self.last = at
 
 
-def keep(values: list[int], value: int, most: int) -> None:
+def keep(values: list[T], value: T, most: int) -> None:
     """Appends a value, and forgets the oldest."""
     values.append(value)
     del values[:-most]

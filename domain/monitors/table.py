@@ -1,4 +1,4 @@
-"""Watches one table: takes its updates in order, and says which were late or of the wrong size."""
+"""Watches one table: takes its updates in order, and says which were late, of the wrong size or with bad data."""
 
 from __future__ import annotations
 
@@ -6,11 +6,13 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
+from wakeline.domain.monitors.contents import Contents
 from wakeline.domain.monitors.empty import EmptyLoads
 from wakeline.domain.monitors.freshness import LEAST_GRACE, Rhythm
 from wakeline.domain.monitors.schedule import Schedule, schedule_of
 from wakeline.domain.monitors.settings import Tuning
 from wakeline.domain.monitors.volume import Volume
+from wakeline.schemas.commits import Commit
 from wakeline.schemas.times import DAY, SECOND, to_datetime
 
 
@@ -24,13 +26,15 @@ class Update(Struct, frozen=True):
 
 
 class MonitorFinding(Struct, frozen=True):
-    monitor: Literal["freshness", "volume"]
+    monitor: Literal["freshness", "volume", "quality"]
     at: int  # the deadline, or the time of the load
     update_at: int  # the update that was judged, or the last one before the silence
     learned: bool  # False for a fact: a missed declared schedule, or an empty load
     summary: str
     details: dict[str, Any]
     counted_from: int = 0  # that last update, or a later run of the DAG that left the table alone
+    rule: str = ""  # of a finding about quality
+    columns: tuple[str, ...] = ()
 
 
 class TableMonitor(Struct, array_like=True):
@@ -44,6 +48,7 @@ class TableMonitor(Struct, array_like=True):
     volume: Volume | None = None  # None while no load has had a count
     skipped_at: int = 0  # when its DAG last ran well and left it alone
     resumed_at: int = 0  # the last update that came late
+    contents: Contents | None = None  # None unless it is a Delta table
 
 
 class _Due(Struct, frozen=True):
@@ -99,9 +104,22 @@ def observe(state: TableMonitor, update: Update, tuning: Tuning) -> list[Monitor
     return findings
 
 
+def inspect(state: TableMonitor, commit: Commit, tuning: Tuning) -> list[MonitorFinding]:
+    """Takes a Delta commit into `state`, and says what is wrong with the rows that it wrote."""
+    if state.contents is None or state.contents.table_id != commit.table_id:
+        state.contents = Contents(commit.table_id, commit.version, commit.version - 1)
+    at, found = commit.committed_at, state.contents.take(commit, tuning.tolerance)
+    more = {"operation": commit.operation}
+    return [
+        MonitorFinding("quality", at, at, details["learned"], summary, details | more, rule=rule, columns=columns)
+        for rule, summary, columns, details in found
+        if tuning.sensitivity != "off"
+    ]
+
+
 def accept(state: TableMonitor) -> None:
     """Starts learning afresh, because a person has said that the present fault is expected."""
-    state.accepted, state.rhythm = True, Rhythm()
+    state.accepted, state.rhythm, state.contents = True, Rhythm(), None
     if state.volume:  # past empty loads are kept, as precedents
         state.volume = Volume(empty=EmptyLoads(hours=state.volume.empty.hours))
 

@@ -104,6 +104,8 @@ class ScriptTable:
         self.name = name
         self.read = self.written = self.dropped = self.temporary = False
         self.created = False  # the script makes it anew
+        self.emptied = False  # it removes all the rows that were there
+        self.edited = False  # it deletes or updates some of them
         self.is_fixed_view = False  # as a view that keeps the columns which its stars had at the time
         self.is_view = False
         self.repeats: set[str] = set()  # the names made up for the columns that its query gives a second time

@@ -62,6 +62,8 @@ def resolution(script: Script) -> Resolution:
             for table, names in sorted(created.items(), key=lambda item: item[0].name)
         },
         views={table.name: table.is_fixed_view for table in created if table.is_view},
+        emptied=tuple(table.name for table in catalog.tables if table.emptied),
+        edited=tuple(table.name for table in catalog.tables if table.edited),
         edges=tuple(sorted(edge for edge in edges if not (edge.starred and edge._replace(starred=False) in edges))),
         table_edges=tuple(sorted(table_edges)),
         star_tables=tuple(sorted((source, target) for source, target in stars if source != target)),

@@ -60,6 +60,8 @@ class Resolution(NamedTuple):
     writes: tuple[TableName, ...]
     created: Mapping[TableName, tuple[str, ...] | None]  # top-level columns in order, or None if they are not all known
     views: Mapping[TableName, bool]  # the created views, and whether each keeps the columns that its stars first had
+    emptied: tuple[TableName, ...]  # it removes all their rows
+    edited: tuple[TableName, ...]  # it deletes or updates some or all of their rows
     edges: tuple[SqlEdge, ...]
     table_edges: tuple[tuple[TableName, TableName], ...]  # (source, target), also where no column is involved
     star_tables: tuple[tuple[TableName, TableName], ...]  # (source, target): an unlisted column passes along too

@@ -113,6 +113,8 @@ def _run(statement: Statement, scope: Scope) -> Relation:
             catalog.drop(_name(dropped, catalog))
     elif isinstance(node, exp.TruncateTable):
         for table in map(catalog.written, node.expressions):
+            table.edited = True
+            table.emptied |= not (node.args.get("partition") or node.find(exp.Partition))
             if table.created:  # what it held before goes no further
                 emptied = tuple(column._replace(sources=frozenset()) for column in table.relation.columns)
                 catalog.create(table.name, Relation(emptied, table.relation.unlisted), table.temporary)

@@ -17,6 +17,8 @@ from wakeline.domain.sql.scope import Scope
 from wakeline.domain.sql.targets import add_target, assign, set_column, store_rows
 from wakeline.domain.sql.updates import delete, merge, update
 
+_REPLACING = ("overwrite", "conflict", "alternative", "where")  # with one of these, an INSERT can be run twice
+
 
 def rows_of(node: exp.Expr, outer: Scope) -> Relation:
     """Follows a query or a write, and gives the rows that it returns."""
@@ -28,6 +30,8 @@ def rows_of(node: exp.Expr, outer: Scope) -> Relation:
     scope = with_ctes(node, outer)
     tables = write(node, scope)
     for table in tables:
+        table.emptied |= _empties(node)
+        table.edited |= not isinstance(node, exp.Insert | exp.Copy) or any(map(node.args.get, _REPLACING))
         scope.findings.feed(table, "", frozenset(scope.filters))
     if not tables or not (returning := node.args.get("returning")):
         return Relation()
@@ -37,6 +41,13 @@ def rows_of(node: exp.Expr, outer: Scope) -> Relation:
     if returning.args.get("into"):
         scope.findings.doubts.add((None, "", "A statement sends its OUTPUT to a table, which is not followed."))
     return result
+
+
+def _empties(node: exp.Expr) -> bool:
+    if isinstance(node, exp.Delete):
+        narrowed = any(map(node.args.get, ("using", "tables", "limit")))
+        return not narrowed and node.args.get("where") in (None, exp.Where(this=exp.true()))
+    return bool(node.args.get("overwrite")) and not (node.args.get("partition") or node.this.find(exp.Partition))
 
 
 def _listed(node: exp.Expr | None, scope: Scope) -> list[str]:

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import heapq
 import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
+
+MEASURED_FILES = 8
+"""Statistics are read for this many of a commit's files. Parsing them all would take ten times as long as the rest."""
 
 
 class _File(msgspec.Struct, rename="camel", gc=False):
@@ -14,8 +18,19 @@ class _File(msgspec.Struct, rename="camel", gc=False):
     data_change: bool | None = None
 
 
+_NULL = msgspec.Raw(b"null")
+
+
+class AddedFile(_File, gc=False):
+    """Most files are only counted, so these fields are left unparsed."""
+
+    stats: msgspec.Raw = _NULL
+    partition_values: msgspec.Raw = _NULL
+    deletion_vector: msgspec.Raw = _NULL
+
+
 class _Line(msgspec.Struct, rename="camel", gc=False):
-    add: _File | None = None
+    add: AddedFile | None = None
     remove: _File | None = None
     meta_data: dict[str, Any] | None = None
     protocol: dict[str, Any] | None = None
@@ -31,6 +46,8 @@ class Actions(msgspec.Struct):
     files_removed: int = 0
     bytes_added: int = 0
     bytes_removed: int = 0
+    new_files: int = 0  # those that bring rows, and don't only move them or mark some as deleted
+    largest_files: list[AddedFile] = []  # of those
 
 
 _LINES = msgspec.json.Decoder(_Line)
@@ -40,11 +57,14 @@ def fold(chunks: Iterable[bytes]) -> Actions:
     """Raises ValueError if the bytes are not Delta actions."""
     total = Actions()
     for block in _whole_lines(chunks):
+        files = []
         for line in _decode(block):
             if line.add is not None:
                 total.files_added += 1
                 total.bytes_added += line.add.size or 0
                 total.data_changed |= bool(line.add.data_change)
+                if line.add.data_change and line.add.deletion_vector == _NULL:
+                    files.append(line.add)
             if line.remove is not None:
                 total.files_removed += 1
                 total.bytes_removed += line.remove.size or 0
@@ -55,6 +75,8 @@ def fold(chunks: Iterable[bytes]) -> Actions:
                 total.protocol = line.protocol
             if isinstance(line.commit_info, dict):
                 total.info = line.commit_info
+        total.new_files += len(files)
+        total.largest_files = heapq.nlargest(MEASURED_FILES, total.largest_files + files, lambda file: file.size or 0)
     return total
 
 

@@ -30,6 +30,7 @@ class TableDefinition(msgspec.Struct, frozen=True):
     state: TableState | None = None
     protocol: TableProtocol | None = None
     in_commit_timestamps: bool = False
+    stored_names: dict[str, str] = {}  # with column mapping: each column's name, by its path in the files
 
     @property
     def is_complete(self) -> bool:
@@ -54,7 +55,8 @@ class TableDefinition(msgspec.Struct, frozen=True):
                 },
             )
             timed = str(properties.get("delta.enableInCommitTimestamps")).lower() == "true"
-            new = replace(new, state=state, in_commit_timestamps=timed)
+            names = dict(_stored_names(json.loads(strict_json(metadata["schemaString"])))) if state.columns else {}
+            new = replace(new, state=state, in_commit_timestamps=timed, stored_names=names)
         return new
 
 
@@ -87,6 +89,14 @@ def _fields(parent: tuple[str, ...], struct: Any) -> Iterator[Column]:
         mapping_id = get_long(metadata.get("delta.columnMapping.id"))
         columns = list(_column((*parent, str(field["name"])), field["type"], field.get("nullable"), mapping_id))
         yield from _with_lengths(columns, str(metadata.get("__CHAR_VARCHAR_TYPE_STRING", "")))
+
+
+def _stored_names(struct: Any, stored: str = "", shown: str = "") -> Iterator[tuple[str, str]]:
+    for field in struct["fields"]:
+        if physical := get_dict(field.get("metadata")).get("delta.columnMapping.physicalName"):
+            yield f"{stored}{physical}", f"{shown}{field['name']}"
+            if get_dict(field["type"]).get("type") == "struct":
+                yield from _stored_names(field["type"], f"{stored}{physical}.", f"{shown}{field['name']}.")
 
 
 def _with_lengths(columns: list[Column], declared: str) -> list[Column]:

@@ -9,23 +9,25 @@ from typing import Any
 import msgspec
 
 from wakeline.domain.dataset_names import without_credentials
+from wakeline.domain.delta_operations import REWRITES
+from wakeline.domain.monitors.housekeeping import HOUSEKEEPING
 from wakeline.producers.delta.definition import TableDefinition, get_dict, get_long
 from wakeline.producers.delta.log import CommitFile
 from wakeline.producers.delta.stamps import read_stamp
+from wakeline.producers.delta.statistics import StatisticsReader
 from wakeline.schemas.commits import IMPERSONAL_PARAMETERS, Commit
 
 # commitInfo is free-form, and a predicate can list a million values. A Kafka record can't.
 _MAX_TEXT = 2000
 _MAX_ENTRIES = 64
 _YEAR_10000_MS = 253_402_300_800_000
-# For these, the rows written include those copied along unchanged.
-_REWRITES = frozenset({"MERGE", "UPDATE", "DELETE", "OPTIMIZE", "RESTORE", "REORG"})
 
 
 def describe(
-    dataset: tuple[str, str], entry: CommitFile, definition: TableDefinition, omit_personal_data: bool
+    dataset: tuple[str, str], entry: CommitFile, statistics: StatisticsReader, omit_personal_data: bool
 ) -> Commit:
-    """`definition` is the table's after this commit."""
+    """`statistics` has the table's definition after this commit."""
+    definition = statistics.definition
     actions, info, protocol = entry.actions, entry.actions.info, definition.protocol
     operation, metrics = _text(info.get("operation")), get_dict(info.get("operationMetrics"))
     parameters = get_dict(info.get("operationParameters"))
@@ -60,6 +62,7 @@ def describe(
         features=protocol.features if protocol else (),
         stamp=read_stamp(info),
         query_id=_text(parameters.get("queryId") or get_dict(info.get("job")).get("runId")),
+        statistics=None if operation in HOUSEKEEPING else statistics.read(actions, committed_at),
     )
 
 
@@ -83,7 +86,7 @@ def _rows(operation: str | None, metrics: Mapping[str, Any]) -> tuple[int | None
     def first(*names: str) -> int | None:
         return next((get_long(folded[name]) for name in names if name in folded), None)
 
-    written = () if operation in _REWRITES else ("numoutputrows", "numaddedrows")
+    written = () if operation in REWRITES else ("numoutputrows", "numaddedrows")
     return (
         first("numtargetrowsinserted", *written),
         first("numtargetrowsupdated", "numupdatedrows"),

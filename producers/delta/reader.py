@@ -14,6 +14,7 @@ from wakeline.common.errors import UnreachableError, WakelineError
 from wakeline.producers.delta.definition import TableDefinition
 from wakeline.producers.delta.describe import describe
 from wakeline.producers.delta.log import CommitFile, Listing, Log
+from wakeline.producers.delta.statistics import StatisticsReader
 from wakeline.schemas.commits import Commit
 
 _logger = logging.getLogger(__name__)
@@ -120,11 +121,12 @@ class Reader:
 
         adjoins = cursor is not None and entries[0].version == cursor.version + 1
         definition = cursor.definition if cursor and adjoins else TableDefinition()
-        commits = []
+        commits, statistics = [], StatisticsReader(definition)
         for entry in entries:
             definition = self._completed(definition, entry.version - 1, listing).after(entry.actions)
             definition = self._completed(definition, entry.version, listing)
-            commits.append(describe(self._dataset, entry, definition, self.log.table.settings.omit_personal_data))
+            statistics = statistics if statistics.definition is definition else StatisticsReader(definition)
+            commits.append(describe(self._dataset, entry, statistics, self.log.table.settings.omit_personal_data))
 
         # Checked last: if the file that the batch builds on is still there, all of it came from that same table.
         anchor = cursor or entries[0]

@@ -23,9 +23,9 @@ def commit_record(commit: Commit, max_bytes: int) -> tuple[bytes, bytes]:
     room = max_bytes - len(key) - _RECORD_OVERHEAD
     if len(value) > room:
         bare = commit.state and TableState(commit.table_id, None, commit.state.partition_columns)
-        value = COMMIT.encode(replace(commit, state=bare, parameters={}, metrics={}))
+        value = COMMIT.encode(replace(commit, state=bare, parameters={}, metrics={}, statistics=None))
         problem = f"{key.decode()}: version {commit.version} is larger than kafka.max_message_bytes"
         if len(value) > room:
             raise UsageError(problem)
-        log.warning("%s, and is sent without its schema, parameters and metrics", problem)
+        log.warning("%s, and is sent without its schema, parameters, metrics and statistics", problem)
     return key, value

@@ -14,6 +14,7 @@ from wakeline.domain.change_dedup import ChangeDeduplicator
 from wakeline.domain.current_lineage import schemas_of, state_of
 from wakeline.domain.dataset_names import platform_of
 from wakeline.domain.delta_timeline import CUT_OFF, shows_no_commit
+from wakeline.domain.impact_text import versions_text
 from wakeline.domain.producer_profiles import profile_named
 from wakeline.domain.schema_history import DELTA, SchemaTransition, compact, in_log_order, transitions
 from wakeline.domain.schema_timeline import created_schema_id
@@ -153,21 +154,17 @@ def _notes(commits: Sequence[Row]) -> dict[tuple[str, int], list[str]]:
         if previous and previous["table_id"] != table:
             notes[table, version].append("a new table in the same place")
         elif previous and previous["version"] != version - 1:
-            notes[table, version].append(f"{_versions(previous['version'] + 1, version - 1)} not known")
+            notes[table, version].append(f"{versions_text(previous['version'] + 1, version - 1)} not known")
         if 0 <= (read := commit.get("read_version", -1)) < version - 1:
             level = f" ({commit['isolation_level']})" if commit.get("isolation_level") else ""
             notes[table, version].append(
-                f"read version {read}; {_versions(read + 1, version - 1)} landed under it{level}"
+                f"read version {read}; {versions_text(read + 1, version - 1)} landed under it{level}"
             )
         if (restored := commit.get("restored_version")) is not None:
             notes[table, version].append(f"restored version {restored}")
             for undone in (c for c in commits if c["table_id"] == table and restored < c["version"] < version):
                 notes[table, undone["version"]].append(f"taken back by version {version}")
     return notes
-
-
-def _versions(first: int, last: int) -> str:
-    return f"version {first}" if first == last else f"versions {first} to {last}"
 
 
 def _readers(states: States, names: Collection[str], commits: Sequence[Row]) -> dict[tuple[str, int], list[Run]]:

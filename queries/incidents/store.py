@@ -13,8 +13,9 @@ from wakeline.domain.mutes import Mute
 from wakeline.queries.monitors import store as monitors
 from wakeline.queries.store import decisions
 from wakeline.queries.store.database import Transaction, cypher
+from wakeline.schemas.alerts import Alert
 from wakeline.schemas.decisions import Decision
-from wakeline.schemas.incidents import Announced, IncidentState
+from wakeline.schemas.incidents import Announced, IncidentProblem, IncidentState
 from wakeline.schemas.node_state import VersionedCodec
 from wakeline.schemas.times import HOUR, NEVER, to_micros
 
@@ -32,6 +33,17 @@ def load(tx: Transaction, incident: str) -> IncidentState | None:
     return STATE.decode(packed) if packed else None
 
 
+def unresolved(tx: Transaction) -> list[IncidentState]:
+    states = map(STATE.decode, tx.value(cypher("queries/incidents/unresolved"), never=NEVER))
+    return [state for state in states if resolved_at(state) is None]
+
+
+def alerts_of(tx: Transaction, state: IncidentState) -> list[Alert]:
+    """The incident's stored alerts, oldest first."""
+    texts = tx.value(cypher("queries/incidents/alerts_of"), incidents=[state.id, *state.merged])
+    return [msgspec.json.decode(text, type=Alert) for text in texts]
+
+
 def decisions_on(tx: Transaction, states: Collection[IncidentState]) -> dict[str, list[Decision]]:
     """What people have decided, oldest first, by the id of each incident."""
     present = {former: state.id for state in states for former in (state.id, *state.merged)}
@@ -46,7 +58,7 @@ def save(tx: Transaction, state: IncidentState, decided: Sequence[Decision], rev
     incident, (keys, cause_keys) = as_incident(state, decided), grouping.keys_of(state)
     unsettled = [problem for problem in state.problems if problem.recovered_at is None]
     lapsing = [at for problem, at in lapses(state) if problem.recovered_at is None]
-    awaited = {node for p in unsettled for node in (p.job, p.parent_run, p.monitor, *p.failing, *p.carrying) if node}
+    awaited = {node for p in unsettled for node in _awaited(p) if node}
     shown = ("id", "status", "severity", "opened_at", "resolved_at", "cause", "title", "muted")
     row = {name: getattr(incident, name) for name in shown} | {
         "owners": list(incident.owners),
@@ -63,6 +75,10 @@ def save(tx: Transaction, state: IncidentState, decided: Sequence[Decision], rev
         monitors.mark_expected(
             tx, {p.monitor for p in state.problems if p.monitor and p.first <= decision.at}, decision.at
         )
+
+
+def _awaited(problem: IncidentProblem) -> tuple[str, ...]:
+    return problem.job, problem.parent_run, problem.monitor, *problem.failing, *problem.carrying, *problem.spoiled
 
 
 def next_review(state: IncidentState, mutes: Sequence[Mute], now: int) -> int:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from msgspec.structs import replace
+
 from wakeline.domain.monitors.settings import MonitorSettings
-from wakeline.domain.monitors.table import MonitorFinding
 from wakeline.queries.monitors.findings import next_deadline, take, tuning_of
 from wakeline.queries.monitors.store import Monitor
 from wakeline.queries.monitors.updates import recorded_updates, tables_of
@@ -18,7 +19,10 @@ def backtest(states: States, dataset: str, settings: MonitorSettings) -> Backtes
     table = tables_of(states, [dataset])[dataset]
     updates = recorded_updates(states, {table: NEVER}, MOST_UPDATES)[table.monitor]
     monitor = Monitor(dataset)
-    findings: list[MonitorFinding] = [found.finding for found in take(states, monitor, updates, settings)]
+    findings = [
+        replace(finding, summary=f"Version {written.version} {finding.summary}.") if finding.rule else finding
+        for finding, written in take(states, monitor, updates, settings)
+    ]
     late = next_deadline(states, monitor, tuning_of(states, monitor, settings), now())
     if late and late.at <= now() and monitor.is_in_use(states):
         findings.append(late)
@@ -27,7 +31,8 @@ def backtest(states: States, dataset: str, settings: MonitorSettings) -> Backtes
             BacktestFinding(f.monitor, to_datetime(f.at), to_datetime(f.update_at), f.summary, f.learned)
             for f in findings
         ),
-        sum(not written.is_in_log for written in updates),
+        sum(written.is_update for written in updates),
         sum(written.update.rows is not None for written in updates),
         len(updates) < MOST_UPDATES,
+        sum(bool(written.commit and written.commit.statistics) for written in updates),
     )

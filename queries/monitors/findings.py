@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from wakeline.domain.current_lineage import succeeded_at
 from wakeline.domain.monitors.schedule import schedule_of
 from wakeline.domain.monitors.settings import MonitorSettings, Tuning
-from wakeline.domain.monitors.table import MonitorFinding, Update, observe, overdue
+from wakeline.domain.monitors.table import MonitorFinding, Update, inspect, observe, overdue
 from wakeline.queries.monitors.store import Monitor
 from wakeline.queries.monitors.updates import Written, all_names, dag_of
 from wakeline.queries.store.database import cypher
@@ -61,6 +61,8 @@ def take(states: States, monitor: Monitor, updates: Iterable[Written], settings:
             yield Found(wrong, written)
         elif update.rows and not update.backfill and update.at > monitor.faults.get("volume", 0):
             monitor.recover("volume", update.at)
+        if written.commit:
+            yield from (Found(bad, written) for bad in inspect(learned, written.commit, tuning))
 
 
 def next_deadline(states: States, monitor: Monitor, tuning: Tuning, now: int) -> MonitorFinding | None:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from wakeline.domain.current_lineage import is_drop, log_read_until, succeeded_at
 from wakeline.domain.file_series import series_pattern
+from wakeline.domain.impact_text import job_label
 from wakeline.domain.monitors.housekeeping import HOUSEKEEPING, only_tidies
 from wakeline.domain.monitors.table import Update
 from wakeline.domain.producer_profiles import profile_named
@@ -43,11 +44,12 @@ class Written(NamedTuple):
     version: int | None = None
     may_be_empty: bool = False  # it has no count, from a producer that sends none for no rows
     scripts: tuple[str, ...] = ()  # the ids of its run's SQL
+    commit: Commit | None = None
 
     @property
-    def is_in_log(self) -> bool:
-        """Whether it is a run that only tells who made a Delta commit, and on what schedule."""
-        return bool(self.job) and not self.update.is_new_data
+    def is_update(self) -> bool:
+        """Not so for a commit that changes no row, nor for a run that only tells who made a commit, and when."""
+        return self.update.is_new_data or bool(self.commit and self.commit.data_changed)
 
 
 def tables_of(states: States, datasets: Collection[str]) -> dict[str, WatchedTable]:
@@ -66,14 +68,14 @@ def updates_in(states: States, nodes: Collection[str]) -> dict[WatchedTable, lis
     states.jobs.load(run.facts.job for run in runs)
     load_ancestors(states.runs, [run for run in runs if not run.facts.schedule])
     found = [written for run in runs for written in _of_run(states, run)]
-    found += [written for stored in commits for written in _of_commit(stored.facts.dataset, stored.facts.commit)]
+    found += [_of_commit(stored.facts.dataset, stored.facts.commit) for stored in commits]
     known = {dataset.facts.id for dataset in states.datasets.all({written.dataset for written in found})}
     states.definitions.load({script for written in found for script in written.scripts})
     found = [written for written in found if written.dataset in known and not _is_housekeeping(states, written)]
     tables = tables_of(states, known)
     by_monitor: dict[str, WatchedTable] = {}
     by_table, clock = defaultdict(list), now()
-    for written in sorted(found, key=lambda written: (written.update.at, written[1:6])):
+    for written in sorted(found, key=lambda written: (written.update.at, written[1:6], written.version or 0)):
         table = by_monitor.setdefault(tables[written.dataset].monitor, tables[written.dataset])
         logged_until = max(log_read_until(states.datasets[name].facts) for name in tables[written.dataset].names)
         if written.job and logged_until >= 0:  # the log has every write up to then, and counts each
@@ -119,6 +121,12 @@ def task_above(states: States, job: str) -> str:
     return next((task.name for task in above if task.kind and task.kind.values[:2] == ("AIRFLOW", "TASK")), "")
 
 
+def label_of(states: States, job: str) -> str:
+    """What people call the job."""
+    facts = states.jobs[job].facts
+    return job_label(facts.name, task_above(states, job), facts.kind.values[0].lower() if facts.kind else "")
+
+
 def _of_run(states: States, stored: StoredRun) -> Iterator[Written]:
     run, at = stored.facts, succeeded_at(stored)
     if at is None or run.streaming:
@@ -149,13 +157,12 @@ def _is_housekeeping(states: States, written: Written) -> bool:
     return only_tidies(scripts, name_of(states, written.dataset).name)
 
 
-def _of_commit(dataset: str, commit: Commit) -> Iterator[Written]:
+def _of_commit(dataset: str, commit: Commit) -> Written:
     is_new_data = commit.operation not in HOUSEKEEPING
     is_load = commit.rows_inserted is not None and is_new_data and commit.operation not in ("CREATE TABLE", "UPDATE")
     rows = (commit.rows_inserted or 0) + (commit.rows_updated or 0) if is_load else None
-    if is_load or commit.data_changed:
-        update = Update(commit.committed_at, rows, is_new_data=is_new_data)
-        yield Written(update, dataset, "delta", version=commit.version)
+    update = Update(commit.committed_at, rows, is_new_data=is_new_data and (is_load or commit.data_changed))
+    return Written(update, dataset, "delta", version=commit.version, commit=commit)
 
 
 def with_series(states: States, table: WatchedTable) -> list[str]:

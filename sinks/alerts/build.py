@@ -16,14 +16,16 @@ from wakeline.domain.change_dedup import ChangeDeduplicator, as_reported
 from wakeline.domain.dbt_notes import owners_of
 from wakeline.domain.effects import Outcome
 from wakeline.domain.mutes import Mute, muted_by
+from wakeline.domain.recovery.faults import BAD_VERSION_RULES, Fault
 from wakeline.domain.severity import ImpactOf, judge, weigh, worst_first
 from wakeline.queries.analysis.impact import impact_of, impact_of_delay
 from wakeline.queries.incidents.store import lock
 from wakeline.queries.lineage.as_of import Period
 from wakeline.queries.monitors.failures import tables_left_stale
-from wakeline.queries.monitors.updates import all_names, task_above
+from wakeline.queries.monitors.updates import all_names, label_of, task_above
 from wakeline.queries.mutes import ancestors_of, with_stored
 from wakeline.queries.names import aliases_of
+from wakeline.queries.recovery.damage import Damage
 from wakeline.queries.store.database import Transaction, cypher
 from wakeline.queries.store.states import States, load_ancestors
 from wakeline.schemas import ids
@@ -81,14 +83,16 @@ def build_alert(tx: Transaction, pending: PendingAlert, mutes: Sequence[Mute]) -
         made_by = tx.value(cypher("sinks/alerts/committer"), dataset=dataset, at=pending.at, version=pending.version)
         if made_by:
             pending = replace(pending, job_namespace=made_by[0], job_name=made_by[1], run_id=made_by[2])
+    is_bad_version = pending.source == "delta" and pending.rule in BAD_VERSION_RULES
+    pending = _with_its_story(states, pending) if is_bad_version else pending
     # An alert is about the jobs as they were at its time. Bad data, found later, also reaches those that ran since.
     is_delay = pending.kind in ("failure", "freshness")
     is_lasting = not pending.changes and pending.kind not in JOB_KINDS
     period = Period(states, pending.at, onwards=True) if is_lasting else Period(states, pending.at + 1)
     job_id = ids.job_id(pending.job_namespace, pending.job_name)
     run = states.runs.get(ids.run_id(job_id, pending.run_id))
-    observer = run.facts if run and pending.kind != "integrity" else None
-    writer = states.jobs.get(job_id) if pending.kind in JOB_KINDS else None
+    observer = run.facts if run and pending.kind != "integrity" and not is_bad_version else None
+    writer = states.jobs.get(job_id) if pending.kind in JOB_KINDS or is_bad_version else None
     tables = [dataset, *(tables_left_stale(states, run.facts) if run and is_delay else ())]
     names = [name for names in states.names_of(tables).values() for name in names]
     owners = [owner for named in states.datasets.all(names) for owner in owners_of(named.facts)]
@@ -103,6 +107,19 @@ def build_alert(tx: Transaction, pending: PendingAlert, mutes: Sequence[Mute]) -
     seen_by = replace(alert.seen_by, task=task_above(states, job_id) or UNSET) if pending.job_name else alert.seen_by
     with_tasks = replace(alert.impact, jobs=_with_tasks(states, alert.impact.jobs))
     return BuiltAlert(pending, replace(alert, other_datasets=others or UNSET, seen_by=seen_by, impact=with_tasks))
+
+
+def _with_its_story(states: States, pending: PendingAlert) -> PendingAlert:
+    """Say who made a bad version, and how many runs have used it so far."""
+    details, job = json.loads(pending.details), ids.job_id(pending.job_namespace, pending.job_name)
+    kind: Any = "restored" if pending.rule == "restored" else "written"
+    runs = len(Damage(states, [Fault(kind, dataset_of(pending), pending.at, pending.version)]).spread.spoiled_runs())
+    operation = details["operation"] or "commit"
+    by = f"{'an' if operation[0] in 'AEIOU' else 'a'} {operation} by "
+    by += label_of(states, job) if pending.job_name else "no known job"
+    summary = f"Version {pending.version}, {by}, {pending.summary}."
+    summary += f" {runs:,} run{' is' if runs == 1 else 's are'} spoiled so far." if runs else ""
+    return replace(pending, summary=summary, details=json.dumps(details | {"spoiled_runs": runs}))
 
 
 def _with_tasks(states: States, jobs: Sequence[AffectedJob]) -> tuple[AffectedJob, ...]:

@@ -7,6 +7,7 @@ from functools import partial
 
 from wakeline.common import topics
 from wakeline.common.admin import Admin
+from wakeline.common.airflow_api import AirflowSettings
 from wakeline.common.kafka import KafkaSettings
 from wakeline.common.memory import collect_rarely
 from wakeline.common.ready import announce_ready
@@ -25,14 +26,19 @@ from wakeline.sinks.consumer import consume, run_together, start_at_end, stop_on
 
 
 def run(
-    kafka: KafkaSettings, neo4j: Neo4jSettings, settings: AlertSettings, monitoring: MonitorSettings, page_url: str
+    kafka: KafkaSettings,
+    neo4j: Neo4jSettings,
+    settings: AlertSettings,
+    monitoring: MonitorSettings,
+    airflow: AirflowSettings,
+    page_url: str,
 ) -> None:
     """Blocks until a signal stops it. Raises on an error, so that the process is restarted."""
     stop, admin, database = stop_on_signals(), Admin(kafka), Database(neo4j, kept_plans=plans.STATEMENTS)
     admin.ensure_topics()
     dispatcher = AlertDispatcher(kafka, database, settings, stop)
     recorder = AlertRecorder(kafka, database, settings, stop)
-    monitors = MonitorWorker(kafka, database, settings, monitoring, stop)
+    monitors = MonitorWorker(kafka, database, settings, monitoring, airflow, stop)
     tracker = IncidentTracker(kafka, database, settings, stop)
     loops: list[Callable[[], None]] = [
         dispatcher.admit,

@@ -37,6 +37,7 @@ INDEXES = dict(
         _index("commit_listener", "Commit", "_listener"),
         _index("commit_query_id", "Commit", "query_id"),
         _index("commit_failed", "Commit", "_failed"),
+        _index("commit_restored", "Commit", "_restored"),
         _index("decision_kind", "Decision", "kind"),
         _index("decision_incident", "Decision", "incident"),
         _index("alert_stored", "Alert", "_stored"),

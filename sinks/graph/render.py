@@ -18,6 +18,7 @@ from wakeline.domain.current_lineage import (
     succeeded_at,
 )
 from wakeline.domain.dataset_names import is_path, platform_of
+from wakeline.domain.delta_operations import restored_version
 from wakeline.domain.schema_timeline import created_schema_id
 from wakeline.domain.table_names import last_part, parts_of
 from wakeline.domain.tags import event_tags
@@ -240,15 +241,15 @@ def commit_node(stored: StoredCommit) -> Properties:
         "files_added", "files_removed", "bytes_added", "bytes_removed", "rows_inserted", "rows_updated", "rows_deleted",
         "engine", "user", "stamp", "query_id",
     )  # fmt: skip
-    restored = commit.parameters.get("version", "") if commit.operation == "RESTORE" else ""
     return {name: getattr(commit, name) for name in copied} | {
         "committed_at": _iso(commit.committed_at),
         "parameters": json.dumps(commit.parameters, sort_keys=True) if commit.parameters else None,
-        "restored_version": int(restored) if restored.isdecimal() and len(restored) < 19 else None,
+        "restored_version": restored_version(commit),
         "schema": stored.facts.schema or None,
         "_dataset": stored.facts.dataset,
         "_at": commit.committed_at,
         "_read_at": stored.read_at,
+        "_restored": max(stored.read_at, commit.committed_at) if commit.operation == "RESTORE" else None,
         "_listener": stored.listeners[0] if len(stored.listeners) == 1 else None,
     }
 

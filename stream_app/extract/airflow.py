@@ -1,4 +1,4 @@
-"""Reads a DAG's schedule and a task's retries from the facets of Airflow's provider."""
+"""Reads a DAG's schedule and a task's ids and retries from the facets of Airflow's provider."""
 
 from __future__ import annotations
 
@@ -46,3 +46,11 @@ def retries_of(airflow: Json) -> tuple[bool, int]:
     if retries > 0 and (tried > retries + 1 or get_count(get_dict(airflow, "dagRun"), "clear_number") > 0):
         return True, retries
     return 0 < tried <= retries, 0
+
+
+def task_instance_of(airflow: Json) -> tuple[str, ...] | None:
+    """What Airflow's API knows a task's run by."""
+    parts = ("dag", "dag_id"), ("dagRun", "run_id"), ("task", "task_id")
+    names = [get_str(get_dict(airflow, part), key)[:250] for part, key in parts]
+    index = get_count(get_dict(airflow, "taskInstance"), "map_index")
+    return (*names, str(index) if index >= 0 else "") if all(names) else None

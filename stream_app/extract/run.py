@@ -12,7 +12,7 @@ from wakeline.schemas import ids, limits
 from wakeline.schemas.events import Json
 from wakeline.schemas.facts import Access, JobFacts, RunFacts, Span, TaskStates, Text, order_key
 from wakeline.stream_app.extract.access import EventContext
-from wakeline.stream_app.extract.airflow import airflow_facet, retries_of, schedule_of
+from wakeline.stream_app.extract.airflow import airflow_facet, retries_of, schedule_of, task_instance_of
 from wakeline.stream_app.extract.dataset import text, texts
 from wakeline.stream_app.extract.facets import get_dict, get_str, get_text, tags_of
 from wakeline.stream_app.extract.job import ParsedJob, job_named, task_ids
@@ -103,6 +103,7 @@ def read_run(event: ParsedEvent, job: ParsedJob, ancestry: Ancestry, context: Ev
             has_retries_left=has_retries_left,
             fresh_retries=fresh_retries,
             mapped=instance.get("map_index", -1) not in (-1, None),
+            task_instance=texts(at, task_instance_of(airflow)),
         )
     if "airflowState" in facets:
         run = replace(run, tasks=_task_states(get_dict(facets, "airflowState", "tasksState"), job.name, at, namer))

@@ -47,7 +47,7 @@ def _judged(
         expected = {"due": _due(states, monitor, tuning, at), "band": expected_rows(monitor.learned, at, tuning)}
         found = {one.finding.monitor: one.finding for one in take(states, monitor, [written], settings)}
         rows = found["volume"].details["rows"] if "volume" in found else written.update.rows
-        if not written.is_in_log:
+        if written.is_update:
             yield {"at": to_datetime(at), "rows": rows, "faults": list(found)} | expected
 
 

@@ -85,7 +85,8 @@ def _of_incident(news: News, page: str) -> ChatMessage:
         .capitalize()
     )
     followed_by = [("Followed by", first_lines(list(news.followed_by), _LISTED))] if news.followed_by else []
-    sections = [cause.sections[0], *followed_by, *cause.sections[1:]]
+    repair = [("To repair it", [f"`wakeline recover {incident.id}` has the plan."])] * (not news.cause.changes)
+    sections = [cause.sections[0], *followed_by, *cause.sections[1:], *repair]
     return ChatMessage(incident.severity, f"{opening}: {incident.title}", sections, footer, link)
 
 

@@ -11,7 +11,7 @@ from wakeline.domain.impact_text import first_lines
 from wakeline.domain.incidents.status import apply_mutes, as_incident, changed_at, resolved_at
 from wakeline.domain.severity import united
 from wakeline.queries.incidents import store
-from wakeline.queries.incidents.recovery import refresh, still_stale
+from wakeline.queries.incidents.refresh import refresh, still_stale
 from wakeline.queries.mutes import with_stored
 from wakeline.queries.store.database import Transaction, cypher
 from wakeline.schemas.alerts import Alert, Impact, SeenBy

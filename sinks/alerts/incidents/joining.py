@@ -10,8 +10,9 @@ import msgspec
 from wakeline.domain.incidents import grouping
 from wakeline.domain.incidents.problems import Context, problem_of, states_after
 from wakeline.domain.incidents.status import settle
+from wakeline.domain.recovery.faults import rule_of
 from wakeline.queries.incidents import store
-from wakeline.queries.incidents.recovery import refresh
+from wakeline.queries.incidents.refresh import refresh
 from wakeline.queries.lineage.as_of import Period
 from wakeline.queries.lineage.walk import Walker
 from wakeline.queries.monitors.updates import all_names, dag_of, tables_of
@@ -106,9 +107,9 @@ def _context(states: States, alert: Alert, since: int, columns: tuple[str, ...])
     table = tables_of(states, [dataset])[dataset]
     aliases = tuple(name for name in all_names(states, [dataset]) if name != alert.dataset)
     context = Context(since, table.names, columns, table.monitor, aliases=aliases)
-    if alert.kind == "quality":
+    if alert.kind == "quality" and not rule_of(alert):
         return context._replace(sources=_sources(states, dataset, columns))
-    if alert.kind not in JOB_KINDS or not seen_by.job:
+    if not (seen_by.job and (alert.kind in JOB_KINDS or rule_of(alert) == "repeated_load")):
         return context
     job = states.jobs.get(job_id := ids.job_id(seen_by.job.namespace, seen_by.job.name))
     context = context._replace(jobs=(seen_by.job, *ancestors_of(states, job_id)))

@@ -1,4 +1,4 @@
-"""Words a failed run, a late table and a load of the wrong size as pending alerts."""
+"""Words a failed run, a late table and a wrong load as pending alerts."""
 
 from __future__ import annotations
 
@@ -74,11 +74,13 @@ def of_finding(states: States, found: Found, more: Mapping[str, object] = {}) ->
             summary += f" It is written by {writer}{whole}, which {'did' if details['started'] else 'did not'} start."
         rule = "late" if finding.learned else "missed_schedule"
     else:
-        rule = "unusual_size" if finding.learned else "empty_load"
+        rule = finding.rule or ("unusual_size" if finding.learned else "empty_load")
     times = {name: to_datetime(details[name] // SECOND * SECOND) for name in _TIMES if name in details}
     series = table.namespace, series_pattern(table.name)
     return PendingAlert(
-        ids.make_id(ids.ALERT, finding.monitor, *series, finding.update_at),
+        ids.make_id(
+            ids.ALERT, finding.monitor, *series, finding.update_at, *([rule, written.version] if finding.rule else [])
+        ),
         finding.monitor,
         table.namespace,
         table.name,
@@ -91,6 +93,7 @@ def of_finding(states: States, found: Found, more: Mapping[str, object] = {}) ->
         version=written.version,
         rule=rule,
         summary=summary,
+        columns=finding.columns,
         worst="warning" if finding.learned else "breaking",
         details=msgspec.json.encode(details | times).decode(),
     )

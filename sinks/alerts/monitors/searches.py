@@ -1,4 +1,4 @@
-"""Searches the graph for dropped tables and torn writes, and sends what it has gone on finding for a grace period."""
+"""Searches the graph for dropped tables, torn writes and restores, and sends what it goes on finding."""
 
 from __future__ import annotations
 
@@ -14,10 +14,11 @@ from wakeline.queries.store.database import Database, Transaction, cypher
 from wakeline.schemas.observations import PendingAlert
 from wakeline.sinks.alerts.monitors.candidate import QUIET_SECONDS, CandidateAlert
 from wakeline.sinks.alerts.monitors.dropped import dropped_tables
+from wakeline.sinks.alerts.monitors.restores import restores
 from wakeline.sinks.alerts.monitors.torn_writes import torn_writes
 from wakeline.sinks.alerts.settings import AlertSettings
 
-MONITORS = (dropped_tables, torn_writes)
+MONITORS = (dropped_tables, torn_writes, restores)
 
 _BUSY_SECONDS, _IDLE_SECONDS = 1, 15
 

@@ -10,6 +10,7 @@ from functools import partial
 
 from wakeline.common import topics
 from wakeline.common.admin import Admin
+from wakeline.common.airflow_api import AirflowSettings
 from wakeline.common.errors import UnreachableError
 from wakeline.common.kafka import KafkaSettings
 from wakeline.common.producer import ConfirmedProducer
@@ -19,6 +20,7 @@ from wakeline.domain.monitors.settings import MonitorSettings
 from wakeline.queries.store.database import Database
 from wakeline.schemas.observations import PENDING_ALERT, PendingAlert, requests_in
 from wakeline.sinks.alerts.builder import AlertBuilder
+from wakeline.sinks.alerts.monitors.paused import with_pauses
 from wakeline.sinks.alerts.monitors.runner import MonitorRunner
 from wakeline.sinks.alerts.monitors.searches import GraphSearches
 from wakeline.sinks.alerts.settings import AlertSettings
@@ -38,9 +40,10 @@ class MonitorWorker:
         database: Database,
         settings: AlertSettings,
         monitors: MonitorSettings,
+        airflow: AirflowSettings,
         stop: threading.Event,
     ) -> None:
-        self._stop, self._producer = stop, ConfirmedProducer(kafka)
+        self._stop, self._producer, self._airflow = stop, ConfirmedProducer(kafka), airflow
         self._builder = AlertBuilder(Admin(kafka), database, settings)
         self._searches = GraphSearches(database, self._send, settings, self._builder.catch_up)
         self._runner = MonitorRunner(database, monitors, self._send, self._catch_up)
@@ -73,6 +76,6 @@ class MonitorWorker:
         return not self._builder.graph_was_restored()
 
     def _send(self, alerts: Sequence[PendingAlert]) -> None:
-        for pending in alerts:
+        for pending in with_pauses(self._airflow, alerts):
             self._producer.send(topics.CHANGES, PENDING_ALERT.encode(pending))
         self._producer.flush()

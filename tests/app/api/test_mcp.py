@@ -21,6 +21,8 @@ CALLS = {
     "why": ({"name": "invoice_contacts", "since": "2000-01-01T00:00:00Z"}, "fax removed"),
     "incidents": ({"dataset": "raw_customers"}, "fax removed"),
     "unused": ({"since": "2000-01-01T00:00:00Z"}, "No query log is read"),
+    "recover": ({"name": "raw_customers", "since": "2000-01-01T00:00:00Z"}, "shop_finance.ledger"),
+    "gate": ({"job": "shop_finance.ledger"}, "shop_finance.ledger"),
     "trace_tag": ({"tag": "for-agents"}, "invoice_contacts"),
 }
 
@@ -48,7 +50,7 @@ def test_each_tool_answers_and_names_what_it_does_not_know(api, pipeline, url, r
     for (failed, text), expected in zip(answers, [text for _, text in CALLS.values()], strict=False):
         assert not failed, text
         assert expected in text
-    assert [(failed, "raw_customers" in text) for failed, text in answers[len(right) :]] == [(True, True)] * 6
+    assert [(failed, "raw_customers" in text) for failed, text in answers[len(right) :]] == [(True, True)] * len(wrong)
 
 
 @pytest.mark.parametrize("remote", [False, True], ids=["local", "url"])

@@ -42,6 +42,9 @@ WITH_POSTGRES = Release(
     (f"{PROVIDER}==2.20.3", "apache-airflow-providers-postgres", "cryptography<47", "pandas<2.2", COSMOS),
     "2026-12-24",
 )
+LIBRARIES = ("pandas", "polars", "duckdb", "pyarrow", "psycopg[binary]")
+PROVIDERS = (f"{PROVIDER}==2.20.3", "apache-airflow-providers-postgres", "apache-airflow-providers-apache-spark")
+WITH_LIBRARIES = Release("3.3.2", (*PROVIDERS, *LIBRARIES), "2026-12-24")
 
 
 def _run(*command, status=0, **options):
@@ -92,6 +95,9 @@ class Airflow(ExitStack):
         if self._has_api:
             settings["CORE__EXECUTION_API_SERVER_URL"] = f"http://127.0.0.1:{self._api_port}/execution/"
             settings["API_AUTH__JWT_SECRET"] = secrets.token_hex(32)
+            settings["CORE__SIMPLE_AUTH_MANAGER_USERS"] = "tester:admin"
+        else:
+            settings["API__AUTH_BACKENDS"] = "airflow.api.auth.backend.basic_auth"
         if release.celery:
             redis = f"redis://127.0.0.1:{self._redis_port}"
             settings |= {
@@ -127,6 +133,25 @@ class Airflow(ExitStack):
             self._start("scheduler", self._command, "scheduler", "--skip-serve-logs")
             guard.pop_all()
         return self
+
+    def start_api_and_triggerer(self):
+        """Gives the variables that point wakeline at the REST API."""
+        self._start("triggerer", self._command, "triggerer", "--skip-serve-logs")
+        if self._has_api:
+            password = json.loads((self.home / "simple_auth_manager_passwords.json.generated").read_text())["tester"]
+        else:
+            password = secrets.token_hex(8)
+            names = ("-u", "tester", "-f", "Test", "-l", "User", "-e", "tester@example.com")
+            self.cli("users", "create", "--role", "Admin", "--password", password, *names)
+            address = ("--hostname", "127.0.0.1", "--port", self._api_port)
+            self._start("api", self._command, "webserver", "--workers", 1, *address)
+            self._wait_for(lambda: "Listening at" in self.log("api"), "the web server")
+        url = f"http://127.0.0.1:{self._api_port}"
+        return {
+            "WAKELINE_AIRFLOW__URL": url,
+            "WAKELINE_AIRFLOW__USER": "tester",
+            "WAKELINE_AIRFLOW__PASSWORD": password,
+        }
 
     def cli(self, *args, status=0, **variables):
         return _run(self._command, *args, status=status, env=self._environ(variables), cwd=self.home)

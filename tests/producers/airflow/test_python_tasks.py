@@ -8,7 +8,7 @@ import pytest
 
 from tests.databases import Postgres
 from tests.pipeline import running_pipeline
-from tests.producers.airflow.environments import PROVIDER, WITH_POSTGRES, Airflow, Release, build_wheel, install
+from tests.producers.airflow.environments import WITH_LIBRARIES, WITH_POSTGRES, Airflow, build_wheel, install
 from tests.producers.spooling import OURS, kill_relays
 from tests.support import DATA, wait_until
 from wakeline.installation import Installation, open_graph
@@ -17,9 +17,6 @@ from wakeline.settings.loader import load_settings
 pytestmark = [pytest.mark.airflow, pytest.mark.timeout(1200)]
 
 PARLO = DATA / "parlo"
-LIBRARIES = ("pandas", "polars", "duckdb", "pyarrow", "psycopg[binary]")
-PROVIDERS = (f"{PROVIDER}==2.20.3", "apache-airflow-providers-postgres", "apache-airflow-providers-apache-spark")
-WITH_LIBRARIES = Release("3.3.2", (*PROVIDERS, *LIBRARIES), "2026-12-24")
 EDGES = (
     """MATCH (a:Dataset)-[f:FEEDS {current: true}]->(b:Dataset) RETURN DISTINCT a.name AS source, b.name AS target"""
 )

@@ -3,6 +3,7 @@
 from tests.events import at, event, table
 from wakeline.schemas.times import to_micros
 from wakeline.sinks.alerts.incidents import joining
+from wakeline.sinks.alerts.monitors.searches import find_candidates
 from wakeline.sinks.alerts.settings import AlertSettings, Route
 
 DAY = 24 * 60
@@ -14,6 +15,7 @@ class Story:
 
     def __init__(self, lab, monkeypatch):
         self.lab, self.minutes, self.routes = lab, 0, (CHAT,)
+        self.searches = False  # for dropped tables, torn writes and restores
         lab._send_decisions = lambda _: None
         for module in (joining.__name__, "wakeline.queries.incidents.listing"):
             monkeypatch.setattr(f"{module}.now", lambda: to_micros(at(self.minutes)))
@@ -22,6 +24,8 @@ class Story:
         """Gives what the routes then hear, as "route event title"."""
         self.minutes, lab = minutes, self.lab
         pending = [*lab.feed(*events).stream.pending_alerts, *lab.monitor(minutes)]
+        if self.searches:
+            pending += [found.pending for found in lab.database.read(lambda tx: find_candidates(tx, AlertSettings()))]
         lab.stream.pending_alerts.clear()
         for one in sorted(pending, key=lambda one: one.at):
             lab.raise_alerts([one])

@@ -4,22 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from wakeline.domain.impact_text import job_label
 from wakeline.domain.incidents.problems import STALE
 from wakeline.domain.incidents.status import settle
+from wakeline.domain.recovery.faults import BAD_VERSION_RULES, faults_of, rule_of
+from wakeline.queries.incidents import store
 from wakeline.queries.monitors import store as monitors
-from wakeline.queries.monitors.updates import tables_of, task_above, with_series
+from wakeline.queries.monitors.updates import label_of, tables_of, with_series
+from wakeline.queries.recovery.damage import Damage
 from wakeline.queries.store.database import Transaction, cypher
 from wakeline.queries.store.states import States, load_ancestors
 from wakeline.schemas import ids
 from wakeline.schemas.decisions import Decision
 from wakeline.schemas.incidents import IncidentProblem, IncidentState
-from wakeline.schemas.times import DAY, NEVER
+from wakeline.schemas.times import DAY, NEVER, to_micros
 
 
 def refresh(tx: Transaction, incident: IncidentState, decisions: Sequence[Decision], now: int) -> None:
     """Bring the incident's problems up to date, in place."""
     unsettled = [problem for problem in incident.problems if problem.recovered_at is None]
+    if bad_versions := [problem for problem in unsettled if problem.rule in BAD_VERSION_RULES]:
+        _follow_damage(tx, incident, bad_versions)
+        unsettled = [problem for problem in unsettled if problem.rule not in BAD_VERSION_RULES]
     watched = monitors.load(tx, {problem.monitor for problem in unsettled if problem.monitor})
     in_use = watched.keys() - monitors.out_of_use(States(tx), watched)
     for problem in unsettled:
@@ -46,8 +51,21 @@ def still_stale(tx: Transaction, incident: IncidentState, since: int) -> list[st
     states = States(tx)
     jobs = states.jobs.all(held_up - _successes(tx, held_up, since).keys())
     load_ancestors(states.jobs, jobs)
-    sources = ((job.facts, job.facts.kind.values[0].lower() if job.facts.kind else "") for job in jobs)
-    return sorted({job_label(job.name, task_above(states, job.id), source) for job, source in sources})
+    return sorted({label_of(states, job.facts.id) for job in jobs})
+
+
+def _follow_damage(tx: Transaction, incident: IncidentState, problems: Sequence[IncidentProblem]) -> None:
+    """Bad versions are over together, once no table is spoiled."""
+    alerts = [alert for alert in store.alerts_of(tx, incident) if rule_of(alert) in BAD_VERSION_RULES]
+    states, stored_until = States(tx), max((to_micros(alert.at) for alert in alerts), default=0)
+    unstored = (ids.dataset_id(p.dataset.namespace, p.dataset.name) for p in problems if p.last > stored_until)
+    if states.datasets.all(list(unstored)):  # storing the alert has the incident looked at again
+        return
+    damage = Damage(states, (fault for alert in alerts for fault in faults_of(alert)))
+    mended_at, spoiled = damage.mended_at(), tables_of(damage.states, damage.unmended()).values()
+    for problem in problems:
+        problem.recovered_at = None if mended_at is None else max(mended_at, problem.last + 1)
+        problem.spoiled = tuple(sorted({table.monitor for table in spoiled})) if problem is problems[0] else ()
 
 
 def _follow_change(tx: Transaction, change: IncidentProblem, failures: dict[str, IncidentProblem], now: int) -> None:

@@ -1,0 +1,1 @@
+"""Reads what runs did since a fault, and words the plan for its repair."""
