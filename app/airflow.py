@@ -8,14 +8,13 @@ from collections.abc import AsyncIterator, Sequence
 from datetime import timedelta
 from typing import Any
 
-import msgspec
 from airflow import __version__ as airflow_version
 from airflow.configuration import conf
 from airflow.triggers.base import BaseTrigger, TriggerEvent
 
-from wakeline.api.client import ask_at
+from wakeline.api.client import remote_graph
 from wakeline.common.errors import UnreachableError, UsageError
-from wakeline.schemas.plans import HOLDS, GateAnswer, Hold
+from wakeline.schemas.plans import HOLDS, Hold
 
 if airflow_version.startswith("2."):
     from airflow.models.baseoperator import BaseOperator
@@ -108,11 +107,10 @@ def _ask(jobs: Sequence[str], hold: Sequence[Hold]) -> tuple[bool, str]:
     reasons, notes = [], []
     for job in jobs:
         try:
-            found = ask_at(url, token, "gate", {"job": job, "namespace": namespace(), "hold": hold})
-            answer = msgspec.convert(found, GateAnswer)
+            answer = remote_graph(url, token).gate(job, namespace=namespace(), hold=hold)
         except UsageError as error:  # as for a task that has never run
             notes.append(f"wakeline says: {error}")
-        except (UnreachableError, msgspec.ValidationError) as error:
+        except UnreachableError as error:
             return False, f"Going ahead, since wakeline gave no answer: {error}"
         else:  # a name that only ends like this one is another task's
             reasons += [f"{one.reason} (incident {one.incident})" for one in answer.reasons if answer.job.name == job]

@@ -28,7 +28,6 @@ from wakeline.queries.incidents.plans import recover
 from wakeline.queries.lineage.as_of import Period
 from wakeline.queries.lineage.changes import lineage_changes
 from wakeline.queries.lineage.trace import lineage
-from wakeline.queries.lineage.walk import MAX_NODES
 from wakeline.queries.monitors.backtest import backtest
 from wakeline.queries.mutes import in_force, muting, unmuting, with_stored
 from wakeline.queries.names import find
@@ -59,6 +58,7 @@ from wakeline.schemas.dbt_manifest import parse_manifest
 from wakeline.schemas.decisions import Decision, MuteInForce
 from wakeline.schemas.events import Json
 from wakeline.schemas.incidents import Incident, Status
+from wakeline.schemas.limits import WALK_NODES
 from wakeline.schemas.plans import GateAnswer, Hold, Plan
 from wakeline.schemas.reviews import DbtImport, Review
 from wakeline.schemas.times import DAY, NEVER, now, to_micros
@@ -122,7 +122,7 @@ class Graph:
         at: datetime | None = None,
         since: datetime | None = None,
         all: bool = False,
-        limit: int = MAX_NODES,
+        limit: int = WALK_NODES,
     ) -> Lineage:
         """Where a table or column comes from: today, `at` a time, at any time `since` one, or in `all` of history."""
         return self._database.read(
@@ -141,7 +141,7 @@ class Graph:
         at: datetime | None = None,
         since: datetime | None = None,
         all: bool = False,
-        limit: int = MAX_NODES,
+        limit: int = WALK_NODES,
     ) -> Lineage:
         """Where a table or column goes. The arguments are those of `upstream`."""
         return self._database.read(
@@ -197,7 +197,10 @@ class Graph:
         drop_table: bool = False,
         schema: Sequence[Column] | None = None,
     ) -> Verdict:
-        """What a change would break. It should be refused if its severity is `breaking` and it is not `muted`."""
+        """What a change would break. It should be refused if its severity is `breaking` and it is not `muted`.
+
+        `drop` lists columns, `rename` maps old names to new, and `retype` maps columns to their new types.
+        """
         proposal = Proposal(tuple(drop), dict(rename or {}), dict(retype or {}), drop_table, schema)
         return self._database.read(
             lambda tx: check(States(tx), *find(tx, "Dataset", name, namespace), proposal, with_stored(tx, self._mutes))

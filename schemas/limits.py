@@ -14,6 +14,7 @@ SQL = 501_000  # longer SQL is cut to just past what the resolver reads, so that
 PYTHON_STEPS = 20_000
 STREAM_PARTITIONS = 100  # of one dataset; a streaming run keeps those that sort last
 
+WALK_NODES = 20_000  # not of one event: the most that a question about lineage reaches
 RUN_EDGES = 40_000  # not of one event: the most that a facts record, or a transaction, should have
 
 TOO_DEEP = "over the limit of 254 levels of nesting"

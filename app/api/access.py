@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 from starlette.datastructures import Headers
 
-from wakeline.api.client import PREFIX
+from wakeline.api.operations import OPERATIONS
 from wakeline.settings.http import SCOPES, HttpSettings, Scope
 
 _OPEN = ("/", "/health", "/docs", "/openapi.json")  # these and /static/ show no lineage
-_SENDING = ("/api/v1/lineage", "/api/v1/lineage/batch", f"{PREFIX}/dbt/import")
-_ASKING = (f"{PREFIX}/check", f"{PREFIX}/check/sql", f"{PREFIX}/check/dbt", "/page/neighbours", "/page/trail")
+_SCOPES: dict[str, Scope] = {operation.path: operation.scope for operation in OPERATIONS.values()}
+_SCOPES |= {"/api/v1/lineage": "send", "/api/v1/lineage/batch": "send"}
+_SCOPES |= {"/page/neighbours": "read", "/page/trail": "read"}
 
 
 class Caller(NamedTuple):
@@ -25,9 +26,7 @@ def scope_needed(method: str, path: str) -> Scope | None:
     """A route that may change something needs `act`, unless it is listed here."""
     if path in _OPEN or path.startswith("/static/"):
         return None
-    if method in ("GET", "HEAD") or path in _ASKING:
-        return "read"
-    return "send" if path in _SENDING else "act"
+    return "read" if method in ("GET", "HEAD") else _SCOPES.get(path, "act")
 
 
 def bearer_token(headers: Headers) -> bytes:

@@ -1,231 +1,75 @@
-"""Serves wakeline's own routes. Each answers with the JSON that the matching command prints."""
+"""Serves a route for each operation. It answers with the JSON that the matching command prints."""
 
-from typing import Annotated, Any
+from collections.abc import Iterator
+from typing import Any
 
 import msgspec
-from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
+from fastapi import APIRouter, HTTPException, Request, Response
 
-from wakeline.api.client import (
-    PREFIX,
-    CheckRequest,
-    DbtCheckRequest,
-    DbtImportRequest,
-    MuteRequest,
-    SqlCheckRequest,
-    UnmuteRequest,
-)
-from wakeline.api.inputs import Body, Limit, TheGraph, Time, decoded
+from wakeline.api.inputs import Body, TheGraph, decoded
+from wakeline.api.operations import OPERATIONS, PREFIX, Operation
 from wakeline.api.replies import ERRORS, described, reply
-from wakeline.common.errors import UsageError
-from wakeline.common.parse_time import parse_user_end
-from wakeline.queries.lineage.walk import MAX_NODES
-from wakeline.queries.results import Cause, History, Job, JobSummary, Lineage, LineageChanges, Match, Run, TableSummary
-from wakeline.schema_files import parse_schema
-from wakeline.schemas.alerts import Alert, Impact, Verdict
-from wakeline.schemas.changes import Severity
-from wakeline.schemas.columns import Column
-from wakeline.schemas.decisions import MuteInForce
-from wakeline.schemas.reviews import DbtImport, Review
-from wakeline.schemas.unused import Unused
+from wakeline.queries.graph import Graph
+from wakeline.queries.results import BacktestFinding
+from wakeline.schemas.alerts import Alert
 
-router = APIRouter(prefix=PREFIX, tags=["wakeline"], responses=ERRORS)
-
-Name = Annotated[str, Query(description="A dataset's name, or any unambiguous ending of it")]
-Text = str | None
+router = APIRouter(tags=["wakeline"], responses=ERRORS)
 
 
-async def _walk(
-    name: Name,
-    namespace: Text = None,
-    column: Text = None,
-    depth: Annotated[int | None, Query(ge=0, le=1_000_000)] = None,
-    at: Time = None,
-    since: Time = None,
-    all: bool = False,
-    limit: Limit = MAX_NODES,
-) -> dict[str, Any]:
-    return locals()
+def _add_route(name: str, operation: Operation) -> None:
+    kind, method = operation.request, getattr(Graph, name)
+    schema: dict[str, Any] = msgspec.json.schema(kind)["$defs"][kind.__name__]
+    lists = {key for key, value in schema["properties"].items() if "'array'" in repr(value)}
 
+    def answer(graph: Graph, given: dict[str, Any], request: Request) -> Response:
+        try:
+            arguments = msgspec.convert(
+                given | request.path_params, kind, strict=operation.method == "POST"
+            ).arguments()
+        except msgspec.ValidationError as error:
+            raise HTTPException(400, f"the request is wrong: {error}") from None
+        return reply(method(graph, **arguments, **({"by": request.state.caller} if operation.is_signed else {})))
 
-Walk = Annotated[dict[str, Any], Depends(_walk)]
+    def get(graph: TheGraph, request: Request) -> Response:
+        query = request.query_params
+        given = {key: query.getlist(key) if key in lists else query[key] for key in query.keys() & schema["properties"]}
+        return answer(graph, given, request)
 
+    def post(graph: TheGraph, request: Request, body: Body) -> Response:
+        return answer(graph, decoded(body or b"{}", dict[str, Any]), request)
 
-@router.get("/upstream", responses={200: described(Lineage)})
-def upstream(graph: TheGraph, walk: Walk) -> Response:
-    """Where a table or column comes from: today, `at` a time, at any time `since` one, or in `all` of history."""
-    return reply(graph.upstream(**walk))
-
-
-@router.get("/downstream", responses={200: described(Lineage)})
-def downstream(graph: TheGraph, walk: Walk) -> Response:
-    """Where a table or column goes."""
-    return reply(graph.downstream(**walk))
-
-
-@router.get("/changes", responses={200: described(LineageChanges)})
-def changes(graph: TheGraph, since: Time, until: Time = None, columns: bool = False) -> Response:
-    """The edges that came and went between two times."""
-    if since is None:
-        raise UsageError("since must be a time")
-    return reply(graph.changes(since, until, columns=columns))
-
-
-@router.get("/history", responses={200: described(History)})
-def history(
-    graph: TheGraph, name: Name, namespace: Text = None, readers: bool = False, limit: Limit = 1000
-) -> Response:
-    """A table's schema changes and Delta versions."""
-    return reply(graph.history(name, namespace=namespace, readers=readers, limit=limit))
-
-
-@router.get("/why", responses={200: described(list[Cause])})
-def why(graph: TheGraph, name: Name, namespace: Text = None, at: Time = None, since: Time = None) -> Response:
-    """What could explain a bad or late table, nearest first."""
-    return reply(graph.why(name, namespace=namespace, at=at, since=since))
-
-
-@router.get("/impact", responses={200: described(Impact)})
-def impact(
-    graph: TheGraph,
-    name: Name,
-    namespace: Text = None,
-    column: Annotated[list[str] | None, Query()] = None,
-    at: Time = None,
-) -> Response:
-    """What a change to some columns, or else to the whole table, would reach."""
-    return reply(graph.impact(name, namespace=namespace, columns=column, at=at))
-
-
-@router.post("/check", responses={200: described(Verdict)}, openapi_extra={"requestBody": described(CheckRequest)})
-def check(graph: TheGraph, body: Body) -> Response:
-    """What a change would break. Refuse the change if `severity` is `breaking` and it is not `muted`."""
-    proposal = decoded(body, CheckRequest)
-    proposal.schema = None if proposal.schema is None else _columns(proposal.schema)
-    return reply(graph.check(**msgspec.structs.asdict(proposal)))
-
-
-@router.post(
-    "/check/sql", responses={200: described(Review)}, openapi_extra={"requestBody": described(SqlCheckRequest)}
-)
-def check_sql(graph: TheGraph, body: Body) -> Response:
-    """What some migration files would break."""
-    return reply(graph.check_sql(**msgspec.structs.asdict(decoded(body, SqlCheckRequest))))
-
-
-@router.post(
-    "/check/dbt", responses={200: described(Review)}, openapi_extra={"requestBody": described(DbtCheckRequest)}
-)
-def check_dbt(graph: TheGraph, body: Body) -> Response:
-    """What a compiled dbt project would break, compared with `base` or else with what last ran."""
-    return reply(graph.check_dbt(**msgspec.structs.asdict(decoded(body, DbtCheckRequest))))
-
-
-@router.post(
-    "/dbt/import", responses={200: described(DbtImport)}, openapi_extra={"requestBody": described(DbtImportRequest)}
-)
-def import_dbt(graph: TheGraph, body: Body) -> Response:
-    """Take a manifest's owners, groups, tags, descriptions and exposures, in place of the earlier import's."""
-    return reply(graph.import_dbt(**msgspec.structs.asdict(decoded(body, DbtImportRequest))))
-
-
-@router.post("/mute", responses={200: described(MuteInForce)}, openapi_extra={"requestBody": described(MuteRequest)})
-def mute(graph: TheGraph, body: Body, request: Request) -> Response:
-    """Mute a dataset, a pattern of datasets or a job."""
-    asked = msgspec.structs.asdict(decoded(body, MuteRequest))
-    until = asked.pop("until")
-    return reply(graph.mute(**asked, until=None if until is None else parse_user_end(until), by=request.state.caller))
-
-
-@router.post(
-    "/unmute", responses={200: described(list[MuteInForce])}, openapi_extra={"requestBody": described(UnmuteRequest)}
-)
-def unmute(graph: TheGraph, body: Body) -> Response:
-    """End a name's mutes, and list those that ended."""
-    return reply(graph.unmute(**msgspec.structs.asdict(decoded(body, UnmuteRequest))))
-
-
-@router.get("/mutes", responses={200: described(list[MuteInForce])})
-def mutes(graph: TheGraph) -> Response:
-    """The mutes in force."""
-    return reply(graph.mutes())
-
-
-def _columns(schema: Any) -> list[Column]:
-    try:
-        if isinstance(schema, list) and schema and all(isinstance(c, dict) and c.get("path") for c in schema):
-            return msgspec.convert(schema, list[Column])  # as `wakeline check --url` sends it
-        return parse_schema(schema)
-    except (ValueError, RecursionError, msgspec.ValidationError) as error:
-        raise UsageError(f"schema is not a schema: {error}") from None
-
-
-@router.get("/show", responses={200: described(TableSummary | JobSummary)})
-def show(graph: TheGraph, name: Name, namespace: Text = None) -> Response:
-    """A table or a job at a glance."""
-    return reply(graph.show(name, namespace=namespace))
-
-
-@router.get("/unused", responses={200: described(Unused)})
-def unused(graph: TheGraph, name: Text = None, namespace: Text = None, since: Time = None) -> Response:
-    """The tables and columns that nothing has needed since a time, and what can't be seen."""
-    return reply(graph.unused(name, namespace=namespace, since=since))
-
-
-@router.get("/search", responses={200: described(list[Match])})
-def search(graph: TheGraph, q: str, limit: Limit = 50) -> Response:
-    """Datasets, jobs and columns whose names hold every word; the closest first."""
-    return reply(graph.search(q, limit=limit))
-
-
-@router.get("/jobs", responses={200: described(list[Job])})
-def jobs(graph: TheGraph, namespace: Text = None, owner: Text = None, limit: Limit = 1000) -> Response:
-    """Jobs, each with its last run."""
-    return reply(graph.jobs(namespace=namespace, owner=owner, limit=limit))
-
-
-@router.get("/runs", responses={200: described(list[Run])})
-def runs(
-    graph: TheGraph,
-    job: Text = None,
-    namespace: Text = None,
-    state: Text = None,
-    since: Time = None,
-    limit: Limit = 100,
-) -> Response:
-    """The runs of one job, or of all; the latest first."""
-    return reply(graph.runs(job, namespace=namespace, state=state, since=since, limit=limit))
-
-
-@router.get("/alerts", responses={200: described(list[Alert])})
-def alerts(
-    graph: TheGraph,
-    dataset: Text = None,
-    namespace: Text = None,
-    kind: Text = None,
-    severity: Severity = "info",
-    owner: Text = None,
-    since: Time = None,
-    limit: Limit = 1000,
-    incident: Text = None,
-) -> Response:
-    """The latest alerts of at least this severity, oldest first."""
-    return reply(
-        graph.alerts(
-            dataset,
-            namespace=namespace,
-            kind=kind,
-            severity=severity,
-            owner=owner,
-            since=since,
-            limit=limit,
-            incident=incident,
-        )
+    extra: dict[str, Any] = {"parameters": list(_parameters(operation, schema))}
+    router.add_api_route(
+        operation.path,
+        get if operation.method == "GET" else post,
+        methods=[operation.method],
+        name=name,
+        description=method.__doc__,
+        responses={200: described(operation.result)},
+        openapi_extra=extra | ({"requestBody": described(kind)} if operation.method == "POST" else {}),
     )
 
 
-@router.get("/alerts/{id}", responses={200: described(Alert)})
+def _parameters(operation: Operation, schema: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    for key, value in schema["properties"].items():
+        place = "path" if f"{{{key}}}" in operation.path else "query"
+        if place == "path" or operation.method == "GET":
+            yield {"name": key, "in": place, "required": place == "path" or key in schema["required"], "schema": value}
+
+
+for _name, _operation in OPERATIONS.items():
+    _add_route(_name, _operation)
+
+
+@router.get(f"{PREFIX}/alerts/{{id}}", responses={200: described(Alert)})
 def alert(graph: TheGraph, id: str) -> Response:
     """One alert."""
     for found in graph.alerts(id=id):
         return reply(found)
     raise HTTPException(404, f"there is no alert {id!r}: it is not stored yet, or has been pruned")
+
+
+@router.get(f"{PREFIX}/monitors/backtest", responses={200: described(list[BacktestFinding])})
+def findings(graph: TheGraph, name: str, namespace: str | None = None) -> Response:
+    """Only the findings of a backtest."""
+    return reply(graph.backtest(name, namespace=namespace).findings)

@@ -11,7 +11,7 @@ import uvicorn
 from fastapi import FastAPI
 from starlette.types import ASGIApp
 
-from wakeline.api import incidents, intake, marquez, page, replies, routes, tags
+from wakeline.api import intake, marquez, page, replies, routes
 from wakeline.api.bodies import BodyBudget
 from wakeline.api.guard import Guard, is_loopback
 from wakeline.common.errors import UsageError
@@ -21,7 +21,7 @@ from wakeline.queries.store.database import Database
 
 log = logging.getLogger(__name__)
 
-ROUTERS = (routes.router, incidents.router, tags.router, intake.router, marquez.router, *page.ROUTERS)
+ROUTERS = (routes.router, intake.router, marquez.router, *page.ROUTERS)
 
 
 def run(installation: Installation) -> None:

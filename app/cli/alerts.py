@@ -10,11 +10,18 @@ from typing import Any
 import click
 import msgspec
 
-from wakeline.cli.options import TIME, format_option, home_option, installation, namespace_option
+from wakeline.cli.options import (
+    TIME,
+    chosen_graph,
+    format_option,
+    graph_options,
+    home_option,
+    installation,
+    namespace_option,
+)
 from wakeline.cli.output import print_rows
 from wakeline.cli.verdicts import describe
 from wakeline.common.errors import UnreachableError, UsageError
-from wakeline.installation import open_graph
 from wakeline.schemas.alerts import KINDS, Alert, Impact, Name, SeenBy
 from wakeline.schemas.changes import SEVERITIES
 from wakeline.schemas.incidents import Incident, Message, News
@@ -32,7 +39,7 @@ from wakeline.sinks.alerts.settings import Route
 @click.option("--limit", type=click.IntRange(1, 10**9), help="Only the latest N.")
 @click.option("-f", "--follow", is_flag=True, help="Go on printing new ones. As JSON, each is one line.")
 @format_option
-@home_option
+@graph_options
 @click.pass_context
 def alerts(ctx: click.Context, /, limit: int | None, follow: bool, format_: str, **filters: Any) -> None:
     """List alerts, oldest first."""
@@ -41,7 +48,7 @@ def alerts(ctx: click.Context, /, limit: int | None, follow: bool, format_: str,
     incident = filters.pop("incident")
     if follow and (limit or incident or format_ == "csv"):
         raise UsageError("--follow can't be used with --limit, --incident or --format csv")
-    with open_graph(installation()) as graph:
+    with chosen_graph() as graph:
         if follow:
             with suppress(KeyboardInterrupt):
                 for alert in graph.follow_alerts(**filters):

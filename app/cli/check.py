@@ -8,13 +8,11 @@ from pathlib import Path, PurePosixPath
 import click
 from msgspec.structs import asdict, astuple, replace
 
-from wakeline.api.client import CheckRequest, DbtCheckRequest, SqlCheckRequest, check_at, review_at
-from wakeline.cli.options import home_option, installation, namespace_option, url_option
+from wakeline.cli.options import chosen_graph, graph_options, installation, namespace_option
 from wakeline.cli.output import note, print_rows
 from wakeline.cli.reviews import review_annotations, review_markdown, review_text
 from wakeline.cli.verdicts import describe, markdown
 from wakeline.common.errors import UsageError
-from wakeline.installation import Installation, open_graph
 from wakeline.schema_files import read_delta_schema, read_manifest, read_schema_file, read_text, with_seed_columns
 from wakeline.schemas.alerts import Verdict
 from wakeline.schemas.changes import SEVERITIES, Severity
@@ -35,7 +33,6 @@ _PATH = click.Path(path_type=Path)
 @click.option("--sql", multiple=True, metavar="FILE...", help="Judge migration files, or - for standard input.")
 @click.option("--dbt", type=_PATH, metavar="MANIFEST", help="Judge a compiled dbt project.")
 @click.option("--base", type=_PATH, metavar="MANIFEST", help="The project before the change. [default: what last ran]")
-@url_option
 @click.option(
     "--fail-on",
     type=click.Choice(["warning", "breaking", "never"]),
@@ -44,7 +41,7 @@ _PATH = click.Path(path_type=Path)
     help="The least severity that makes it exit 1.",
 )
 @click.option("--format", "format_", type=click.Choice(["table", "json", "csv", "markdown", "github"]), default="table")
-@home_option
+@graph_options
 def check(
     names: tuple[str, ...],
     namespace: str | None,
@@ -57,7 +54,6 @@ def check(
     sql: tuple[str, ...],
     dbt: Path | None,
     base: Path | None,
-    url: str | None,
     fail_on: str,
     format_: str,
 ) -> None:
@@ -73,15 +69,24 @@ def check(
         raise UsageError("give one table's NAME, or --sql FILE..., or --dbt MANIFEST")
     if file and delta:
         raise UsageError("give --schema or --delta, not both")
-    here = installation()
     if sql or dbt:
-        review = _check_dbt(here, url, dbt, base, namespace) if dbt else _check_sql(here, url, sql + names, namespace)
+        review = _check_dbt(dbt, base, namespace) if dbt else _check_sql(sql + names, namespace)
         _print_review(review, format_)
         severity = review.severity
     else:
-        schema = read_schema_file(file) if file else read_delta_schema(delta, here.settings.delta) if delta else None
+        schema = read_schema_file(file) if file else None
+        schema = read_delta_schema(delta, installation().settings.delta) if delta else schema
         renames, retypes = _pairs("--rename", "C=D", rename), _pairs("--retype", "C=TYPE", retype)
-        verdict = _check_table(here, url, CheckRequest(names[0], namespace, drop, renames, retypes, drop_table, schema))
+        with chosen_graph() as graph:
+            verdict = graph.check(
+                names[0],
+                namespace=namespace,
+                drop=drop,
+                rename=renames,
+                retype=retypes,
+                drop_table=drop_table,
+                schema=schema,
+            )
         _print_verdict(verdict, format_)
         severity = "info" if verdict.muted else verdict.severity
     sys.exit(1 if _reaches(severity, fail_on) else 0)
@@ -91,31 +96,17 @@ def _reaches(severity: Severity, fail_on: str) -> bool:
     return fail_on in SEVERITIES[: SEVERITIES.index(severity) + 1]
 
 
-def _check_table(here: Installation, url: str | None, proposal: CheckRequest) -> Verdict:
-    if url is not None:
-        return check_at(url, here.settings.http.token, proposal)
-    with open_graph(here) as graph:
-        return graph.check(**asdict(proposal))
-
-
-def _check_sql(here: Installation, url: str | None, files: tuple[str, ...], namespace: str | None) -> Review:
+def _check_sql(files: tuple[str, ...], namespace: str | None) -> Review:
     texts = {"standard input" if file == "-" else file: read_text(Path(file)) for file in files}
-    if url is not None:
-        return review_at(url, here.settings.http.token, SqlCheckRequest(texts, namespace))
-    with open_graph(here) as graph:
+    with chosen_graph() as graph:
         return graph.check_sql(texts, namespace=namespace)
 
 
-def _check_dbt(here: Installation, url: str | None, file: Path, base: Path | None, namespace: str | None) -> Review:
+def _check_dbt(file: Path, base: Path | None, namespace: str | None) -> Review:
     project = file.parent.parent
-    request = DbtCheckRequest(
-        with_seed_columns(read_manifest(file), project), read_manifest(base) if base else None, namespace
-    )
-    if url is not None:
-        review = review_at(url, here.settings.http.token, request)
-    else:
-        with open_graph(here) as graph:
-            review = graph.check_dbt(**asdict(request))
+    new, old = with_seed_columns(read_manifest(file), project), read_manifest(base) if base else None
+    with chosen_graph() as graph:
+        review = graph.check_dbt(new, base=old, namespace=namespace)
     # A manifest's paths start at its project, which may be a folder of the repository.
     if file.is_absolute() or not (project / "dbt_project.yml").is_file():
         return review

@@ -6,10 +6,8 @@ from pathlib import Path
 
 import click
 
-from wakeline.api.client import DbtImportRequest, import_dbt_at
-from wakeline.cli.options import home_option, installation, namespace_option, url_option, wait_options
+from wakeline.cli.options import chosen_graph, graph_options, namespace_option, wait_options
 from wakeline.cli.output import note, plural
-from wakeline.installation import open_graph
 from wakeline.schema_files import read_manifest
 
 
@@ -22,14 +20,10 @@ def dbt() -> None:
 @click.argument("file", metavar="MANIFEST", type=click.Path(path_type=Path))
 @namespace_option
 @wait_options
-@url_option
-@home_option
-def import_(file: Path, namespace: str | None, wait: bool, timeout: float, url: str | None) -> None:
+@graph_options
+def import_(file: Path, namespace: str | None, wait: bool, timeout: float) -> None:
     """Take owners, groups, tags, descriptions and exposures from manifest.json, in place of the earlier import's."""
-    here, manifest = installation(), read_manifest(file)
-    if url is not None:
-        done = import_dbt_at(url, here.settings.http.token, DbtImportRequest(manifest, namespace, wait, timeout))
-    else:
-        with open_graph(here) as graph:
-            done = graph.import_dbt(manifest, namespace=namespace, wait=wait, timeout=timeout)
+    manifest = read_manifest(file)
+    with chosen_graph() as graph:
+        done = graph.import_dbt(manifest, namespace=namespace, wait=wait, timeout=timeout)
     note(f"Imported {plural(done.tables, 'table')} and {plural(done.exposures, 'exposure')} from {done.project}.")

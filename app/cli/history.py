@@ -6,10 +6,15 @@ from datetime import datetime
 
 import click
 
-from wakeline.cli.options import TIME, format_option, home_option, installation, namespace_option
+from wakeline.cli.options import (
+    TIME,
+    chosen_graph,
+    format_option,
+    graph_options,
+    namespace_option,
+)
 from wakeline.cli.output import note, print_rows
 from wakeline.common.logs import printable
-from wakeline.installation import open_graph
 from wakeline.queries.results import Cause, History, TableVersion
 
 
@@ -21,10 +26,10 @@ from wakeline.queries.results import Cause, History, TableVersion
     "--limit", type=click.IntRange(1, 10**9), default=1000, show_default=True, help="The most versions to show."
 )
 @format_option
-@home_option
+@graph_options
 def history(name: str, namespace: str | None, readers: bool, limit: int, format_: str) -> None:
     """Show a table's schema changes and, for a Delta table, each version with its run. Oldest first."""
-    with open_graph(installation()) as graph:
+    with chosen_graph() as graph:
         found = graph.history(name, namespace=namespace, readers=readers, limit=limit)
     if format_ == "table":
         click.secho(printable(f"{found.dataset.name}  {found.dataset.namespace}"), bold=True)
@@ -79,13 +84,13 @@ def _version(commit: TableVersion, readers: bool) -> dict[str, object]:
 @click.option("--at", type=TIME, help="When the table was bad or late. [default: now]")
 @click.option("--since", type=TIME, help="How far back to look. [default: 30 days before that]")
 @format_option
-@home_option
+@graph_options
 def why(name: str, namespace: str | None, at: datetime | None, since: datetime | None, format_: str) -> None:
     """List the changes, findings, failures, checks and unusual commits that could explain a bad or late table.
 
     First come changes that are shown to reach it, findings in open incidents, and writes by no known job.
     """
-    with open_graph(installation()) as graph:
+    with chosen_graph() as graph:
         causes = graph.why(name, namespace=namespace, at=at, since=since)
     if format_ == "table" and causes:
         print_causes(causes)

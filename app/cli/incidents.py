@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import click
 
-from wakeline.cli.options import TIME, format_option, home_option, installation, namespace_option, user_name
+from wakeline.cli.options import (
+    TIME,
+    chosen_graph,
+    format_option,
+    graph_options,
+    namespace_option,
+    user_name,
+)
 from wakeline.cli.output import note, print_json, print_rows
 from wakeline.cli.verdicts import describe_incident
-from wakeline.installation import open_graph
-from wakeline.queries.graph import Graph
 from wakeline.schemas.changes import SEVERITIES
 from wakeline.schemas.incidents import STATUSES, Incident
 
@@ -25,12 +30,12 @@ from wakeline.schemas.incidents import STATUSES, Incident
 @click.option("--since", type=TIME, help="Opened at this time or later.")
 @click.option("--limit", type=click.IntRange(1, 10**9), help="Only the latest N.")
 @format_option
-@home_option
+@graph_options
 @click.pass_context
 def incidents(ctx: click.Context, /, format_: str, **filters: Any) -> None:
     """List incidents, oldest first. An incident is the alerts that share a cause."""
     if not ctx.invoked_subcommand:
-        with open_graph(installation()) as graph:
+        with chosen_graph() as graph:
             print_incidents(format_, graph.incidents(**filters))
 
 
@@ -47,10 +52,10 @@ def print_incidents(format_: str, found: Sequence[Incident]) -> None:
 @incidents.command()
 @click.argument("incident", metavar="ID")
 @click.option("--format", "format_", type=click.Choice(["table", "json"]), default="table", show_default=True)
-@home_option
+@graph_options
 def show(incident: str, format_: str) -> None:
     """Show an incident: its cause, and what followed."""
-    with open_graph(installation()) as graph:
+    with chosen_graph() as graph:
         found = graph.incident(incident)
         if format_ == "json":
             print_json(found)
@@ -58,15 +63,15 @@ def show(incident: str, format_: str) -> None:
             click.echo(describe_incident(found, graph.alerts(incident=found.id)))
 
 
-def _decision(name: str, decide: Callable[..., Incident], summary: str) -> None:
+def _decision(name: str, method: str, summary: str) -> None:
     @incidents.command(name, help=summary)
     @click.argument("incident", metavar="ID")
     @click.option("--note", "text", metavar="TEXT", default="", help="Why, or what is being done.")
     @format_option
-    @home_option
+    @graph_options
     def command(incident: str, text: str, format_: str) -> None:
-        with open_graph(installation()) as graph:
-            decided = decide(graph, incident, note=text, by=user_name())
+        with chosen_graph() as graph:
+            decided = getattr(graph, method)(incident, note=text, by=user_name())
         if format_ == "table":
             note(f"{decided.id} is {decided.status}: {decided.title}")
         elif format_ == "json":
@@ -75,8 +80,8 @@ def _decision(name: str, decide: Callable[..., Incident], summary: str) -> None:
             print_incidents(format_, [decided])
 
 
-_decision("ack", Graph.acknowledge, "Say that someone is working on an incident.")
-_decision("resolve", Graph.resolve, "Close an incident that has not resolved itself.")
-_decision("reopen", Graph.reopen, "Undo `resolve`.")
-_decision("note", Graph.add_note, "Add a note, and leave the status as it is.")
-_decision("expected", Graph.mark_expected, "Resolve an incident, and have its monitors learn the new normal.")
+_decision("ack", "acknowledge", "Say that someone is working on an incident.")
+_decision("resolve", "resolve", "Close an incident that has not resolved itself.")
+_decision("reopen", "reopen", "Undo `resolve`.")
+_decision("note", "add_note", "Add a note, and leave the status as it is.")
+_decision("expected", "mark_expected", "Resolve an incident, and have its monitors learn the new normal.")

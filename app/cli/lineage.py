@@ -8,11 +8,16 @@ from typing import Any
 import click
 
 from wakeline.cli import drawing
-from wakeline.cli.options import TIME, format_option, home_option, installation, namespace_option
+from wakeline.cli.options import (
+    TIME,
+    chosen_graph,
+    format_option,
+    graph_options,
+    namespace_option,
+)
 from wakeline.cli.output import note, print_rows
 from wakeline.common.logs import printable
 from wakeline.domain.impact_text import dataset_lines
-from wakeline.installation import open_graph
 from wakeline.queries.results import Lineage
 
 _POSSIBLY = "Possibly also, through jobs that don't say what they do with each column:"
@@ -28,9 +33,9 @@ def _command(direction: str, summary: str) -> click.Command:
     @click.option("--since", type=TIME, help="Every edge that has been current since then.")
     @click.option("--all", is_flag=True, help="Every edge there has ever been.")
     @click.option("--format", "format_", type=click.Choice(["table", "json", "csv", "mermaid", "dot"]), default="table")
-    @home_option
+    @graph_options
     def command(name: str, format_: str, **options: Any) -> None:
-        with open_graph(installation()) as graph:
+        with chosen_graph() as graph:
             print_lineage(getattr(graph, direction)(name, **options), direction == "downstream", format_)
 
     return command
@@ -45,10 +50,10 @@ downstream = _command("downstream", "Show where a table or column goes.")
 @click.option("--until", type=TIME, help="The later time. [default: now]")
 @click.option("--columns", is_flag=True, help="Column edges too.")
 @format_option
-@home_option
+@graph_options
 def changes(since: datetime, until: datetime | None, columns: bool, format_: str) -> None:
     """Show the edges that were added to the lineage, and removed from it, between two times."""
-    with open_graph(installation()) as graph:
+    with chosen_graph() as graph:
         found = graph.changes(since, until, columns=columns)
     rows = [
         {

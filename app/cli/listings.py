@@ -8,10 +8,16 @@ from datetime import datetime
 import click
 from msgspec.structs import asdict
 
-from wakeline.cli.options import TIME, F, format_option, home_option, installation, namespace_option
+from wakeline.cli.options import (
+    TIME,
+    F,
+    chosen_graph,
+    format_option,
+    graph_options,
+    namespace_option,
+)
 from wakeline.cli.output import note, print_rows
 from wakeline.domain.error_text import reason_of
-from wakeline.installation import open_graph
 
 _STATES = ["RUNNING", "COMPLETE", "FAIL", "ABORT", "SKIPPED", "UNKNOWN"]
 
@@ -30,10 +36,10 @@ def _print_some(format_: str, rows: list[dict[str, object]], found: Sequence[obj
 @click.argument("words", nargs=-1, required=True)
 @_limit_option(50)
 @format_option
-@home_option
+@graph_options
 def search(words: tuple[str, ...], limit: int, format_: str) -> None:
     """Find the datasets, jobs and columns whose names hold all of the WORDS."""
-    with open_graph(installation()) as graph:
+    with chosen_graph() as graph:
         found = graph.search(" ".join(words), limit=limit + 1)
     _print_some(format_, [asdict(match) | {"gone": match.gone or None} for match in found], found, limit)
 
@@ -43,10 +49,10 @@ def search(words: tuple[str, ...], limit: int, format_: str) -> None:
 @click.option("--owner", metavar="NAME")
 @_limit_option(1000)
 @format_option
-@home_option
+@graph_options
 def jobs(namespace: str | None, owner: str | None, limit: int, format_: str) -> None:
     """List jobs, with their owners and how each last ran."""
-    with open_graph(installation()) as graph:
+    with chosen_graph() as graph:
         found = graph.jobs(namespace=namespace, owner=owner, limit=limit + 1)
     rows: list[dict[str, object]] = [
         {
@@ -68,12 +74,12 @@ def jobs(namespace: str | None, owner: str | None, limit: int, format_: str) -> 
 @click.option("--since", type=TIME)
 @_limit_option(100)
 @format_option
-@home_option
+@graph_options
 def runs(
     job: str | None, namespace: str | None, state: str | None, since: datetime | None, limit: int, format_: str
 ) -> None:
     """List the runs of a JOB, or of all jobs, the latest first."""
-    with open_graph(installation()) as graph:
+    with chosen_graph() as graph:
         found = graph.runs(job, namespace=namespace, state=state, since=since, limit=limit + 1)
     rows: list[dict[str, object]] = [
         {

@@ -5,9 +5,8 @@ from __future__ import annotations
 import click
 import msgspec
 
-from wakeline.cli.options import format_option, home_option, installation, namespace_option
+from wakeline.cli.options import chosen_graph, format_option, graph_options, namespace_option
 from wakeline.cli.output import note, plural, print_rows
-from wakeline.installation import open_graph
 
 
 @click.group()
@@ -19,10 +18,10 @@ def monitors() -> None:
 @click.argument("name")
 @namespace_option
 @format_option
-@home_option
+@graph_options
 def backtest(name: str, namespace: str | None, format_: str) -> None:
     """Show what the monitors would have said over a table's recorded history, with today's settings."""
-    with open_graph(installation()) as graph:
+    with chosen_graph() as graph:
         result = graph.backtest(name, namespace=namespace)
     print_rows(format_, list(map(msgspec.structs.asdict, result.findings)), empty="They would have said nothing.")
     counted = (

@@ -7,11 +7,15 @@ from typing import Any
 import click
 import msgspec
 
-from wakeline.api.client import MuteRequest, UnmuteRequest, mute_at, unmute_at
-from wakeline.cli.options import format_option, home_option, installation, namespace_option, url_option, user_name
+from wakeline.cli.options import (
+    chosen_graph,
+    format_option,
+    graph_options,
+    namespace_option,
+    user_name,
+)
 from wakeline.cli.output import note, print_rows
 from wakeline.common.parse_time import parse_user_end
-from wakeline.installation import open_graph
 from wakeline.schemas.alerts import KINDS
 from wakeline.schemas.decisions import MuteInForce
 
@@ -23,19 +27,14 @@ from wakeline.schemas.decisions import MuteInForce
 @click.option("--kind", type=click.Choice(KINDS), help="Only this kind of alert.")
 @click.option("--until", metavar="TIME", help="A date, which is included, a time, or a duration such as 3d.")
 @click.option("--reason", metavar="TEXT", default="")
-@url_option
-@home_option
-def mute(name: str, until: str | None, url: str | None, **options: Any) -> None:
+@graph_options
+def mute(name: str, until: str | None, **options: Any) -> None:
     """Mute a dataset, a pattern of datasets, or a job's failure, freshness and volume alerts.
 
     A muted alert is recorded and goes to no route, and a muted change passes `check`.
     """
-    here = installation()
-    if url is not None:
-        muted = mute_at(url, here.settings.http.token, MuteRequest(name, until=until, **options))
-    else:
-        with open_graph(here) as graph:
-            muted = graph.mute(name, until=None if until is None else parse_user_end(until), by=user_name(), **options)
+    with chosen_graph() as graph:
+        muted = graph.mute(name, until=None if until is None else parse_user_end(until), by=user_name(), **options)
     note(f"Muted {_described(muted)}" + (f" until {muted.until:%Y-%m-%d %H:%M} UTC." if muted.until else "."))
 
 
@@ -44,26 +43,21 @@ def mute(name: str, until: str | None, url: str | None, **options: Any) -> None:
 @namespace_option
 @click.option("--column", metavar="C", help="Only the mutes of this column.")
 @click.option("--kind", type=click.Choice(KINDS), help="Only the mutes of this kind.")
-@url_option
-@home_option
-def unmute(name: str, url: str | None, **options: Any) -> None:
+@graph_options
+def unmute(name: str, **options: Any) -> None:
     """End the mutes that `mute` gave a dataset, a pattern or a job."""
-    here = installation()
-    if url is not None:
-        ended = unmute_at(url, here.settings.http.token, UnmuteRequest(name, **options))
-    else:
-        with open_graph(here) as graph:
-            ended = graph.unmute(name, **options)
+    with chosen_graph() as graph:
+        ended = graph.unmute(name, **options)
     for muted in ended:
         note(f"Unmuted {_described(muted)}.")
 
 
 @click.command()
 @format_option
-@home_option
+@graph_options
 def mutes(format_: str) -> None:
     """List the mutes in force: those of the settings, and then those of `mute`."""
-    with open_graph(installation()) as graph:
+    with chosen_graph() as graph:
         print_rows(format_, list(map(msgspec.structs.asdict, graph.mutes())), empty="Nothing is muted.")
 
 

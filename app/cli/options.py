@@ -5,34 +5,42 @@ from __future__ import annotations
 import getpass
 from collections.abc import Callable
 from datetime import datetime
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from wakeline.installation import Installation
+from wakeline.installation import Installation, open_graph
+
+if TYPE_CHECKING:
+    from wakeline.queries.graph import Graph
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-_HOME = "wakeline.home"
+_HOME, _URL = "wakeline.home", "wakeline.url"
 
 
-def _remember_home(ctx: click.Context, _option: click.Parameter, value: str | None) -> None:
-    if value:
-        ctx.meta[_HOME] = value
+def _remember(ctx: click.Context, option: click.Parameter, value: str | None) -> None:
+    if value is not None:
+        ctx.meta[f"wakeline.{option.name}"] = value
 
 
 home_option = click.option(
     "--home",
     metavar="DIR",
     expose_value=False,
-    callback=_remember_home,
+    callback=_remember,
     help="The installation's folder. [default: $WAKELINE_HOME, or ~/.wakeline]",
 )
 format_option = click.option(
     "--format", "format_", type=click.Choice(["table", "json", "csv"]), default="table", show_default=True
 )
 namespace_option = click.option("--namespace", metavar="NS", help="The namespace, if the name exists in several.")
-url_option = click.option("--url", help="Ask the wakeline at this address, with the token in WAKELINE_HTTP__TOKEN.")
+
+
+def graph_options(command: F) -> F:
+    """For a command that calls `chosen_graph`."""
+    summary = "Ask the wakeline at this address, with the token in WAKELINE_HTTP__TOKEN."
+    return click.option("--url", expose_value=False, callback=_remember, help=summary)(home_option(command))
 
 
 def wait_options(command: F) -> F:
@@ -59,6 +67,17 @@ TIME = _Time()
 def installation() -> Installation:
     """The installation that `--home` names, before the command or after it."""
     return Installation.open(click.get_current_context().meta.get(_HOME))
+
+
+def chosen_graph(ctx: click.Context | None = None) -> Graph:
+    """That of the server which `--url` names, or else the installation's."""
+    meta = (ctx or click.get_current_context()).meta
+    here = Installation.open(meta.get(_HOME))
+    if _URL not in meta:
+        return open_graph(here)
+    from wakeline.api.client import remote_graph
+
+    return remote_graph(meta[_URL], here.settings.http.token)
 
 
 def user_name() -> str:

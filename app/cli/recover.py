@@ -5,22 +5,18 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable
 from datetime import datetime, timezone
-from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import click
-import msgspec
 
-from wakeline.api.client import ask_at
-from wakeline.cli.options import TIME, home_option, installation, namespace_option, url_option
+from wakeline.cli.options import TIME, chosen_graph, graph_options, installation, namespace_option
 from wakeline.cli.output import note, plural, print_json
 from wakeline.cli.verdicts import describe_plan
 from wakeline.common.logs import printable
-from wakeline.installation import Installation, open_graph
+from wakeline.installation import Installation
 from wakeline.ops.reruns import Reruns
-from wakeline.schemas.plans import HOLDS, GateAnswer, Plan
+from wakeline.schemas.plans import HOLDS, Plan
 
-T = TypeVar("T")
 _format_option = click.option(
     "--format", "format_", type=click.Choice(["table", "json"]), default="table", show_default=True
 )
@@ -34,16 +30,19 @@ _format_option = click.option(
 @click.option("--until", type=TIME, help="When that table itself was mended, if no restore or rerun shows it.")
 @click.option("--apply", is_flag=True, help="Have Airflow run the plan's tasks again, step by step.")
 @click.option("--yes", is_flag=True, help="With --apply, don't ask first.")
-@url_option
 @_format_option
-@home_option
-def recover(apply: bool, yes: bool, url: str | None, format_: str, **asked: Any) -> None:
+@graph_options
+def recover(apply: bool, yes: bool, format_: str, **asked: Any) -> None:
     """Plan the repair of an incident, a bad Delta version, or a table that has been bad since a time.
 
     The plan is what remains to be done now. wakeline never restores a table itself.
     """
-    here = installation()
-    plan = _ask(here, url, "recover", Plan, asked)
+
+    def ask() -> Plan:
+        with chosen_graph() as graph:
+            return graph.recover(**asked)
+
+    plan = ask()
     if format_ == "table":
         click.echo(describe_plan(plan))
     elif not apply:
@@ -52,7 +51,7 @@ def recover(apply: bool, yes: bool, url: str | None, format_: str, **asked: Any)
         return
     if asked["since"] and not asked["until"]:  # or the reruns would count as bad too
         asked["until"] = datetime.now(timezone.utc).replace(microsecond=0)
-    left = _apply(here, plan, partial(_ask, here, url, "recover", Plan, asked), yes, asked["until"])
+    left = _apply(installation(), plan, ask, yes, asked["until"])
     if format_ == "json":
         print_json(left)
     elif left.rerun:
@@ -80,12 +79,12 @@ def _apply(here: Installation, plan: Plan, ask: Callable[[], Plan], yes: bool, u
 @click.argument("job")
 @namespace_option
 @click.option("--hold", multiple=True, type=click.Choice(HOLDS), help="Also for learned findings, or stale inputs.")
-@url_option
 @_format_option
-@home_option
-def gate(url: str | None, format_: str, **asked: Any) -> None:
+@graph_options
+def gate(format_: str, **asked: Any) -> None:
     """Exit with 1 if a job should wait, because an input is spoiled or a change would make it fail."""
-    answer = _ask(installation(), url, "gate", GateAnswer, asked)
+    with chosen_graph() as graph:
+        answer = graph.gate(**asked)
     if format_ == "json":
         print_json(answer)
     else:
@@ -93,12 +92,3 @@ def gate(url: str | None, format_: str, **asked: Any) -> None:
         lines += [f"  {one.reason} (incident {one.incident})" for one in answer.reasons]
         click.echo("\n".join(map(printable, lines)))
     sys.exit(int(answer.wait))
-
-
-def _ask(here: Installation, url: str | None, method: str, answer: type[T], asked: dict[str, Any]) -> T:
-    given = {name: value for name, value in asked.items() if value is not None}
-    if url is not None:
-        return msgspec.convert(ask_at(url, here.settings.http.token, method, given), answer)
-    with open_graph(here) as graph:
-        found: T = getattr(graph, method)(**given)
-        return found

@@ -6,12 +6,11 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import click
 
-from wakeline.cli.options import home_option, installation, namespace_option
+from wakeline.cli.options import chosen_graph, graph_options, namespace_option
 from wakeline.cli.output import plural, print_json
 from wakeline.common.logs import printable
 from wakeline.domain.error_text import reason_of
 from wakeline.domain.impact_text import dataset_lines, describe_exposure
-from wakeline.installation import open_graph
 from wakeline.queries.results import ColumnSummary, JobOwners, JobSummary, Run, TableSummary
 
 _LISTED, _COLUMNS, _LINE = 8, 40, 160
@@ -21,10 +20,10 @@ _LISTED, _COLUMNS, _LINE = 8, 40, 160
 @click.argument("name")
 @namespace_option
 @click.option("--format", "format_", type=click.Choice(["table", "json"]), default="table", show_default=True)
-@home_option
+@graph_options
 def show(name: str, namespace: str | None, format_: str) -> None:
     """Show a table or a job at a glance. NAME is its name, or any unambiguous ending of it."""
-    with open_graph(installation()) as graph:
+    with chosen_graph() as graph:
         found = graph.show(name, namespace=namespace)
     if format_ == "json":
         return print_json(found)

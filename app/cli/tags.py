@@ -2,17 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 import click
 
-from wakeline.cli.options import format_option, home_option, installation, namespace_option
+from wakeline.cli.options import chosen_graph, format_option, graph_options, namespace_option
 from wakeline.cli.output import note, print_rows
 from wakeline.domain.impact_text import dataset_lines
-from wakeline.installation import open_graph
-from wakeline.queries.graph import Graph
 from wakeline.queries.results import TaggedColumn
-from wakeline.schemas.alerts import ColumnName
 
 
 @click.group()
@@ -23,10 +18,10 @@ def tags() -> None:
 @tags.command()
 @click.argument("tag")
 @format_option
-@home_option
+@graph_options
 def trace(tag: str, format_: str) -> None:
     """List the columns that a tag's data reaches, and the tables that it may reach."""
-    with open_graph(installation()) as graph:
+    with chosen_graph() as graph:
         found = graph.trace_tag(tag)
     if format_ == "table":
         rows = [{"column": f"{column.name}.{column.column}", "path": _path(column)} for column in found.columns]
@@ -48,21 +43,21 @@ def _path(column: TaggedColumn) -> str:
     return " > ".join([first, *["…"] * (column.steps > len(between) + 1), *between])
 
 
-def _decision(name: str, decide: Callable[..., ColumnName], summary: str, done: str) -> None:
+def _decision(name: str, method: str, summary: str, done: str) -> None:
     @tags.command(name, help=summary)
     @click.argument("table", metavar="NAME")
     @click.argument("tag")
     @click.option("--column", metavar="C", required=True)
     @namespace_option
-    @home_option
+    @graph_options
     def command(table: str, tag: str, column: str, namespace: str | None) -> None:
-        with open_graph(installation()) as graph:
-            decided = decide(graph, table, column, tag, namespace=namespace)
+        with chosen_graph() as graph:
+            decided = getattr(graph, method)(table, column, tag, namespace=namespace)
         note(done.format(column=f"{decided.name}.{decided.column}", tag=tag))
 
 
-_decision("add", Graph.add_tag, "Tag a column, and so all that it feeds.", "{column} has the tag {tag}.")
+_decision("add", "add_tag", "Tag a column, and so all that it feeds.", "{column} has the tag {tag}.")
 _decision(
-    "stop", Graph.stop_tag, "Say that a tag goes no further than this column's inputs.", "{tag} stops before {column}."
+    "stop", "stop_tag", "Say that a tag goes no further than this column's inputs.", "{tag} stops before {column}."
 )
-_decision("remove", Graph.remove_tag, "Undo `tags add` or `tags stop`.", "Undone for {tag} on {column}.")
+_decision("remove", "remove_tag", "Undo `tags add` or `tags stop`.", "Undone for {tag} on {column}.")

@@ -15,13 +15,14 @@ from wakeline.domain.writer_effects import outcome_for_writer
 from wakeline.queries.analysis.job_use import JobUses
 from wakeline.queries.analysis.views import is_view, rules_for, views_on
 from wakeline.queries.lineage.as_of import Period
-from wakeline.queries.lineage.walk import MAX_NODES, Walk, Walker
+from wakeline.queries.lineage.walk import Walk, Walker
 from wakeline.queries.names import aliases_of, names_of
 from wakeline.queries.store.database import Transaction, cypher
 from wakeline.schemas import ids
 from wakeline.schemas.alerts import AffectedJob, ColumnName, Exposure, Impact, Name, Unseen, UnseenJob
 from wakeline.schemas.changes import Change
 from wakeline.schemas.facts import RunFacts
+from wakeline.schemas.limits import WALK_NODES
 
 Columns = dict[str, set[str]]
 """Column names by dataset."""
@@ -29,7 +30,7 @@ _Passed = tuple[str, str, str]
 """A job, and a dataset and column that it passes a change on to."""
 
 MAX_UNSEEN = 100
-_CUT = f"The search stopped at {MAX_NODES:,} tables or columns."
+_CUT = f"The search stopped at {WALK_NODES:,} tables or columns."
 
 
 def impact_of(
@@ -180,7 +181,7 @@ class _ImpactSearch:
     def _spread_past_unknown_jobs(self, changed: Columns) -> None:
         """A job that would fail if an unknown one passed the change on is unknown too."""
         reached: Columns = defaultdict(set, {dataset: set(columns) for dataset, columns in changed.items()})
-        while self._in_doubt and len(reached) <= MAX_NODES:
+        while self._in_doubt and len(reached) <= WALK_NODES:
             frontier: Columns = defaultdict(set)
             passed, self._in_doubt, failing = self._in_doubt, set(), self._failing()
             self._period.states.datasets.load(dataset for _, dataset, _ in passed)

@@ -7,9 +7,10 @@ from collections.abc import Collection, Iterable
 
 from wakeline.domain.effects import overlaps
 from wakeline.queries.lineage.as_of import JobLineage, Period
-from wakeline.queries.lineage.walk import MAX_NODES, ColumnKey, Walk, Walker
+from wakeline.queries.lineage.walk import ColumnKey, Walk, Walker
 from wakeline.queries.store.states import States
 from wakeline.schemas import ids
+from wakeline.schemas.limits import WALK_NODES
 
 
 def possibly_linked(
@@ -17,7 +18,7 @@ def possibly_linked(
     columns: Iterable[ColumnKey],
     downstream: bool,
     depth: int | None = None,
-    limit: int = MAX_NODES,
+    limit: int = WALK_NODES,
     also: Collection[str] = (),
 ) -> Walk[str]:
     """The tables beyond such a job, with all that lies beyond those, and beyond the tables in `also`."""

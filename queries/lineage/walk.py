@@ -11,8 +11,7 @@ from wakeline.domain.effects import overlaps
 from wakeline.queries.lineage.as_of import Flow, Period
 from wakeline.queries.store.database import cypher
 from wakeline.schemas import ids
-
-MAX_NODES = 20_000
+from wakeline.schemas.limits import WALK_NODES
 
 _FEW = 50  # for a frontier this small, several levels are fetched at once
 AHEAD = 4
@@ -56,10 +55,12 @@ class Walker:
         self._downstream = downstream
         self._tables: dict[str, tuple[list[_EdgeRow], list[_UseRow]]] = {}
 
-    def tables(self, starts: Iterable[str], depth: int | None = None, limit: int = MAX_NODES) -> Walk[str]:
+    def tables(self, starts: Iterable[str], depth: int | None = None, limit: int = WALK_NODES) -> Walk[str]:
         return self._walk(starts, self.table_hops, depth, limit)
 
-    def columns(self, starts: Iterable[ColumnKey], depth: int | None = None, limit: int = MAX_NODES) -> Walk[ColumnKey]:
+    def columns(
+        self, starts: Iterable[ColumnKey], depth: int | None = None, limit: int = WALK_NODES
+    ) -> Walk[ColumnKey]:
         return self._walk(starts, self._column_hops, depth, limit)
 
     def _walk(

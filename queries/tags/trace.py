@@ -8,13 +8,14 @@ from collections.abc import Collection, Mapping
 from wakeline.domain.tags import is_tag, path_to, spread
 from wakeline.queries.lineage.as_of import Period
 from wakeline.queries.lineage.possibly import possibly_linked
-from wakeline.queries.lineage.walk import MAX_NODES, ColumnKey
+from wakeline.queries.lineage.walk import ColumnKey
 from wakeline.queries.names import names_of
 from wakeline.queries.results import ColumnTag, TaggedColumn, TagTrace
 from wakeline.queries.store.database import cypher
 from wakeline.queries.store.states import States
 from wakeline.queries.tags.columns import TagGraph
 from wakeline.schemas.alerts import ColumnName
+from wakeline.schemas.limits import WALK_NODES
 from wakeline.schemas.times import NEVER
 
 _PATH = 50
@@ -31,7 +32,7 @@ def trace(states: States, tag: str) -> TagTrace:
                 given[own][column] = sources
     # Each value of the tag has stops of its own.
     walks = {
-        own: spread([column for column in origins if column[1]], graph.edges_from, graph.stops(own), MAX_NODES)
+        own: spread([column for column in origins if column[1]], graph.edges_from, graph.stops(own), WALK_NODES)
         for own, origins in sorted(given.items())
     }
     by_column = {column: own for own, before in walks.items() for column in before}
@@ -53,7 +54,7 @@ def trace(states: States, tag: str) -> TagTrace:
 
     columns = sorted(map(described, by_column), key=lambda column: (column.namespace, column.name, column.column))
     unsure = tuple(sorted(names[dataset] for dataset in possibly.depths.keys() - reached))
-    return TagTrace(tag, tuple(columns), unsure, len(by_column) > MAX_NODES or possibly.truncated)
+    return TagTrace(tag, tuple(columns), unsure, len(by_column) > WALK_NODES or possibly.truncated)
 
 
 def column_tags(
@@ -63,7 +64,7 @@ def column_tags(
     graph = TagGraph(states, downstream=False)
     graph.load(datasets)
     wanted = [column for dataset in datasets for column in graph.columns_of(dataset)]
-    upstream = spread(wanted, graph.edges_from, (), len(wanted) + MAX_NODES)
+    upstream = spread(wanted, graph.edges_from, (), len(wanted) + WALK_NODES)
     feeds = defaultdict(list)
     for column, source in graph.edges_from(list(upstream)):
         feeds[source].append(column)

@@ -14,20 +14,21 @@ from wakeline.api.replies import reply
 from wakeline.api.statements import ask
 from wakeline.domain.file_series import series_labels
 from wakeline.queries.lineage.as_of import Period
-from wakeline.queries.lineage.walk import MAX_NODES, Walk, Walker
+from wakeline.queries.lineage.walk import Walk, Walker
 from wakeline.queries.names import names_of
 from wakeline.queries.results import Node
 from wakeline.queries.store.database import Transaction
 from wakeline.queries.store.states import States
 from wakeline.schemas import ids
 from wakeline.schemas.alerts import Name
+from wakeline.schemas.limits import WALK_NODES
 from wakeline.schemas.times import NEVER
 
 router = APIRouter(prefix="/page", include_in_schema=False)
 
 
 class _NeighboursRequest(msgspec.Struct):
-    datasets: Annotated[list[Name], msgspec.Meta(max_length=MAX_NODES)]
+    datasets: Annotated[list[Name], msgspec.Meta(max_length=WALK_NODES)]
 
 
 class _TrailRequest(msgspec.Struct):

@@ -21,7 +21,7 @@ SETTINGS = {
     "trusted_proxies": ["10.0.0.0/24"],
 }
 SENDING = r"/api/v1/lineage(/batch)?|.*/dbt/import"
-ACTING = r".*/(ack|resolve|expected|mute|unmute|tags/(add|stop|remove))"
+ACTING = r".*/(ack|note|resolve|reopen|expected|mute|unmute|tags/(add|stop|remove))"
 
 
 def ask(method, path, headers, address=STRANGER):

@@ -19,6 +19,7 @@ CALLS = {
     "check": ({"name": "raw_products", "drop": ["product_id"]}, '"effect":"fails"'),
     "check_sql": ({"files": {"1.sql": "ALTER TABLE raw_products DROP product_id"}}, '"effect":"fails"'),
     "why": ({"name": "invoice_contacts", "since": "2000-01-01T00:00:00Z"}, "fax removed"),
+    "history": ({"name": "raw_customers"}, '"removed"'),
     "incidents": ({"dataset": "raw_customers"}, "fax removed"),
     "unused": ({"since": "2000-01-01T00:00:00Z"}, "No query log is read"),
     "recover": ({"name": "raw_customers", "since": "2000-01-01T00:00:00Z"}, "shop_finance.ledger"),

@@ -1,12 +1,18 @@
+import inspect
 import json
 import re
 
 import httpx
+import msgspec
 import pytest
+from click.testing import CliRunner
 
 from tests.app.api.serving import TOKEN, dead_address
 from tests.events import done, table
 from tests.support import run_cli
+from wakeline import Graph
+from wakeline.api.operations import OPERATIONS
+from wakeline.cli import cli
 
 V1 = "/wakeline/v1"
 
@@ -27,6 +33,43 @@ def test_a_route_answers_as_its_command_does(api, pipeline, route, command):
     assert answer == pipeline.json(*command.split())
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        "show raw_customers",
+        "search raw",
+        "runs shop_finance.ledger --state complete",
+        "downstream raw_customers --column email --depth 1",
+        "changes --since 2000-01-01 --until 2001-01-01 --columns",
+        "history customer_revenue --readers --namespace file",
+        "why invoice_contacts --since 2000-01-01",
+        "alerts --dataset raw_customers",
+        "incidents --dataset raw_customers",
+        "recover raw_orders --since 2000-01-01",
+        "gate shop_finance.ledger --hold stale --hold learned",
+        "monitors backtest stg_orders",
+        "tags trace none",
+        "mutes",
+    ],
+)
+def test_every_question_takes_a_url(api, pipeline, url, command):
+    words, env = [*command.split(), "--format", "json"], {name: str(value) for name, value in pipeline.env.items()}
+    local = CliRunner().invoke(cli, words, env=env, catch_exceptions=False)
+    remote = CliRunner().invoke(
+        cli, [*words, "--url", url], env={"WAKELINE_HTTP__TOKEN": TOKEN}, catch_exceptions=False
+    )
+    assert (remote.exit_code, json.loads(remote.stdout)) == (local.exit_code, json.loads(local.stdout))
+
+
+@pytest.mark.parametrize("name", OPERATIONS)
+def test_a_request_has_the_arguments_of_its_method_in_their_order(name):
+    _, *parameters = inspect.signature(getattr(Graph, name)).parameters.values()
+    fields = [field.name for field in msgspec.structs.fields(OPERATIONS[name].request)]
+    positional = [parameter.name for parameter in parameters if parameter.kind != parameter.KEYWORD_ONLY]
+    assert fields[: len(positional)] == positional
+    assert {parameter.name for parameter in parameters} - set(fields) <= {"by", "id"}
+
+
 def test_the_story_can_be_asked_about(api, story):
     def ask(route, **parameters):
         return api.get(f"{V1}/{route}", params=parameters).raise_for_status().json()
@@ -43,7 +86,7 @@ def test_the_story_can_be_asked_about(api, story):
 @pytest.mark.parametrize(
     ("route", "status", "words"),
     [
-        ("upstream", 400, "name: Field required"),
+        ("upstream", 400, "missing required field `name`"),
         ("upstream?name=stg_custmers", 404, "stg_customers"),
         ("upstream?name=stg_customers&at=soon", 400, "is not a time"),
         ("upstream?name=stg_customers&at=1d&all=true", 400, "only one of"),
