@@ -15,8 +15,13 @@ CALL () {
   RETURN min(coalesce(r._first, r._at)) / 1000 AS first_seen, collect(coalesce(r._ended, r._at) / 1000)[..200] AS ends
 }
 MATCH (d:Dataset {id: $p.id})
+WITH *, [d] + COLLECT { MATCH (same:Dataset) WHERE same.id IN $p.names RETURN same ORDER BY same.id } AS named
 RETURN d {
-  .namespace, .name, .owners, .tags, .description, .storage, .dropped, checks: checks, first_seen: first_seen, ends: ends,
+  owners: [n IN named WHERE size(n.owners) > 0 | n.owners][0],
+  tags: COLLECT { UNWIND named AS n UNWIND n.tags AS tag RETURN DISTINCT tag },
+  description: [n IN named WHERE n.description IS NOT NULL | n.description][0],
+  storage: [n IN named WHERE n.storage IS NOT NULL | n.storage][0],
+  .namespace, .name, .dropped, checks: checks, first_seen: first_seen, ends: ends,
   writer_owners: COLLECT {
     MATCH (same:Dataset)<-[:WRITES {current: true}]-(j) WHERE same.id IN $p.names
     UNWIND j.owners AS owner

@@ -1,6 +1,6 @@
 // How many incidents fit these filters, and which are in this part of them? Open ones come first, the worst at the top.
 MATCH (i:Incident) WHERE i.severity IN $p.severities
-  AND ($p.status IS NULL OR i.status = $p.status)
+  AND ($p.status IS NULL OR i.status = $p.status OR $p.status = 'unresolved' AND i.status <> 'resolved')
   AND ($p.owner IS NULL OR $p.owner IN i.owners)
   AND ($p.since IS NULL OR i.opened_at >= $p.since) AND ($p.until IS NULL OR i.opened_at <= $p.until)
   AND EXISTS {

@@ -2,15 +2,16 @@
 
 from fastapi import FastAPI
 
-from wakeline.api.page import alerts, dataset, drawing, files, job, lists, pulse, updates
+from wakeline.api.page import alerts, dataset, drawing, files, job, lists, mutes, pulse, tags, updates
 from wakeline.api.page.lag import LagWatch
 from wakeline.installation import Installation
 
-ROUTERS = tuple(part.router for part in (alerts, dataset, drawing, job, lists, pulse, updates))
+ROUTERS = tuple(part.router for part in (alerts, dataset, drawing, job, lists, mutes, pulse, tags, updates))
 
 
 def add_to(app: FastAPI, installation: Installation) -> None:
     """Give the app the page's files, and the state that its routes need."""
     app.state.lag = LagWatch(installation.kafka)
     app.state.monitors = installation.settings.monitors
+    app.state.mutes = installation.settings.alerts.mutes
     files.add_to(app)

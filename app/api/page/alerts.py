@@ -1,21 +1,24 @@
 """Serves alerts and incidents: their lists, and each with how the jobs that it affects are doing now."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 from fastapi import APIRouter, Depends, HTTPException, Response
 
 from wakeline.api.inputs import Count, TheDatabase, TheGraph, Time
+from wakeline.api.page.lists import with_reasons
 from wakeline.api.page.parameters import Part
 from wakeline.api.replies import reply
 from wakeline.api.statements import ask
 from wakeline.domain.severity import united
+from wakeline.queries.incidents import store
 from wakeline.queries.names import aliases_of
-from wakeline.queries.store.database import Database
+from wakeline.queries.store.database import Database, Transaction
 from wakeline.schemas import ids
 from wakeline.schemas.alerts import Alert
 from wakeline.schemas.changes import SEVERITIES, Severity
 from wakeline.schemas.incidents import Status
+from wakeline.schemas.times import to_micros
 
 router = APIRouter(prefix="/page", include_in_schema=False)
 
@@ -49,7 +52,9 @@ Filters = Annotated[dict[str, Any], Depends(_filters)]
 
 
 @router.get("/incidents")
-def incidents(database: TheDatabase, part: Part, filters: Filters, status: Status | None = None) -> Response:
+def incidents(
+    database: TheDatabase, part: Part, filters: Filters, status: Status | Literal["unresolved"] | None = None
+) -> Response:
     return reply(database.read(lambda tx: ask(tx, "incident_list", status=status, **filters, **part._asdict())))
 
 
@@ -93,5 +98,13 @@ def incident(graph: TheGraph, database: TheDatabase, id: str) -> Response:
 
 
 def _last_runs(database: Database, alert: Alert) -> Any:
+    """A success since the alert shows that a job is mended, unless the change has yet to reach it."""
     jobs = [ids.job_id(job.namespace, job.name) for job in alert.impact.jobs]
-    return database.read(lambda tx: ask(tx, "last_runs", jobs=jobs))
+
+    def read(tx: Transaction) -> Any:
+        state = store.load(tx, alert.incident)
+        problems = [problem for problem in state.problems if problem.recovered_at is None] if state else []
+        awaited = [job for problem in problems for job, mended_at in problem.failing.items() if mended_at is None]
+        return with_reasons(ask(tx, "last_runs", jobs=jobs, since=to_micros(alert.at), awaited=awaited))
+
+    return database.read(read)

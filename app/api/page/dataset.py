@@ -13,6 +13,7 @@ from wakeline.queries.names import aliases_of, find
 from wakeline.queries.store.database import Transaction
 from wakeline.queries.store.states import States
 from wakeline.queries.tags.trace import column_tags
+from wakeline.schemas import ids
 from wakeline.schemas.times import NEVER, to_micros
 
 router = APIRouter(prefix="/page", include_in_schema=False)
@@ -33,6 +34,17 @@ def _panel(tx: Transaction, dataset: str, before: int) -> Any:
     for column in columns:
         column["tags"] = list({tag.tag: tag for name in names for tag in tags.get((name, column["name"]), ())}.values())
     return panel | {"columns": sorted(columns, key=lambda column: places.get(column["name"], len(places)))}
+
+
+@router.get("/results")
+def results(
+    database: TheDatabase, part: Part, before: Before, namespace: str, name: str, check: str, column: str = ""
+) -> Response:
+    def read(tx: Transaction) -> Any:
+        names = aliases_of(tx, ids.dataset_id(namespace, name))
+        return ask(tx, "check_results", names=names, check=check, column=column, before=before, **part._asdict())
+
+    return reply(database.read(read))
 
 
 @router.get("/history")

@@ -1,5 +1,6 @@
 """Serves what the graph is drawn from: datasets' neighbours, and the paths of columns."""
 
+from collections import defaultdict
 from collections.abc import Collection
 from itertools import zip_longest
 from typing import Annotated, Any, Literal
@@ -9,17 +10,19 @@ from fastapi import APIRouter, Response
 from msgspec.structs import astuple
 
 from wakeline.api.inputs import Body, TheDatabase, decoded
+from wakeline.api.page.mutes import Mutes
 from wakeline.api.page.parameters import Before
+from wakeline.api.page.tables import id_of, table_names
 from wakeline.api.replies import reply
 from wakeline.api.statements import ask
 from wakeline.domain.file_series import series_labels
+from wakeline.domain.mutes import Mute
 from wakeline.queries.lineage.as_of import Period
-from wakeline.queries.lineage.walk import Walk, Walker
+from wakeline.queries.lineage.walk import Hop, Walk, Walker
 from wakeline.queries.names import names_of
 from wakeline.queries.results import Node
 from wakeline.queries.store.database import Transaction
 from wakeline.queries.store.states import States
-from wakeline.schemas import ids
 from wakeline.schemas.alerts import Name
 from wakeline.schemas.limits import WALK_NODES
 from wakeline.schemas.times import NEVER
@@ -38,9 +41,10 @@ class _TrailRequest(msgspec.Struct):
 
 
 @router.post("/neighbours")
-def neighbours(database: TheDatabase, body: Body, before: Before, states_now: bool = False) -> Response:
+def neighbours(database: TheDatabase, body: Body, before: Before, mutes: Mutes, states_now: bool = False) -> Response:
     wanted = decoded(body, _NeighboursRequest).datasets
-    return reply(database.read(lambda tx: _neighbours(tx, wanted, before, NEVER if states_now else before)))
+    rules = [mute for mute, _ in mutes]
+    return reply(database.read(lambda tx: _neighbours(tx, wanted, before, NEVER if states_now else before, rules)))
 
 
 @router.post("/trail")
@@ -49,37 +53,55 @@ def trail(database: TheDatabase, body: Body, before: Before) -> Response:
     return reply(database.read(lambda tx: _trail(Period(States(tx), before), request)))
 
 
-def _neighbours(tx: Transaction, datasets: list[Name], before: int, states_before: int) -> list[dict[str, Any]]:
-    """List each dataset's neighbours on both sides, and the last state of each job that is drawn."""
+def _neighbours(
+    tx: Transaction, datasets: list[Name], before: int, states_before: int, mutes: list[Mute]
+) -> list[dict[str, Any]]:
+    """List each table's names, its neighbours on both sides, and the last state of each job that is drawn."""
     period = Period(States(tx), before)
-    wanted = [ids.dataset_id(dataset.namespace, dataset.name) for dataset in datasets]
-    up, down = (Walker(period, downstream).table_hops(set(wanted)) for downstream in (False, True))
-    writers = {(hop.near, hop.job) for hop in up}
-    down = [hop for hop in down if hop.far or (hop.near, hop.job) not in writers]  # a MERGE reads what it writes
-    names = names_of(tx, (node for hop in up + down for node in (hop.far, hop.job) if node))
-    drawn = {hop.job for hop in up} | {hop.job for hop in down if not hop.far}
+    tables = {id_of(dataset): (dataset,) for dataset in datasets} | table_names(tx, map(id_of, datasets))
+    tables |= {id_of(name): names for names in tables.values() for name in names}
+    hops = [Walker(period, downstream).table_hops(tables.keys()) for downstream in (False, True)]
+    tables |= table_names(tx, {hop.far for side in hops for hop in side if hop.far} - tables.keys())
+    up, down = (_between_tables(side, tables) for side in hops)
+    writers = {(near, job) for near, _, job in up}
+    down = [(near, far, job) for near, far, job in down if far or (near, job) not in writers]  # as a MERGE is
+    jobs = names_of(tx, (job for _, _, job in up + down if job))
+    drawn = {job for _, _, job in up} | {job for _, far, job in down if not far}
     states = dict(ask(tx, "last_states", jobs=list(drawn), before=states_before))
-    found: dict[str, dict[str, Any]] = {dataset: {"up": [], "down": []} for dataset in wanted}
-    for side, hops in (("up", up), ("down", down)):
-        for hop in hops:
-            step = {"dataset": names.get(hop.far or ""), "job": names.get(hop.job), "state": states.get(hop.job)}
-            found[hop.near][side].append(step | {"alias": hop.alias})
-    return [{side: _with_series_joined(steps) for side, steps in found[dataset].items()} for dataset in wanted]
+    steps: dict[Name, dict[str, list[dict[str, Any]]]] = defaultdict(lambda: {"up": [], "down": []})
+    for side, found in (("up", up), ("down", down)):
+        for near, far, job in found:
+            steps[near][side].append({"dataset": far, "job": jobs.get(job), "state": states.get(job)})
+    return [
+        {side: _with_series_joined(found) for side, found in steps[names[0]].items()}
+        | {"names": names, "muted": any(mute.covers(names) for mute in mutes)}
+        for names in (tables[id_of(dataset)] for dataset in datasets)
+    ]
+
+
+def _between_tables(hops: list[Hop[str]], tables: dict[str, tuple[Name, ...]]) -> list[tuple[Name, Name | None, str]]:
+    """Each hop's ends by the names that are shown, and its job. One from a table to itself keeps only its job."""
+    ends = ((tables[h.near][0], tables[h.far][0] if h.far else None, h.job) for h in hops if not h.alias)
+    found = dict.fromkeys((near, None if far == near else far, job) for near, far, job in ends)
+    leading_on = {(near, job) for near, far, job in found if far}
+    return [(near, far, job) for near, far, job in found if far or (near, job) not in leading_on]
 
 
 def _with_series_joined(steps: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """Let the newest file of a dated series stand for it."""
     labels = series_labels(astuple(step["dataset"]) for step in steps if step["dataset"])
     newest = {(name[0], label): Name(*name) for name, label in sorted(labels.items())}
-    for step in steps:
-        if step["dataset"] and (label := labels.get(astuple(step["dataset"]))):
-            step |= {"dataset": newest[step["dataset"].namespace, label], "series": label, "file": step["dataset"]}
-    return steps
+    return [
+        step | {"dataset": newest[file.namespace, label], "series": label, "file": file}
+        if (file := step["dataset"]) and (label := labels.get(astuple(file)))
+        else step
+        for step in steps
+    ]
 
 
 def _trail(period: Period, request: _TrailRequest) -> dict[str, Any]:
     """The datasets come nearest first, from each side in turn, so that a cut takes the least from both."""
-    start = ids.dataset_id(request.dataset.namespace, request.dataset.name)
+    start = id_of(request.dataset)
     sure, unsure, links, truncated = [], [], [], False
     for side in sorted(request.sides):
         walker = Walker(period, side == "down")
@@ -89,12 +111,13 @@ def _trail(period: Period, request: _TrailRequest) -> dict[str, Any]:
         unsure.append(list(beyond.depths))
         links += [(hop.near, hop.far)[:: 1 if side == "down" else -1] for hop in walk.hops if hop.far]
         truncated |= walk.truncated or beyond.truncated
-    datasets = _in_turn(sure)
-    possibly = _in_turn(unsure, without=set(datasets))
-    names = names_of(period.states.tx, datasets + possibly) | {start: request.dataset}
+    tables = table_names(period.states.tx, (dataset for side in sure + unsure for dataset in side))
+    names = {d: request.dataset if request.dataset in same else same[0] for d, same in tables.items()}
+    names[start] = request.dataset
+    datasets = _in_turn(sure, names)
     return {
-        "datasets": [names[dataset] for dataset in datasets],
-        "possibly": [names[dataset] for dataset in possibly],
+        "datasets": datasets,
+        "possibly": _in_turn(unsure, names, without=set(datasets)),
         "links": [[Node.of(names[dataset], column) for dataset, column in link] for link in links],
         "truncated": truncated,
     }
@@ -109,5 +132,6 @@ def _without_column_lineage(period: Period, walker: Walker, reached: list[str], 
     return walker.tables(pair[downstream] for pair in blind)
 
 
-def _in_turn(sides: list[list[str]], without: Collection[str] = ()) -> list[str]:
-    return list(dict.fromkeys(one for rank in zip_longest(*sides) for one in rank if one and one not in without))
+def _in_turn(sides: list[list[str]], names: dict[str, Name], without: Collection[Name] = ()) -> list[Name]:
+    found = dict.fromkeys(names[one] for rank in zip_longest(*sides) for one in rank if one)
+    return [name for name in found if name not in without]

@@ -6,9 +6,13 @@ from fastapi import APIRouter, Response
 
 from wakeline.api.inputs import TheDatabase, TheGraph, Time
 from wakeline.api.page.parameters import Before, Part
+from wakeline.api.page.tables import table_names
+from wakeline.api.page.tags import tags_named
 from wakeline.api.replies import reply
 from wakeline.api.statements import ask
+from wakeline.domain.error_text import reason_of
 from wakeline.queries.names import AmbiguousNameError, UnknownNameError, aliases_of, find
+from wakeline.queries.results import Match
 from wakeline.queries.store.database import Transaction, cypher
 from wakeline.schemas import ids
 from wakeline.schemas.times import NEVER, to_micros
@@ -49,13 +53,30 @@ def runs(
         statement = cypher("api/run_list", which=which)
         return tx.value(statement, job=ids.job_id(namespace, name), names=names, **period, **part._asdict())
 
-    return reply(database.read(read))
+    found = database.read(read)
+    return reply(found | {"items": with_reasons(found["items"])})
+
+
+def with_reasons(runs: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    return [run | {"reason": reason_of(run["error"] or "")} for run in runs]
 
 
 @router.get("/search")
-def search(graph: TheGraph, part: Part, q: str) -> Response:
+def search(graph: TheGraph, database: TheDatabase, part: Part, q: str) -> Response:
     found = graph.search(q, limit=part.end + _COUNTED)
-    return reply(part.of(found) | {"at_least": len(found) == part.end + _COUNTED})
+    tags = [Match("tag", "", tag, None) for tag in database.read(lambda tx: tags_named(tx, q))]
+    matches = [*tags, *database.read(lambda tx: _once_for_each_table(tx, found))]
+    # A tag that is named in full comes first, and one that only holds the words last.
+    matches.sort(key=lambda match: match.kind == "tag" and match.name.lower().partition("=")[0] != q.strip().lower())
+    return reply(part.of(matches) | {"at_least": len(found) == part.end + _COUNTED})
+
+
+def _once_for_each_table(tx: Transaction, matches: list[Match]) -> list[Match]:
+    datasets = {m: ids.dataset_id(m.namespace, m.name) for m in matches if m.kind in ("dataset", "column")}
+    names, first = table_names(tx, datasets.values()), dict[object, Match]()
+    for match in matches:
+        first.setdefault((names.get(datasets.get(match, ""), match), match.column), match)
+    return list(first.values())
 
 
 @router.get("/find")

@@ -7,6 +7,7 @@ from starlette.background import BackgroundTask
 
 from wakeline.api.inputs import Count, TheDatabase, Time
 from wakeline.api.page.lag import LagWatch
+from wakeline.api.page.mutes import Mutes
 from wakeline.api.replies import reply
 from wakeline.api.statements import ask
 
@@ -14,10 +15,11 @@ router = APIRouter(prefix="/page", include_in_schema=False)
 
 
 @router.get("/pulse")
-def pulse(request: Request, database: TheDatabase, after: Count | None = None) -> Response:
+def pulse(request: Request, database: TheDatabase, mutes: Mutes, after: Count | None = None) -> Response:
     """`version` changes whenever a view may have. `news` is of the alerts that were stored `after` so many."""
     lag: LagWatch = request.app.state.lag
     found = database.read(lambda tx: ask(tx, "pulse", after=after))
+    found["version"].append(str(hash(tuple(listed for _, listed in mutes))))  # a mute ends with no event
     rebuilding = ["The graph is being rebuilt."] if found.pop("rebuilding") else []
     response = reply(found | {"now": datetime.now(timezone.utc), "warnings": rebuilding + lag.warnings})
     response.background = BackgroundTask(lag.measure)  # so that a slow Kafka doesn't look like a frozen server

@@ -8,12 +8,14 @@ from fastapi import APIRouter, Request, Response
 from wakeline.api.inputs import TheDatabase
 from wakeline.api.page.parameters import Before, ListPart, Part
 from wakeline.api.replies import reply
+from wakeline.api.statements import ask
 from wakeline.domain.monitors.settings import MonitorSettings, Tuning
 from wakeline.domain.monitors.table import expected_rows
 from wakeline.queries.monitors.findings import next_deadline, take, tuning_of
 from wakeline.queries.monitors.store import Monitor
 from wakeline.queries.monitors.updates import Written, recorded_updates, tables_of
-from wakeline.queries.names import find
+from wakeline.queries.names import find, names_of
+from wakeline.queries.store.database import Transaction
 from wakeline.queries.store.states import States
 from wakeline.schemas.times import now, to_datetime
 
@@ -36,7 +38,21 @@ def _updates(
     past, monitor = recorded_updates(states, {table: before}, most)[table.monitor], Monitor(dataset)
     latest_first = list(_judged(states, monitor, past, settings))[::-1]
     due = _due(states, monitor, tuning_of(states, monitor, settings), min(before, now()))
-    return part.of(latest_first) | {"at_least": len(past) >= most, "due": due}
+    found = part.of(latest_first)
+    return found | {"items": _with_makers(states.tx, found["items"]), "at_least": len(past) >= most, "due": due}
+
+
+def _with_makers(tx: Transaction, updates: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Put each update's Delta version and job in place of its `written`."""
+    made: list[Written] = [update.pop("written") for update in updates]
+    commits = [[one.version, one.update.at] for one in made if one.version is not None]
+    by_time = dict(ask(tx, "commit_jobs", datasets=list({one.dataset for one in made}), commits=commits))
+    jobs = [one.job or by_time.get(one.update.at, "") for one in made]
+    names = names_of(tx, filter(None, jobs))
+    return [
+        update | {"version": one.version, "job": names.get(job)}
+        for update, one, job in zip(updates, made, jobs, strict=True)
+    ]
 
 
 def _judged(
@@ -44,7 +60,11 @@ def _judged(
 ) -> Iterator[dict[str, Any]]:
     for written in past:
         at, tuning = written.update.at, tuning_of(states, monitor, settings)
-        expected = {"due": _due(states, monitor, tuning, at), "band": expected_rows(monitor.learned, at, tuning)}
+        expected: dict[str, Any] = {
+            "due": _due(states, monitor, tuning, at),
+            "band": expected_rows(monitor.learned, at, tuning),
+        }
+        expected["written"] = written
         found = {one.finding.monitor: one.finding for one in take(states, monitor, [written], settings)}
         rows = found["volume"].details["rows"] if "volume" in found else written.update.rows
         if written.is_update:

@@ -6,12 +6,13 @@ const REMEMBERED = 200;
 /** @type {Map<string, Promise<any>>} */
 const answers = new Map();
 
-/** `status` is HTTP's, or 0 if there was no answer. */
+/** `status` is HTTP's, or 0 if there was no answer. `lacks` is the scope that the caller would have needed. */
 export class Refusal extends Error {
-  /** @param {number} status @param {string} message */
-  constructor(status, message) {
-    super(message);
+  /** @param {number} status @param {string} message @param {string} [lacks] */
+  constructor(status, message, lacks) {
+    super(lacks === "act" ? "You are allowed to look, but not to change anything." : message);
     this.status = status;
+    this.needsSignIn = status === 401 || lacks === "read";
   }
 }
 
@@ -26,19 +27,21 @@ export function setToken(token) {
 
 /**
  * With a `body` it is a POST. Rejects with a Refusal.
- * @type {(path: string, parameters?: Asked, body?: object, timeout?: number) => Promise<any>}
+ * @type {(path: string, parameters?: Asked, body?: object, options?: {timeout?: number, token?: string}) => Promise<any>}
  */
-export async function ask(path, parameters = {}, body = undefined, timeout = TIMEOUT_MS) {
+export async function ask(path, parameters = {}, body = undefined, options = {}) {
+  const { timeout = TIMEOUT_MS, token = localStorage.getItem(TOKEN) } = options;
   const response = await fetch(`${path}?${queryOf(parameters)}`, {
     method: body ? "POST" : "GET",
-    headers: hasToken() ? { Authorization: `Bearer ${localStorage.getItem(TOKEN)}` } : {},
+    headers: token === null ? {} : { Authorization: `Bearer ${token}` },
     body: JSON.stringify(body),
     cache: "no-store", // or the browser holds a request back until an earlier one like it has ended
     signal: AbortSignal.timeout(timeout),
   }).catch(() => null);
   const answer = await response?.json().catch(() => undefined);
   if (response?.ok && answer !== undefined) return answer;
-  throw new Refusal(response?.ok ? 0 : (response?.status ?? 0), answer?.message ?? "The server doesn't answer.");
+  const lacks = response?.headers.get("WWW-Authenticate")?.match(/ scope="(\w+)"/)?.[1];
+  throw new Refusal(response?.ok ? 0 : (response?.status ?? 0), answer?.message ?? "The server doesn't answer.", lacks);
 }
 
 /**

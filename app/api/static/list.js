@@ -63,7 +63,7 @@ export function listOf(name, all, draw, { title, empty, size = SIZE, textOf, cho
 
 /** A field whose text is kept in the address. @param {string} name @param {Attributes} attributes */
 export function filterField(name, attributes) {
-  const oninput = () => narrow({ [name]: field.value });
+  const oninput = () => narrow({ [name]: field.validity.valid ? field.value : null });
   /** @type {HTMLInputElement} */
   const field = h("input.filter", { type: "search", name, value: here().query[name], oninput, ...attributes });
   return field;
@@ -93,7 +93,15 @@ export function pager(part) {
   const last = size * Math.floor((total - 1) / size);
   /** @type {(text: string, from: number) => Content} */
   const link = (text, from) =>
-    h("a", { href: changed({ [`from.${name}`]: from > 0 ? from : null }), "data-focus": `${text} ${name}` }, text);
+    h(
+      "a",
+      {
+        href: changed({ [`from.${name}`]: from > 0 ? from : null }),
+        "data-focus": `${text} ${name}`,
+        "data-shows": `[data-list="${name}"]`,
+      },
+      text,
+    );
   return h(
     "div.pager",
     h("span.grow", items.length ? `${number(offset + 1)}–${number(offset + items.length)}` : 0, ` of ${totalOf(part)}`),

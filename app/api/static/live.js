@@ -33,7 +33,9 @@ export async function watch(onPoll) {
 /** Gives whether the server answered, if only to refuse the token. */
 export async function poll() {
   /** @type {Pulse | Refusal} */
-  const pulse = await ask("page/pulse", { after: seen }, undefined, TIMEOUT_MS).catch((refusal) => refusal);
+  const pulse = await ask("page/pulse", { after: seen }, undefined, { timeout: TIMEOUT_MS }).catch(
+    (refusal) => refusal,
+  );
   const latest = pulse instanceof Refusal ? "" : JSON.stringify(pulse.version);
   if (latest !== version) forget();
   version = latest;
@@ -49,12 +51,12 @@ export async function poll() {
 }
 
 /** @param {Refusal} refusal */
-function showRefusal({ status, message }) {
+function showRefusal({ needsSignIn, message }) {
   const since = answeredAt ? `Not updated since ${utc(answeredAt)} UTC. ` : "";
-  warn("server", status === 401 ? "" : since + message);
+  warn("server", needsSignIn ? "" : since + message);
   showCounts({ open: 0, breaking: 0 });
-  if (status === 401) hideToast();
-  return status === 401;
+  if (needsSignIn) hideToast();
+  return needsSignIn;
 }
 
 /** @param {{open: number, breaking: number}} counts */
@@ -85,6 +87,10 @@ function showToast({ news: { total, breaking, one }, stored }) {
   fill(toast, link, h("button.plain", { "aria-label": "Close" }, "×"));
   toast.dataset.total = String(total);
 }
+
+addEventListener("keydown", ({ key, target }) => {
+  if (key === "Escape" && target !== byId("search")) byId("toast").click();
+});
 
 function hideToast() {
   fill(byId("toast"));

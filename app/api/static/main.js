@@ -12,7 +12,9 @@ import { alertView, incidentView } from "./views/alert.js";
 import { datasetView } from "./views/dataset.js";
 import { alertsView, homeView, searchView } from "./views/home.js";
 import { jobView } from "./views/job.js";
+import { mutesView } from "./views/mutes.js";
 import { failure, signOut } from "./views/notices.js";
+import { tagView } from "./views/tag.js";
 
 /** @type {Map<string, (place: Place) => Promise<View>>} */
 const VIEWS = new Map([
@@ -23,6 +25,8 @@ const VIEWS = new Map([
   ["alerts/ID", alertView],
   ["dataset", datasetView],
   ["job", jobView],
+  ["tag", tagView],
+  ["mutes", mutesView],
   ["search", searchView],
 ]);
 

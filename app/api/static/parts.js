@@ -1,7 +1,7 @@
 // Small pieces that several views show.
 
 import { h } from "./dom.js";
-import { here, toAlert, toDataset, toIncident, toJob } from "./place.js";
+import { here, toAlert, toDataset, toIncident, toJob, toTag } from "./place.js";
 import { millis, when } from "./time.js";
 
 /** @param {number} amount */
@@ -37,9 +37,26 @@ export const today = () => Boolean(here().query.at) && badge("as of today", "tod
 /** @param {string} state */
 export const dot = (state) => h("span.dot", { "data-state": state, title: state, role: "img", "aria-label": state });
 
+/** Where `tellApart` may put a dataset's namespace, in place of `text`. @type {(dataset: Name, text?: string) => HTMLElement} */
+export const where = ({ namespace, name }, text = "") => h("i.where", { "data-of": name, "data-in": namespace }, text);
+
+/** Show the namespaces of the tables that share a name. @param {HTMLElement} view */
+export function tellApart(view) {
+  const places = [.../** @type {NodeListOf<HTMLElement>} */ (view.querySelectorAll(".where"))];
+  for (const same of Map.groupBy(places, ({ dataset }) => dataset.of).values()) {
+    if (same.every(({ dataset }) => dataset.in === same[0].dataset.in)) continue;
+    for (const place of same) place.textContent = place.dataset.in?.replace(/^\w+:\/\//, "") ?? "";
+  }
+}
+
 /** @param {ColumnName} dataset */
-export const datasetLink = (dataset) =>
-  h("a", { href: toDataset(dataset), title: dataset.namespace }, dataset.name, dataset.column && `.${dataset.column}`);
+export const datasetLink = (dataset) => [
+  h("a", { href: toDataset(dataset), title: dataset.namespace }, dataset.name, dataset.column && `.${dataset.column}`),
+  where(dataset),
+];
+
+/** @type {(name: string, text?: string, tone?: string) => HTMLElement} */
+export const tagLink = (name, text = name, tone = "") => h(`a.badge.tag.${tone}`, { href: toTag({ name }) }, text);
 
 /** @param {Name} job */
 export const jobLink = (job) => h("a", { href: toJob(job), title: job.namespace }, job.name);
@@ -58,7 +75,25 @@ export const row = (left, ...right) => h("div.row", h("span.grow", left), right)
 export const datasetRow = (dataset) => row(datasetLink(dataset));
 
 /** It may scroll, so the keyboard must reach it. @type {(kind: string, text: string) => HTMLElement} */
-export const block = (kind, text) => h(`pre.${kind}`, { tabindex: 0 }, text);
+export const block = (kind, text) => h(`pre.${kind}`, { tabindex: 0 }, withHiddenMarked(text));
+
+/** @param {string} text */
+const withHiddenMarked = (text) =>
+  text.split(/(\*\*\*)/).map((part, at) => (at % 2 ? h("mark", { title: "A hidden value" }, part) : part));
+
+/** A run's reason for failing, which unfolds to all of its error. @param {Run} run */
+export function errorOf({ error = "", reason }) {
+  const lines = (error ?? "").trim().split("\n");
+  const first = h("code.error", withHiddenMarked(reason || lines[0]));
+  if (lines.join("\n") === first.textContent) return lines[0] && h("p.reason", first);
+  const summary = h(
+    "summary",
+    first,
+    " ",
+    h("span.dim", `All ${lines.length > 1 ? `${lines.length} lines` : "of it"}`),
+  );
+  return h("details.reason", summary, block("error", error));
+}
 
 /** @type {(kind: Content, title: string, ...more: Content[]) => HTMLElement} */
 export const heading = (kind, title, ...more) => h("div.heading", h("div.kind", kind), h("h1", title), more);
@@ -92,7 +127,8 @@ export function change({ kind, column, before, after, to, muted }) {
 }
 
 /** @param {Run} run */
-export function runRow({ job, run_id, state, started_at, ended_at, error, log_url, wrote, rows }) {
+export function runRow(run) {
+  const { job, run_id, state, started_at, ended_at, log_url, wrote, rows } = run;
   const seconds = started_at && ended_at && (millis(ended_at) - millis(started_at)) / 1000;
   const took = seconds && (seconds < 120 ? `${seconds.toFixed(1)} s` : `${Math.round(seconds / 60)} min`);
   const written = wrote && state === "COMPLETE" && `wrote ${rows == null ? "it" : count(rows, "row")}`;
@@ -102,7 +138,7 @@ export function runRow({ job, run_id, state, started_at, ended_at, error, log_ur
     { title: `Run ${run_id}` },
     row([dot(state), jobLink(job)]),
     row([h("span.dim", facts), " ", outsideLink(log_url, "log")], when(ended_at ?? started_at)),
-    error && block("error", error),
+    errorOf(run),
   );
 }
 
@@ -138,12 +174,14 @@ export function incidentRow({ id, status, severity, muted, title, owners, opened
 
 /** @param {Match} found */
 export function matchRow(found) {
-  const href = (found.kind === "job" ? toJob : toDataset)(found);
-  const where = found.column ? found.name : found.namespace;
+  const href = ({ job: toJob, tag: toTag }[found.kind] ?? toDataset)(found);
+  const within = [found.column && found.name, found.namespace].filter(Boolean).join(" · ");
+  const gone = found.gone && badge({ job: "retired", column: "removed" }[found.kind] ?? "dropped", "warning");
   return h(
     "a.entry",
     { href },
     badge(found.kind),
-    h("span.grow", h("b", found.column ?? found.name), h("span.dim", where)),
+    h("span.grow", h("b", found.column ?? found.name), h("span.dim", within)),
+    gone,
   );
 }

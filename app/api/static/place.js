@@ -13,10 +13,20 @@ export function here() {
 /** @type {(path: string, query: Asked) => string} */
 export const address = (path, query) => `#/${path}?${queryOf(query)}`.replace(/\?$/, "");
 
-/** This view, with some of its state changed. @param {Asked} changes */
-export function changed(changes) {
+/** These choose what a panel lists, so its lists start afresh when one of them changes. */
+const CHOICES = ["tab", "column", "drop", "check"];
+
+/**
+ * This view, with some of its state changed. `within` names a list that stays as it is, since the link is in it.
+ * @type {(changes: Asked, within?: string) => string}
+ */
+export function changed(changes, within) {
   const { view, id, query, flip, more } = here();
-  return address(id ? `${view}/${id}` : view, { ...query, flip, more, ...changes });
+  const isNewChoice = CHOICES.some((name) => name in changes);
+  const kept = Object.entries(query).filter(
+    ([name]) => !(isNewChoice && /^(from\.|find\.|owner$)/.test(name)) || name.endsWith(`.${within}`),
+  );
+  return address(id ? `${view}/${id}` : view, { ...Object.fromEntries(kept), flip, more, ...changes });
 }
 
 /** Change the view's state without a step in the history, and with its lists back at their start. @param {Asked} changes */
@@ -30,15 +40,26 @@ export function narrow(changes) {
   dispatchEvent(new HashChangeEvent("hashchange"));
 }
 
+/** A view that follows the clock, or leads to one that does. @type {(path: string, query: Asked) => string} */
+const atThisTime = (path, query) => address(path, { ...query, at: here().query.at });
+
 /** @param {ColumnName} dataset */
-export const toDataset = ({ namespace, name, column }) =>
-  address("dataset", { namespace, name, column, at: here().query.at });
+export const toDataset = ({ namespace, name, column }) => atThisTime("dataset", { namespace, name, column });
 
 /** @param {Name} job */
-export const toJob = ({ namespace, name }) => address("job", { namespace, name, at: here().query.at });
+export const toJob = ({ namespace, name }) => atThisTime("job", { namespace, name });
+
+/** @param {string} q */
+export const toSearch = (q) => atThisTime("search", { q });
+
+/** @param {{name: string}} tag */
+export const toTag = ({ name }) => address("tag", { name });
+
+/** A view that can be narrowed to one owner. @type {(view: string, id: string) => string} */
+const forThisOwner = (view, id) => address(`${view}/${encodeURIComponent(id)}`, { owner: here().query.owner });
 
 /** @param {string} id */
-export const toAlert = (id) => `#/alerts/${encodeURIComponent(id)}`;
+export const toAlert = (id) => forThisOwner("alerts", id);
 
 /** @param {string} id */
-export const toIncident = (id) => `#/incidents/${encodeURIComponent(id)}`;
+export const toIncident = (id) => forThisOwner("incidents", id);

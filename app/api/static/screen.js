@@ -3,8 +3,9 @@
 import { forget } from "./api.js";
 import { byId, fill, h } from "./dom.js";
 import { version, warn } from "./live.js";
+import { tellApart } from "./parts.js";
 import { here } from "./place.js";
-import { positionIn } from "./position.js";
+import { positionIn, replaceAround, showWanted } from "./position.js";
 import { showAges } from "./time.js";
 
 const main = byId("view");
@@ -65,6 +66,7 @@ export const acted = () => dispatchEvent(new Event("acted"));
 /** @param {View} view @param {boolean} byReader */
 function draw({ title, content, shown }, byReader) {
   const fresh = h("div", content);
+  tellApart(fresh);
   const html = fresh.innerHTML;
   if (!byReader && html === drawn.html) return;
   if (!history.state) history.replaceState(Math.random(), "");
@@ -72,9 +74,10 @@ function draw({ title, content, shown }, byReader) {
   const present = positionIn(main);
   positions.set(drawn.entry, present);
   const restore = positions.get(history.state) ?? (subject === drawn.subject && present);
+  if (subject === drawn.subject) replaceAround(main, fresh);
+  else fill(main, [...fresh.childNodes]);
   drawn = { ...drawn, entry: history.state, subject, html };
   document.title = title ? `${title} · wakeline` : "wakeline";
-  fill(main, [...fresh.childNodes]);
   showAges();
   shown?.();
   if (restore) restore();
@@ -82,4 +85,5 @@ function draw({ title, content, shown }, byReader) {
     main.scrollTop = 0;
     if (document.activeElement === document.body) main.focus({ preventScroll: true });
   }
+  if (byReader) showWanted(main);
 }

@@ -4,7 +4,7 @@ import { ask } from "./api.js";
 import { byId, fill, h } from "./dom.js";
 import { totalOf } from "./list.js";
 import { matchRow } from "./parts.js";
-import { address } from "./place.js";
+import { toSearch } from "./place.js";
 
 const PAUSE_MS = 120;
 const SUGGESTED = 8;
@@ -13,7 +13,7 @@ export const NO_MATCH = "No name holds all of these words.";
 const input = /** @type {HTMLInputElement} */ (byId("search"));
 const list = byId("matches");
 const options = () => [...list.querySelectorAll("a")];
-const allMatches = () => address("search", { q: input.value });
+const allMatches = () => toSearch(input.value);
 
 /** @param {boolean} isOpen */
 function open(isOpen) {

@@ -25,6 +25,9 @@ type Run = {
   started_at?: Time;
   ended_at?: Time;
   error?: string;
+  reason?: string;
+  /** It has succeeded since an alert. */
+  mended?: boolean;
   log_url?: string;
   wrote?: boolean;
   rows?: number;
@@ -64,13 +67,16 @@ type IncidentHead = {
   opened_at: Time;
 };
 type Incident = IncidentHead & { resolved_at?: Time; actions: { kind: string; at: Time; note: string; by: string }[] };
-type Mute = Name & { column: string; kind: string; until?: Time; from_settings: boolean };
-type Match = ColumnName & { kind: string };
+type Mute = Name &
+  Record<"subject" | "column" | "kind" | "reason" | "by", string> & { until?: Time; from_settings: boolean };
+type Match = ColumnName & { kind: string; gone?: boolean };
 
 /** What a dataset's panel and a job's both have. `ends` are those of its latest runs. */
 type Subject = Name & { owners?: string[]; tags?: string[]; description?: string; first_seen?: number; ends: number[] };
 type Column = { name: string; type?: string; dropped?: boolean; tags: Tag[] };
 type Tag = { tag: string; inherited_from?: ColumnName };
+type TaggedColumn = Name & { column: string; sources: string[]; path: ColumnName[]; steps: number };
+type Result = { status: string; at: Time; job: Name };
 type Check = { name: string; column?: string; statuses: string[]; results: number; at: Time; job: Name };
 type Dataset = Subject & {
   storage?: string;
@@ -101,24 +107,34 @@ type Commit = Record<`rows_${string}`, number> & {
 };
 type Cause = { kind: string; dataset: Name; at: Time; summary: string; evidence: string };
 type Due = [expected: Time, late: Time];
-type Update = { at: Time; rows: number | null; faults: string[]; due?: Due; band?: [low: number, high: number] };
+type Update = {
+  at: Time;
+  version: number | null;
+  job?: Name;
+  rows: number | null;
+  faults: string[];
+  due?: Due;
+  band?: [low: number, high: number];
+};
 
 /** A part of a list. With `at_least`, counting stopped at `total`. */
 type Part<T> = { name: string; offset: number; size: number; total: number; at_least?: boolean; items: T[] };
 
 /** In a `series` of dated files, `dataset` is the newest, which stands for `file`. */
-type Hop = { dataset?: Name; job?: Name; state?: string; alias?: boolean; series?: string; file?: Name };
+type Hop = { dataset?: Name; job?: Name; state?: string; series?: string; file?: Name };
 type Neighbour = Hop & { key: string };
 type SideState = { handle: string; open: boolean; all: Neighbour[]; hidden: number };
 type DatasetNode = Neighbour & {
   dataset: Name;
+  names: Name[];
+  muted: boolean;
   unasked: Side[];
   hops: Record<Side, Hop[]>;
   sides: Partial<Record<Side, SideState>>;
 };
 type FoldedNode = { key: string; of: string; drawn: number; total: number };
 type SceneNode = DatasetNode | Neighbour | FoldedNode;
-type SceneEdge = { from: string; to: string; alias?: boolean };
+type SceneEdge = { from: string; to: string };
 type Scene = { nodes: SceneNode[]; edges: SceneEdge[]; pinned: { drawn: number; total: number } };
 type Trail = { datasets: Name[]; possibly: Name[]; links: [ColumnName, ColumnName][]; truncated: boolean };
 /** `columns` are listed on a card, and those in `lit` stand out. */

@@ -3,7 +3,7 @@
 import httpx
 import pytest
 
-from tests.app.api.serving import TOKEN
+from tests.app.api.serving import SENDER, TOKEN, VIEWER
 from tests.pipeline import running_pipeline
 from wakeline.common import topics
 from wakeline.common.producer import ConfirmedProducer
@@ -20,7 +20,14 @@ def story():
 @pytest.fixture(scope="package")
 def pipeline(tmp_path_factory, kafka_server, neo4j_server):
     home = tmp_path_factory.mktemp("api")
-    with running_pipeline(home, kafka_server, neo4j_server, {"WAKELINE_HTTP__TOKEN": TOKEN}) as running:
+    settings = f"""
+        [http]
+        tokens = [
+            {{ name = "viewer", token = "{VIEWER}", scopes = ["read"] }},
+            {{ name = "sender", token = "{SENDER}", scopes = ["send"] }},
+        ]
+    """
+    with running_pipeline(home, kafka_server, neo4j_server, {"WAKELINE_HTTP__TOKEN": TOKEN}, settings) as running:
         yield running
 
 

@@ -9,6 +9,7 @@ from wakeline.common.ready import READY_FILE
 from wakeline.local_state import free_port
 
 TOKEN = "a-token-for-tests"
+VIEWER, SENDER = "a-token-that-only-reads", "a-token-that-only-sends"
 
 
 @contextmanager

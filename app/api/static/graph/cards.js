@@ -1,7 +1,7 @@
 // The boxes of the graph. Their sizes are worked out here, so that layout needs no measuring.
 
 import { h } from "../dom.js";
-import { dot, keyOf, number, platform, split } from "../parts.js";
+import { badge, dot, keyOf, number, platform, split, where } from "../parts.js";
 import { changed, here, toDataset, toJob } from "../place.js";
 
 export const HEAD = 50;
@@ -52,11 +52,11 @@ function datasetCard(node, { tone = "", columns = [], lit = new Set() }) {
     { "data-name": dataset.name },
     h(
       "a.head",
-      { href: toDataset(dataset), title: `${dataset.name}\n${dataset.namespace}` },
+      { href: toDataset(dataset), title: node.names.map(({ namespace, name }) => `${name} (${namespace})`).join("\n") },
       h("b", h("span", last.slice(0, -ENDING)), last.slice(-ENDING)),
-      h("span", h("i", platform(dataset)), tail(prefix)),
+      h("span", where(dataset, platform(dataset)), tail(prefix), node.muted && badge("muted")),
     ),
-    rows.map((column) => columnRow(dataset, column, lit.has(column))),
+    rows.map((column) => columnRow(node, column, lit.has(column))),
     isCut && h("a.column.dim", { href: toDataset(dataset) }, `${rows.length} of ${number(all.length)} columns`),
     writers.length > 0 && footer(dataset, writers),
     Object.entries(node.sides).map(([side, state]) => handle(node, side, state)),
@@ -71,10 +71,10 @@ const tail = (text) => h("span.tail", h("bdi", text));
 /** The last words of a dbt job's name are the same for every model, so they give way first. @param {Name} job */
 const jobName = ({ name }) => tail(name.replace(/(\.build)?\.run$/, ""));
 
-/** @type {(dataset: Name, column: string, isLit: boolean) => HTMLElement} */
-function columnRow(dataset, column, isLit) {
+/** @type {(node: DatasetNode, column: string, isLit: boolean) => HTMLElement} */
+function columnRow({ dataset, names }, column, isLit) {
   const { view, query } = here();
-  const isChosen = view === "dataset" && query.column === column && query.name === dataset.name;
+  const isChosen = view === "dataset" && query.column === column && names.some(({ name }) => name === query.name);
   const href = isChosen ? changed({ column: null }) : toDataset({ ...dataset, column });
   return h(
     `a.column.${isLit ? "lit" : ""}`,

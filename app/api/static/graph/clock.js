@@ -3,16 +3,26 @@
 import { ask } from "../api.js";
 import { h } from "../dom.js";
 import { changed, here } from "../place.js";
+import { hasRemark, remark, say } from "../remarks.js";
 import { millis, utc } from "../time.js";
 
 /** The time that the links on the screen carry. @type {string | undefined} */
 let drawnAt;
+let mistyped = "";
 
-/** Have the server read a time such as `3d`, and put what it means in the address, so that all parts get the same. */
+/**
+ * Have the server read a time such as `3d`, and put what it means in the address, so that all parts get the same.
+ * What is no time leaves the clock as it was.
+ */
 export async function settleTime() {
   const { at } = here().query;
   if (!at || (/^\d{4}-\d\d-\d\dT[\d:.]+Z$/.test(at) && millis(at))) return;
-  const settled = await ask("page/time", { at });
+  const settled = await ask("page/time", { at }).catch((refusal) => {
+    if (refusal.status !== 400) throw refusal;
+    mistyped = at;
+    say("at", "That is not a time. Try 2026-12-20 18:00, or 3d for three days ago.");
+    return drawnAt;
+  });
   if (here().query.at === at) history.replaceState(history.state, "", changed({ at: settled }));
 }
 
@@ -30,20 +40,25 @@ export function keepTypedTime() {
   });
 }
 
+/** While it has the focus it outlives the drawing that made it. */
+const fieldOnScreen = () => /** @type {HTMLInputElement} */ (document.querySelector(".clock [name=at]"));
+
+/** @param {string | undefined} time */
+function go(time) {
+  const field = fieldOnScreen();
+  field.defaultValue = field.value; // it is no longer something typed that a redraw must keep
+  location.hash = changed({ at: time });
+}
+
 /** @param {number[]} ends */
 export function clock(ends) {
   const { at } = here().query;
   drawnAt = at;
   // Rounded up, since the ends have lost their microseconds.
   const stops = [...new Set(ends)].sort((a, b) => a - b).map((end) => new Date(end + 1).toISOString());
-  /** @param {string | undefined} time */
-  const go = (time) => {
-    field.defaultValue = field.value; // it is no longer something typed that a redraw must keep
-    location.hash = changed({ at: time });
-  };
   const field = h("input", {
     name: "at",
-    value: at && utc(at),
+    value: hasRemark("at") ? mistyped : at && utc(at),
     placeholder: "Now, or type 3d or a date",
     "aria-label": "Time, in UTC",
   });
@@ -61,9 +76,16 @@ export function clock(ends) {
     : stops.length;
   const slider = h("input", { type: "range", max: stops.length, value, "aria-label": "Step through the runs" });
   slider.oninput = () => {
-    field.value = stops[slider.valueAsNumber] ? utc(stops[slider.valueAsNumber]) : "";
+    fieldOnScreen().value = stops[slider.valueAsNumber] ? utc(stops[slider.valueAsNumber]) : "";
   };
   slider.onchange = () => go(stops[slider.valueAsNumber]);
   const back = at && h("button.plain.now", { onclick: () => go(undefined) }, "Back to now");
-  return h(`div.clock.float.${at ? "past" : ""}`, stops.length > 0 && slider, field, h("span.dim", "UTC"), back);
+  const control = h(
+    `div.clock.float.${at ? "past" : ""}`,
+    stops.length > 0 && slider,
+    field,
+    h("span.dim", "UTC"),
+    back,
+  );
+  return h("div.timing", remark("at"), control);
 }

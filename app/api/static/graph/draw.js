@@ -7,8 +7,19 @@ import { Graph, layout } from "../vendor/dagre.js";
 import { cardOf, HEAD, ROW } from "./cards.js";
 import { MORE_PINNED } from "./scene.js";
 import { viewport } from "./viewport.js";
+import { wrap } from "./wrap.js";
 
 const ARROW = 8;
+const TONES = ["root", "hit.origin", "hit", "maybe", "", "faded"];
+
+/** A table has a key for each of its names. @param {SceneNode} node */
+const keysOf = (node) => ("names" in node ? node.names.map(keyOf) : [node.key]);
+
+/** @type {(looks: Look[]) => Look} */
+const strongest = (looks) => ({
+  ...looks.toSorted((a, b) => TONES.indexOf(a.tone ?? "") - TONES.indexOf(b.tone ?? ""))[0],
+  lit: new Set(looks.flatMap(({ lit = [] }) => [...lit])),
+});
 
 /**
  * The camera stays where it is for as long as the `subject` is the same.
@@ -19,11 +30,13 @@ export function drawStage(scene, { subject, lookOf, links = [], tone = "", capti
   /** @type {Graph<Card>} */
   const graph = new Graph();
   graph.setGraph({ rankdir: "LR", nodesep: 18, ranksep: 60, edgesep: 12 });
-  for (const node of scene.nodes) graph.setNode(node.key, cardOf(node, lookOf(node.key)));
+  for (const node of scene.nodes) graph.setNode(node.key, cardOf(node, strongest(keysOf(node).map(lookOf))));
   for (const { from, to } of scene.edges.toReversed()) graph.setEdge(from, to, {}); // dagre stacks them bottom up
   layout(graph);
 
-  const cards = new Map(scene.nodes.map(({ key }) => [key, graph.node(key)]));
+  const { size, placed, between } = wrap(graph.graph());
+  const cards = new Map(scene.nodes.map(({ key }) => [key, placed(graph.node(key))]));
+  const drawnAs = new Map(scene.nodes.flatMap((node) => keysOf(node).map((key) => [key, node.key])));
   for (const { element, x, y, width, height } of cards.values()) {
     const box = { left: x - width / 2, top: y - height / 2, width, height };
     for (const [property, pixels] of Object.entries(box)) element.style.setProperty(property, `${pixels}px`);
@@ -31,23 +44,29 @@ export function drawStage(scene, { subject, lookOf, links = [], tone = "", capti
   /** @type {(kind: string, from: string, to: string, fromColumn?: string, toColumn?: string) => Content} */
   const line = (kind, from, to, fromColumn, toColumn) => {
     const [start, end] = [cards.get(from), cards.get(to)];
-    if (!start || !end) return null;
-    const way = end.x < start.x ? -1 : 1; // the edge that closes a cycle runs from right to left
-    const points = [port(start, way, fromColumn), ...bends(graph.edge(from, to)?.points, (way * start.width) / 2)];
-    return h(`path.${kind}.${way < 0 ? "back" : ""}`, { d: curve([...points, port(end, -way, toColumn)], way) });
+    if (!start || !end || start === end) return null;
+    const way = graph.node(to).x < graph.node(from).x ? -1 : 1; // the edge that closes a cycle runs from right to left
+    const [first, last] = [port(start, way, fromColumn), port(end, -way, toColumn)];
+    const d =
+      start.row === end.row
+        ? curve([first, ...bends(graph.edge(from, to)?.points.map(placed), (way * start.width) / 2), last], way)
+        : `M${first.x},${first.y}h${20 * way}V${between(start.row, way)}H${last.x - 30 * way}V${last.y}h${22 * way}`;
+    return h(`path.${kind}.${way < 0 ? "back" : ""}`, { d: d + arrowhead(way) });
   };
+  /** @param {Name} dataset */
+  const cardKey = (dataset) => drawnAs.get(keyOf(dataset)) ?? "";
   const lines = h(
     "svg",
     { "aria-hidden": true },
-    scene.edges.map(({ from, to, alias }) => line(alias ? "edge.alias" : "edge", from, to)),
-    links.map(([source, target]) => line("link", keyOf(source), keyOf(target), source.column, target.column)),
+    scene.edges.map(({ from, to }) => line("edge", from, to)),
+    links.map(([source, target]) => line("link", cardKey(source), cardKey(target), source.column, target.column)),
   );
   const world = h(
     `div.world.${tone}`,
     lines,
     [...cards.values()].map(({ element }) => element),
   );
-  const { element, buttons, shown } = viewport(world, graph.graph(), cards, subject);
+  const { element, buttons, shown } = viewport(world, size, cards, subject);
   const cut = cutOf(scene);
   const bar = (caption || cut) && h(`div.caption.float.${tone}`, caption, cut);
   return { stage: h("div.stage", bar, h("div.controls", clock, buttons), element), shown };
@@ -86,6 +105,8 @@ function curve([first, ...rest], way) {
     const pull = way * Math.min(Math.abs(point.x - before.x) / 2, 90);
     return `C${before.x + pull},${before.y} ${point.x - pull},${point.y} ${point.x},${point.y}`;
   });
-  const head = `h${way * (ARROW - 1)}m${-5 * way},-3.5l${5 * way},3.5l${-5 * way},3.5`;
-  return `M${first.x},${first.y}${steps.join("")}${head}`;
+  return `M${first.x},${first.y}${steps.join("")}`;
 }
+
+/** @param {number} way */
+const arrowhead = (way) => `h${way * (ARROW - 1)}m${-5 * way},-3.5l${5 * way},3.5l${-5 * way},3.5`;

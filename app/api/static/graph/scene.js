@@ -31,8 +31,8 @@ const clicksOn = (handle) => here().more.filter((one) => one === handle).length;
  */
 export function neighboursOf(node, side) {
   const found = new Map();
-  for (const { dataset, job, alias, series, state } of node.hops[side]) {
-    if (dataset) found.set(keyOf(dataset), { dataset, alias, series });
+  for (const { dataset, job, series, state } of node.hops[side]) {
+    if (dataset) found.set(keyOf(dataset), { dataset, series });
     else if (job && side === "down") found.set(jobKey(job), { job, state });
   }
   return [...found]
@@ -58,15 +58,18 @@ export async function sceneOf(pinned, time, unasked = SIDES) {
     const hops = named.length
       ? await recall("page/neighbours", time, { datasets: named.map((node) => node.dataset) })
       : [];
-    const added = named.map((node, index) => ({ ...node, hops: hops[index], sides: {} }));
+    const added = named.map((node, index) => {
+      const { names, muted, ...sides } = hops[index];
+      return { ...node, names, muted, hops: sides, sides: {} };
+    });
     for (const node of [...fresh, ...added]) nodes.set(node.key, node);
     tables.push(...added);
     return /** @type {DatasetNode[]} */ (added);
   }
 
   const most = PINNED * (1 + clicksOn(MORE_PINNED));
-  const roots = (await rootsOf(pinned, most, time)).map((root) => ({ ...root, unasked }));
-  let frontier = await add(roots.slice(0, most));
+  const { roots, asked } = await rootsOf(pinned, most, time);
+  let frontier = await add(roots.slice(0, asked).map((root) => ({ ...root, unasked })));
   let room = UNASKED - roots.length;
   for (let level = 0; frontier.length; level++) {
     const next = [];
@@ -91,20 +94,24 @@ export async function sceneOf(pinned, time, unasked = SIDES) {
 }
 
 /**
- * The distinct datasets. Dated files that neighbour one of the first `most` become one, unless it is the very first.
- * @type {(pinned: Name[], most: number, time: Asked) => Promise<Neighbour[]>}
+ * The distinct tables, of which the first `most` datasets make `asked`. Dated files that neighbour one of those become
+ * one, unless it is the very first.
+ * @type {(pinned: Name[], most: number, time: Asked) => Promise<{roots: Neighbour[], asked: number}>}
  */
 async function rootsOf(pinned, most, time) {
   const distinct = [...new Map(pinned.map((dataset) => [keyOf(dataset), nameOf(dataset)])).values()];
-  /** @type {Record<Side, Hop[]>[]} */
+  /** @type {(Record<Side, Hop[]> & {names: Name[]})[]} */
   const sides = await recall("page/neighbours", time, { datasets: distinct.slice(0, most) });
   const hops = sides.flatMap(({ up, down }) => [...up, ...down]);
   const files = new Map(hops.flatMap((hop) => (hop.file ? [[keyOf(hop.file), hop]] : [])));
-  const roots = distinct.map((own, at) => {
+  const shown = new Map(sides.flatMap(({ names }) => names.map((name) => [keyOf(name), names[0]])));
+  const roots = distinct.map((name, at) => {
+    const own = shown.get(keyOf(name)) ?? name;
     const { dataset = own, series } = (at > 0 && files.get(keyOf(own))) || {};
     return { key: keyOf(dataset), dataset, series };
   });
-  return [...new Map(roots.map((root) => [root.key, root])).values()];
+  const asked = new Set(roots.slice(0, most).map(({ key }) => key)).size;
+  return { roots: [...new Map(roots.map((root) => [root.key, root])).values()], asked };
 }
 
 /**
@@ -117,16 +124,16 @@ function join(tables, nodes) {
   const edges = new Map();
   for (const node of tables) {
     for (const [side, state] of Object.entries(node.sides)) {
-      /** @type {{key: string, alias?: boolean}[]} */
+      /** @type {{key: string}[]} */
       const drawn = state.all.filter(({ key }) => nodes.has(key));
       state.hidden = state.all.length - drawn.length;
       if (state.open && state.hidden) {
         nodes.set(state.handle, { key: state.handle, of: node.key, drawn: drawn.length, total: state.all.length });
         drawn.push({ key: state.handle });
       }
-      for (const { key, alias } of drawn) {
+      for (const { key } of drawn) {
         const [from, to] = side === "up" ? [key, node.key] : [node.key, key];
-        if (!(alias && edges.has(to + from))) edges.set(from + to, { from, to, alias });
+        edges.set(from + to, { from, to });
       }
     }
   }

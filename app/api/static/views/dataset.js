@@ -6,8 +6,9 @@ import { clock } from "../graph/clock.js";
 import { drawStage, legend } from "../graph/draw.js";
 import { SIDES, sceneOf } from "../graph/scene.js";
 import { trailOf } from "../graph/trail.js";
-import { badge, count, heading, keyOf, notKnownYet, owners, split, today } from "../parts.js";
+import { badge, count, heading, keyOf, notKnownYet, owners, split, tagLink, today } from "../parts.js";
 import { changed } from "../place.js";
+import { mutesInHeading, mutesOf } from "./mutes.js";
 import { withFound } from "./notices.js";
 import { tabsOf } from "./tabs.js";
 
@@ -17,8 +18,12 @@ export const datasetView = ({ query }) => withFound("Dataset", query, (name) => 
 /** @type {(name: Name, query: Query) => Promise<View>} */
 async function viewOf(name, query) {
   const { at, column: asked } = query;
-  /** @type {Dataset} */
-  const dataset = await recall("page/dataset", { ...name, at });
+  /** @type {[Dataset, Mute[], string[]]} */
+  const [dataset, mutes, possibleTags] = await Promise.all([
+    recall("page/dataset", { ...name, at }),
+    mutesOf("dataset", name),
+    recall("page/possible-tags", name),
+  ]);
   const names = dataset.columns.map((one) => one.name);
   const column = names.find((one) => one === asked) ?? names.find((one) => one.toLowerCase() === asked?.toLowerCase());
   const trail = await trailOf(name, column ? [column] : [], at, SIDES);
@@ -45,7 +50,8 @@ async function viewOf(name, query) {
     clock: clock(dataset.ends),
   });
   const tabs = await tabsOf({ name, dataset, column, trail, node: scene.first, at });
-  return { title: split(name.name)[1], content: [h("div.panel", headingOf(dataset), tabs), stage], shown };
+  const top = headingOf(dataset, scene.first.names, mutes, possibleTags);
+  return { title: split(name.name)[1], content: [h("div.panel", top, tabs), stage], shown };
 }
 
 /** @type {(column: string, trail: Trail) => Content} */
@@ -62,24 +68,30 @@ function captionOf(column, { datasets, possibly, links, truncated }) {
   ];
 }
 
-/** @param {Dataset} dataset */
-function headingOf(dataset) {
+/** @type {(label: string, tags: string[], tone?: string) => Content} */
+const tagLine = (label, tags, tone) =>
+  tags.length > 0 &&
+  h(
+    "p.badges",
+    h("span.dim", label),
+    tags.map((tag) => tagLink(tag, tag, tone)),
+    today(),
+  );
+
+/** @type {(dataset: Dataset, names: Name[], mutes: Mute[], possibleTags: string[]) => HTMLElement} */
+function headingOf(dataset, names, mutes, possibleTags) {
   const { namespace, name, storage, dropped, tags, description } = dataset;
   const [prefix, last] = split(name);
   return heading(
     ["Dataset", storage && badge(storage), dropped && [badge("dropped", "breaking"), today()]],
     last,
     h("p.mono", namespace, prefix && [h("br"), name]),
+    names.map((other) => keyOf(other) !== keyOf(dataset) && h("p.mono", `Also ${other.name} (${other.namespace})`)),
     notKnownYet(dataset),
     description && h("p", description),
     owners(dataset.owners?.length ? dataset.owners : dataset.writer_owners),
-    tags?.length
-      ? h(
-          "p.badges",
-          h("span.dim", "Tags"),
-          tags.map((tag) => badge(tag)),
-          today(),
-        )
-      : null,
+    tagLine("Tags", tags ?? []),
+    tagLine("It may hold data tagged", possibleTags, "inherited"),
+    mutesInHeading(mutes),
   );
 }

@@ -9,7 +9,9 @@ import { NO_MATCH } from "../search.js";
 import { notice } from "./notices.js";
 
 const KINDS = ["schema_drift", "failure", "freshness", "volume", "quality", "integrity"];
-const STATUSES = ["open", "acknowledged", "resolved"];
+/** While a year is being typed it is 2, 20 and 202. Those are out of range, so they filter nothing. */
+const DATE = { type: "date", min: "1970-01-01", max: "9999-12-31" };
+const STATUSES = ["unresolved", "open", "acknowledged", "resolved"];
 
 /** @type {(place: Place) => Promise<View>} */
 export async function homeView({ query }) {
@@ -25,7 +27,7 @@ export async function homeView({ query }) {
   const figures = ["datasets", "columns", "jobs", "runs"].map((noun) =>
     h("div", h("b", number(overview[noun])), h("span.dim", noun)),
   );
-  const status = filterChoice("status", "Status", STATUSES);
+  const status = filterChoice("status", "Status", STATUSES, (one) => one.replace(/^un/, "not "));
   const empty = Object.values(wanted).some(Boolean) ? "No incident fits these filters." : "No incidents so far.";
   const content = h(
     "div.sheet.halves",
@@ -100,6 +102,6 @@ const filters = (owners, first) =>
     filterChoice("owner", "Owner", owners),
     filterChoice("kind", "Kind", KINDS, words),
     filterField("dataset", { placeholder: "Dataset", "aria-label": "Dataset" }),
-    h("label", "From", filterField("since", { type: "date" })),
-    h("label", "To", filterField("until", { type: "date" })),
+    h("label", "From", filterField("since", DATE)),
+    h("label", "To", filterField("until", DATE)),
   );

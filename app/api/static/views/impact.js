@@ -2,7 +2,7 @@
 
 import { h } from "../dom.js";
 import { filterChoice, listOf } from "../list.js";
-import { badge, block, datasetRow, dot, jobLink, keyOf, nothing, outsideLink, ownerBadges, row } from "../parts.js";
+import { badge, datasetRow, dot, errorOf, jobLink, keyOf, nothing, outsideLink, ownerBadges, row } from "../parts.js";
 import { here } from "../place.js";
 import { when } from "../time.js";
 
@@ -23,7 +23,8 @@ export function impactLists(impact, runs = [], afterJobs = null) {
   const owners = [...new Set(impact.jobs.flatMap((job) => job.owners))].sort();
   const jobs = [...EFFECTS.keys()]
     .flatMap((effect) => impact.jobs.filter((job) => job.effect === effect))
-    .filter((job) => !owner || job.owners.includes(owner));
+    .filter((job) => !owner || job.owners.includes(owner))
+    .toSorted((a, b) => Number(Boolean(latest.get(keyOf(a))?.mended)) - Number(Boolean(latest.get(keyOf(b))?.mended)));
   /** @param {ColumnName} one */
   const textOf = ({ name, column = "" }) => `${name}.${column}`;
   /** @param {Impact["exposures"][number]} exposure */
@@ -62,13 +63,17 @@ function jobItem(job, run) {
   return h(
     "div.item",
     row([jobLink(job), " ", outsideLink(job.source_url, "source")]),
-    h("div.badges", badge(effect, tone), job.owners.length ? ownerBadges(job.owners) : badge("no known owner")),
-    job.reason && h("div.dim", job.reason),
+    h(
+      "div.badges",
+      run?.mended ? badge("has succeeded since", "good") : badge(effect, tone),
+      job.owners.length ? ownerBadges(job.owners) : badge("no known owner"),
+    ),
+    job.reason && h("div.dim", run?.mended && "At the time, ", job.reason),
     run &&
       row(
         [dot(run.state), h("span.dim", `Last run: ${run.state.toLowerCase()}`), " ", outsideLink(run.log_url, "log")],
         when(run.ended_at ?? run.started_at),
       ),
-    run?.error && block("error", run.error),
+    run && errorOf(run),
   );
 }

@@ -23,6 +23,7 @@ import {
 } from "../parts.js";
 import { toDataset } from "../place.js";
 import { when } from "../time.js";
+import { mutesInHeading, mutesOf } from "./mutes.js";
 import { withFound } from "./notices.js";
 
 /** @param {Place} place */
@@ -36,10 +37,11 @@ const jobRow = (job) => row(jobLink(job));
 
 /** @type {(name: Name, query: Query) => Promise<View>} */
 async function viewOf(name, { at }) {
-  /** @type {[Job, Part<Run>]} */
-  const [job, runs] = await Promise.all([
+  /** @type {[Job, Part<Run>, Mute[]]} */
+  const [job, runs, mutes] = await Promise.all([
     recall("page/job", { ...name, at }),
     fetchPart("runs", "page/runs", { of: "job", ...name, at }, 10),
+    mutesOf("job", name),
   ]);
   const scene = await sceneOf([...job.writes, ...job.reads], { at });
   const own = new Set([jobKey(job), ...job.writes.map(keyOf)]);
@@ -60,6 +62,7 @@ async function viewOf(name, { at }) {
     notKnownYet(job),
     h("p", job.description, " ", outsideLink(job.source_url, "Source")),
     owners(job.owners ?? []),
+    mutesInHeading(mutes),
   );
   const lists = [
     listOf("parents", job.parents, jobRow, { title: ["Part of", today()] }),
@@ -72,9 +75,15 @@ async function viewOf(name, { at }) {
   return { title: job.name, content: [h("div.panel", top, h("div.tab", lists)), stage], shown };
 }
 
+/** @param {string} sql */
+const sqlText = (sql) => [
+  block("sql", sql),
+  sql.includes("***") && h("p.dim", h("mark", "***"), " is a hidden value."),
+];
+
 /** @type {(job: Job, at?: string) => Content} */
 function sqlOf({ sql, understood }, at) {
-  if (!understood) return sql && h("section", h("h2", "SQL", today()), block("sql", sql));
+  if (!understood) return sql && h("section", h("h2", "SQL", today()), sqlText(sql));
   const { text, tables, problems } = understood;
   /** @param {SqlTable} table */
   const draw = ({ dataset, needs, star }) => {
@@ -89,11 +98,6 @@ function sqlOf({ sql, understood }, at) {
   return [
     listOf("tables", tables, draw, { title: "Its SQL reads and needs", empty: "No known table.", size: 10 }),
     listOf("problems", problems, (problem) => h("p.note", problem), { title: "Not understood", size: 5 }),
-    h(
-      "section",
-      h("h2", "SQL"),
-      h("p.dim", "From its run of ", when(understood.at)),
-      block("sql", (!at && sql) || text),
-    ),
+    h("section", h("h2", "SQL"), h("p.dim", "From its run of ", when(understood.at)), sqlText((!at && sql) || text)),
   ];
 }

@@ -1,17 +1,17 @@
 // The views that stand in for another: an error, a name that leads nowhere, and signing in.
 
-import { hasToken, recall, setToken } from "../api.js";
+import { ask, hasToken, recall, setToken } from "../api.js";
 import { h } from "../dom.js";
 import { listOf } from "../list.js";
-import { poll, version } from "../live.js";
+import { poll } from "../live.js";
 import { matchRow } from "../parts.js";
 import { changed } from "../place.js";
+import { hasRemark, remark, say } from "../remarks.js";
 import { acted } from "../screen.js";
 
 /** @type {Record<number, string | undefined>} */
 const TITLES = { 0: "No connection", 403: "Not allowed", 404: "Not found", 503: "The graph can't be reached" };
-/** Whether the token was typed here and has not been accepted since, as against one that the browser remembered. */
-let isUntried = false;
+const CANNOT_READ = "That token isn't allowed to look at lineage. Enter one that is.";
 
 /** @type {(title: string, ...content: Content[]) => View} */
 export const notice = (title, ...content) => ({
@@ -19,9 +19,9 @@ export const notice = (title, ...content) => ({
   content: h("div.notice", { role: "alert" }, h("h1", title), content),
 });
 
-/** @param {{status?: number, message: string}} error */
-export function failure({ status = -1, message }) {
-  if (status === 401) return signIn();
+/** @param {{status?: number, needsSignIn?: boolean, message: string}} error */
+export function failure({ status = -1, needsSignIn, message }) {
+  if (needsSignIn) return signIn(status);
   const next =
     status === 0 || status >= 500
       ? h("p", "The page keeps trying.")
@@ -47,29 +47,41 @@ export async function withFound(label, { namespace, name = "" }, viewOf) {
 /** @param {string | null} token */
 async function changeToken(token) {
   setToken(token);
-  isUntried = token !== null;
+  say("token");
   await poll();
-  isUntried &&= !version;
   acted();
 }
 
 export const signOut = () => changeToken(null);
 
-/** @returns {View} */
-function signIn() {
+/** The browser keeps a token only once the server has taken it. @param {string} token */
+async function tryToken(token) {
+  say("token");
+  try {
+    await ask("page/time", { at: "1d" }, undefined, { token });
+  } catch (error) {
+    const { status, needsSignIn, message } = /** @type {import("../api.js").Refusal} */ (error);
+    return say("token", status === 401 ? "That token is wrong." : needsSignIn ? CANNOT_READ : message);
+  }
+  await changeToken(token);
+}
+
+/** @param {number} status @returns {View} */
+function signIn(status) {
   const input = h("input", { type: "password", required: "", pattern: "[ -~]+", "aria-label": "Token" });
   /** @param {Event} event */
   const onsubmit = (event) => {
     event.preventDefault();
-    changeToken(input.value.trim());
+    tryToken(input.value.trim());
     input.value = "";
   };
-  const refusal = isUntried ? "That token is wrong." : "The server no longer takes the token that this browser had.";
+  if (hasToken() && !hasRemark("token"))
+    say("token", status === 401 ? "The server no longer takes the token that this browser had." : CANNOT_READ);
   const form = h(
     "form.notice",
     { onsubmit },
     h("h1", "Sign in"),
-    hasToken() && h("p", { role: "alert" }, refusal),
+    remark("token"),
     h("p", "Enter one of the server's tokens. This browser will remember it."),
     input,
     h("button.button", "Sign in"),

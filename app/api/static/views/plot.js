@@ -2,13 +2,14 @@
 
 import { h } from "../dom.js";
 import { list } from "../list.js";
-import { badge, count, nothing, number, row } from "../parts.js";
+import { badge, count, jobLink, nothing, number, row } from "../parts.js";
 import { here } from "../place.js";
 import { millis, now, utc, when } from "../time.js";
 
 const WIDTH = 360;
 const [LEFT, RIGHT, TOP, BOTTOM] = [44, 352, 10, 120]; // of the row counts
 const STRIP = 16; // the height of the times' strip, which is below them
+const QUIET = 0.25; // the most of the width that the time since the last update takes
 const MINUTE = 60_000;
 const compact = new Intl.NumberFormat("en", { notation: "compact" });
 
@@ -36,13 +37,18 @@ function whyNoBand(updates) {
 /** @type {(updates: Update[], due: Due | undefined, until: number) => HTMLElement} */
 function plot(updates, due, until) {
   const times = updates.map(({ at }) => millis(at));
-  const [first, last] = [Math.min(...times), Math.max(...times, until)];
-  const most = Math.max(1, ...updates.flatMap(({ rows, band }) => [rows ?? 0, band?.[1] ?? 0]));
+  const [first, latest, last] = [Math.min(...times), Math.max(...times), Math.max(...times, until)];
+  const quiet = (last - latest) / (last - first || 1);
+  const share = 1 - Math.min(quiet, QUIET);
+  const most = roundUp(Math.max(...updates.flatMap(({ rows, band }) => [rows ?? 0, band?.[1] ?? 0])));
   const counted = updates.flatMap(({ rows, ...update }) => (rows === null ? [] : [{ ...update, rows }]));
   const strip = counted.length ? BOTTOM + 14 : TOP;
+  /** @type {(time: Time, from: number, to: number) => number} */
+  const along = (time, from, to) => Math.min(1, Math.max(0, (millis(time) - from) / (to - from || 1)));
   /** @param {Time} time */
   const x = (time) =>
-    LEFT + 6 + (RIGHT - LEFT - 12) * Math.min(1, Math.max(0, (millis(time) - first) / (last - first || 1)));
+    LEFT + 6 + (RIGHT - LEFT - 12) * (share * along(time, first, latest) + (1 - share) * along(time, latest, last));
+  const isSqueezed = quiet > QUIET && latest > first;
   /** @param {number} rows */
   const y = (rows) => BOTTOM - ((BOTTOM - TOP) * rows) / most;
   /** @type {(text: string, x: number, y: number, anchor?: string) => HTMLElement} */
@@ -82,16 +88,29 @@ function plot(updates, due, until) {
       h("rect.overdue", { x: x(due[1]), y: strip, width: x(last) - x(due[1]), height: STRIP }),
     updates.map(({ at, faults }) => h(`path.tick.${tone(faults, "freshness")}`, { d: `M${x(at)},${strip}v${STRIP}` })),
     label(utc(first).slice(0, 16), LEFT, strip + STRIP + 14, "start"),
-    label(utc(last).slice(0, 16), RIGHT, strip + STRIP + 14),
+    isSqueezed
+      ? [
+          h("path.break", { d: `M${x(latest) + 8},${TOP}V${strip + STRIP}` }),
+          label(utc(latest).slice(0, 16), x(latest), strip + STRIP + 14),
+          label("since then", RIGHT, strip + STRIP + 14),
+        ]
+      : label(utc(last).slice(0, 16), RIGHT, strip + STRIP + 14),
   );
 }
 
+/** The top of the axis: a round number of rows, whose half is one too. @param {number} rows */
+function roundUp(rows) {
+  const step = 2 * 10 ** Math.max(0, Math.floor(Math.log10(Math.max(1, rows) / 2)));
+  return step * Math.max(1, Math.ceil(rows / step));
+}
+
 /** @param {Update} update */
-function updateRow({ at, rows, band, faults }) {
+function updateRow({ at, rows, band, faults, version, job }) {
   const marks = faults.map((monitor) => badge(monitor === "volume" ? "odd size" : "late", "breaking"));
   return h(
     "div.item",
     row([rows === null ? h("span.dim", "No count") : count(rows, "row"), " ", marks], when(at)),
+    h("div", version !== null && [badge(`v${version}`), " "], job ? jobLink(job) : h("span.dim", "No known job")),
     band && rows !== null && h("div.dim", `Expected ${number(band[0])} to ${number(band[1])}`),
   );
 }

@@ -2,7 +2,6 @@
 
 import { recall } from "../api.js";
 import { h } from "../dom.js";
-import { neighboursOf } from "../graph/scene.js";
 import { fetchPart, list, listOf } from "../list.js";
 import {
   alertRow,
@@ -19,6 +18,7 @@ import {
   row,
   runRow,
   split,
+  tagLink,
   today,
   words,
 } from "../parts.js";
@@ -39,10 +39,14 @@ const isFailing = ({ statuses }) => statuses[0] === "fail";
 export async function tabsOf(shown) {
   const { tab = "" } = here().query;
   const chosen = TABS.has(tab) ? tab : "columns";
-  const open = await recall("page/incidents", { ...shown.name, status: "open", limit: 1 });
+  const open = await recall("page/incidents", { ...shown.name, status: "unresolved", limit: 1 });
   const troubled = [open.total && !shown.at && "incidents", shown.dataset.checks.some(isFailing) && "quality"];
   const links = [...TABS.keys()].map((tab) => {
-    const attributes = { href: changed({ tab }), "aria-current": tab === chosen, "data-focus": tab };
+    const attributes = {
+      href: changed({ tab, check: null, on: null }),
+      "aria-current": tab === chosen,
+      "data-focus": tab,
+    };
     return h("a", attributes, tab[0].toUpperCase() + tab.slice(1), troubled.includes(tab) && dot("fail"));
   });
   return [h("nav.tabs", { "aria-label": "Tabs" }, links), h("div.tab", await TABS.get(chosen)?.(shown))];
@@ -54,13 +58,16 @@ async function columns({ name, dataset, column: chosen }) {
   /** @param {Column} column */
   const draw = ({ name, type, dropped, tags }) =>
     h(
-      `a.row.${dropped ? "gone" : ""}`,
-      {
-        href: changed({ column: name === chosen ? null : name, flip: null, more: null, drop: null }),
-        "aria-current": name === chosen,
-        "data-focus": `.${name}`,
-      },
-      h("code.grow", name),
+      `div.row.pick.${dropped ? "gone" : ""}`,
+      h(
+        "a.grow",
+        {
+          href: changed({ column: name === chosen ? null : name, flip: null, more: null, drop: null }, "columns"),
+          "aria-current": name === chosen,
+          "data-focus": `.${name}`,
+        },
+        h("code", name),
+      ),
       tags.map(tagBadge),
       failing.has(name) && badge("failing", "breaking"),
       h("span.dim", dropped ? "removed" : type),
@@ -78,15 +85,19 @@ async function columns({ name, dataset, column: chosen }) {
 
 /** @param {Tag} tag */
 function tagBadge({ tag, inherited_from: source }) {
-  return source ? badge(`${tag}, from ${split(source.name)[1]}.${source.column}`, "inherited") : badge(tag);
+  return source ? tagLink(tag, `${tag}, from ${split(source.name)[1]}.${source.column}`, "inherited") : tagLink(tag);
 }
 
 /** @param {Name} name @param {string} column */
 async function whatIf(name, column) {
   const isAsked = Boolean(here().query.drop);
-  const attributes = { href: changed({ drop: isAsked ? null : 1 }), "data-focus": "drop" };
+  const attributes = {
+    href: changed({ drop: isAsked ? null : 1 }, "columns"),
+    "data-focus": "drop",
+    "data-shows": ".what-if",
+  };
   const button = row(h("code", column), h("a.button.quiet", attributes, isAsked ? "Close" : "What if I drop this?"));
-  if (!isAsked) return h("div.what-if", button);
+  if (!isAsked) return h("div.what-if.unasked", button);
   /** @type {Verdict} */
   const { severity, muted, impact } = await recall("wakeline/v1/check", {}, { ...name, drop: [column] });
   const verdict = h("p.badges", "Dropping it would be", badge(severity, severity), muted && badge("muted"), today());
@@ -112,13 +123,18 @@ async function updates({ name, at }) {
 
 /** @param {Shown} shown */
 function links({ node, column, trail }) {
-  const writers = [...new Map(node.hops.up.flatMap(({ job }) => (job ? [[keyOf(job), job]] : []))).values()];
+  /** Each of a series of dated files is listed. @type {(role: string, side: Side, kind: "job" | "dataset") => (Hop & {role: string})[]} */
+  const linked = (role, side, kind) => {
+    const found = node.hops[side].flatMap((hop) => (kind === "job" ? hop.job : (hop.file ?? hop.dataset)) ?? []);
+    return [...new Map(found.map((one) => [keyOf(one), one])).values()]
+      .sort((a, b) => a.name.localeCompare(b.name, "en", { numeric: true }))
+      .map((one) => ({ [kind]: one, role }));
+  };
   const all = [
-    ...writers.map((job) => ({ job, dataset: undefined, role: "writer" })),
-    ...neighboursOf(node, "up").map((far) => ({ ...far, role: far.alias ? "same as" : "upstream" })),
-    ...neighboursOf(node, "down").flatMap((far) =>
-      far.alias ? [] : [{ ...far, role: far.job ? "reader" : "downstream" }],
-    ),
+    ...linked("writer", "up", "job"),
+    ...linked("upstream", "up", "dataset"),
+    ...linked("downstream", "down", "dataset"),
+    ...linked("reader", "down", "job"),
   ];
   /** @param {Hop & {role: string}} link */
   const draw = ({ dataset, job, role }) => row(dataset ? datasetLink(dataset) : job && jobLink(job), badge(role));
@@ -176,17 +192,23 @@ function commitItem(commit) {
 }
 
 /** @param {Shown} shown */
-function quality({ dataset }) {
+async function quality({ name, dataset, at }) {
+  const { check, on } = here().query;
+  if (check)
+    return resultList(await fetchPart("results", "page/results", { ...name, at, check, column: on }), check, on);
   /** @param {Check} check */
   const draw = ({ name, column, statuses, results, at, job }) =>
     h(
       "div.item",
       row([h("code", name), column && [" on ", h("code", column)]], h("span.streak", statuses.map(dot).reverse())),
-      h(
-        "div.dim",
-        jobLink(job),
-        results > statuses.length &&
-          ` has the rest: these are the last ${statuses.length} of ${count(results, "result")}`,
+      row(
+        h("span.dim", jobLink(job)),
+        h(
+          "a.more",
+          { href: changed({ check: name, on: column }), "data-shows": ".tabs" },
+          results > statuses.length && `${statuses.length} of `,
+          count(results, "result"),
+        ),
       ),
       when(at),
     );
@@ -197,6 +219,19 @@ function quality({ dataset }) {
     textOf: ({ name, column }) => `${name} ${column}`,
   });
 }
+
+/** @type {(results: Part<Result>, check: string, column?: string) => Content} */
+const resultList = (results, check, column) => [
+  h("p", h("a", { href: changed({ check: null, on: null }) }, "All checks")),
+  list(
+    results,
+    ({ status, at, job }) => h("div.item", row([dot(status), status], when(at)), h("div.dim", jobLink(job))),
+    {
+      title: [check, column && ` on ${column}`],
+      empty: "It has none.",
+    },
+  ),
+];
 
 /** @param {Shown} shown */
 async function why({ name, at }) {

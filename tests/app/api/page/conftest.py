@@ -1,5 +1,6 @@
 """The web page, in real Chromium. A script error, a breach of the CSP or a request to another site fails a test."""
 
+import uuid
 from contextlib import ExitStack
 
 import pytest
@@ -29,6 +30,13 @@ def _events():
         rows = {"outputFacets": {"outputStatistics": {"rowCount": 5 if day == 64 else 1000}}}
         return done("daily", 1440 * day, (), [table("counted") | rows])
 
+    def hook(minutes):
+        sql = {"sql": {"query": "SELECT id FROM paid_orders WHERE status = 'paid' AND amount > 25 LIMIT 7"}}
+        return done("with_values", minutes, "paid_orders", facets=sql)
+
+    link = {"identifiers": [{"namespace": "hive://metastore:9083", "name": "fleet.vans", "type": "TABLE"}]}
+    vans = table("/lake/vans", "plate text", namespace="file", symlinks=link)
+    frames = '  File "/dags/load.py", line 7, in load\n    return transform(rows_of_the_day, settings, retries)\n' * 40
     wide = ", ".join(f"c{n:02} int" for n in range(40))
     owners = owned("first.person@a-long-domain.example", "second.person@a-long-domain.example")
     return [
@@ -51,19 +59,45 @@ def _events():
         checked(1, True),
         checked(9, False),
         *map(counted, range(65)),
+        *(checked(10 + n, False) for n in range(13)),
+        hook(1),
+        done("load_vans", 1, "van_feed", [vans | {"outputFacets": {"outputStatistics": {"rowCount": 3}}}]),
+        done("count_vans", 2, [table("fleet.vans", namespace="hive://metastore:9083")], "van_counts"),
+        done(
+            "both_regions",
+            1,
+            [table("stock", namespace=f"postgres://{host}:5432") for host in ("eu", "us")],
+            "all_stock",
+        ),
+        done("load_300", 1, (), [table("many_columns", ", ".join(f"m{n:03} int" for n in range(300)))]),
+        failed(
+            "deep",
+            1,
+            (),
+            "deep_out",
+            f"Traceback (most recent call last):\n{frames}ZeroDivisionError: division by zero",
+        ),
+        copied("mended", 1, "restored", "mended_copy"),
+        *losing("restored"),
+        copied("mended", 30, "restored", "mended_copy", "id"),
     ]
 
 
 @pytest.fixture(scope="package")
-def browser(feed, pipeline):
+def playwright(feed, pipeline):
     producer = ConfirmedProducer(pipeline.kafka)
     for version in range(150):
         producer.send(topics.COMMITS, COMMIT.encode(commit("/lake/busy", version, version)), b"/lake/busy")
     producer.flush()
     feed(*sorted(_events(), key=lambda event: event["eventTime"]))
     expect.set_options(timeout=30_000)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program("chromium"))
+    with sync_playwright() as started:
+        yield started
+
+
+@pytest.fixture(scope="package")
+def browser(playwright):
+    return playwright.chromium.launch(executable_path=program("chromium"))
 
 
 @pytest.fixture
@@ -87,6 +121,21 @@ def new_page(browser, url):
 @pytest.fixture(params=[DESK, PHONE], ids=["desk", "phone"])
 def page(request, new_page):
     return new_page(request.param)
+
+
+@pytest.fixture
+def redraw(api):
+    """Sends an event that changes the home page's figures or a table's runs, and waits until the pages show it."""
+
+    def send(*pages, dataset="elsewhere"):
+        job = f"news_{uuid.uuid4().hex}"
+        for page in pages:
+            page.locator("h1").evaluate("heading => heading.dataset.old = 'true'")
+        api.post("/api/v1/lineage", json=done(job, 50, dataset, job)).raise_for_status()
+        for page in pages:
+            expect(page.locator("h1[data-old]")).to_have_count(0)
+
+    return send
 
 
 @pytest.fixture

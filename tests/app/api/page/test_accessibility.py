@@ -15,6 +15,8 @@ VIEWS = {
     "dataset?name=clear_copy&column=fax&drop=1": ".what-if",
     "dataset?name=counted&tab=updates&at=2026-06-20T09:00Z": ".plot",
     "job?name=moved": ".sql",
+    "mutes": "[data-list=mutes]",
+    "dataset?name=deep_out&tab=runs": "summary",
     "dataset?name=twin": ".notice",
 }
 
