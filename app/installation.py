@@ -77,7 +77,7 @@ class Installation:
     def roles(self) -> list[str]:
         """The roles that `up` starts."""
         idle = {"delta-watch": not self.settings.delta.watch, "forward": not self.settings.forward.targets}
-        idle["catalog-watch"] = not self.settings.catalog.urls
+        idle["catalog-watch"] = not (self.settings.catalog.urls or self.settings.superset.url)
         return [role for role in ROLES if not idle.get(role)]
 
     @property

@@ -34,7 +34,9 @@ def job_label(job: str, task: str, source: str) -> str:
 
 
 def describe_exposure(exposure: Exposure) -> str:
-    return " ".join(filter(None, [exposure.name, f"({exposure.type}; {_owners(exposure.owners)})", exposure.url]))
+    count = len(exposure.charts)
+    what = f"{count:,} chart{'s' * (count > 1)} of this {exposure.type}" if count else exposure.type
+    return " ".join(filter(None, [exposure.name, f"({what}; {_owners(exposure.owners)})", exposure.url]))
 
 
 def dataset_lines(datasets: Sequence[Name]) -> list[str]:

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 from msgspec import UNSET
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from wakeline.domain.effects import How
 from wakeline.domain.writer_effects import concerns_writers
-from wakeline.schemas.alerts import EFFECTS, AffectedJob, Impact, Name, SchemaChange, Unseen, Verdict
+from wakeline.schemas.alerts import EFFECTS, AffectedJob, Exposure, Impact, Name, SchemaChange, Unseen, Verdict
 from wakeline.schemas.changes import SEVERITIES, Change, Severity
 from wakeline.schemas.reviews import FileVerdict, Review, TagFlow, Unchecked
 
@@ -89,9 +89,14 @@ def united(impacts: Sequence[Impact]) -> Impact:
         datasets=tuple(sorted(datasets)),
         possibly=tuple(sorted({dataset for impact in impacts for dataset in impact.possibly} - datasets)),
         jobs=tuple(jobs[name] for name in sorted(jobs)),
-        exposures=tuple(
-            sorted({e for impact in impacts for e in impact.exposures}, key=lambda exposure: exposure.name)
-        ),
+        exposures=_united_exposures(exposure for impact in impacts for exposure in impact.exposures),
         note=next((impact.note for impact in impacts if impact.note), UNSET),
         unseen=max((impact.unseen for impact in impacts), key=lambda unseen: unseen.total, default=Unseen()),
     )
+
+
+def _united_exposures(exposures: Iterable[Exposure]) -> tuple[Exposure, ...]:
+    charts: dict[Exposure, set[str]] = {}
+    for exposure in exposures:
+        charts.setdefault(replace(exposure, charts=()), set()).update(exposure.charts)
+    return tuple(replace(each, charts=tuple(sorted(charts[each]))) for each in sorted(charts, key=lambda e: e.name))

@@ -11,6 +11,7 @@ from wakeline.queries.results import ColumnSummary, FailingCheck, JobOwners, Job
 from wakeline.queries.store.database import cypher
 from wakeline.queries.store.states import States
 from wakeline.queries.tags.trace import column_tags
+from wakeline.schemas import ids
 from wakeline.schemas.alerts import Name
 from wakeline.schemas.times import HOUR, NEVER, to_datetime
 
@@ -55,7 +56,7 @@ def _of_table(states: States, dataset: str, name: Name) -> TableSummary:
         columns=tuple(columns.values()),
         writers=writers,
         readers=readers,
-        exposures=exposures_of(tx, names),
+        exposures=exposures_of(tx, names, [ids.job_id(reader.namespace, reader.name) for reader in readers]),
         last_update=to_datetime(updates[-1].at) if updates else None,
         rows=counts[-1] if counts else None,
         failing_checks=tuple(FailingCheck(row["check"], row["column"], Run.of(row["run"])) for row in checks),

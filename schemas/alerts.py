@@ -44,13 +44,14 @@ class AffectedJob(Struct, frozen=True, omit_defaults=True):
     activity: str = ""  # how often and how lately a query log has seen it
 
 
-class Exposure(Struct, frozen=True):
+class Exposure(Struct, frozen=True, omit_defaults=True):
     """A dashboard or other declared user of a table."""
 
     name: str
     type: str
     url: str | None
     owners: tuple[str, ...]
+    charts: tuple[str, ...] = ()  # those of its charts that are affected, by the names of their jobs
 
 
 class UnseenJob(Struct, frozen=True):

@@ -21,6 +21,7 @@ WATCHER, CLIENT = "WATCHER", "CLIENT"  # job types
 QUERY_LOG = "wakeline-query-log"  # an integration
 RETIRE_FACET = "wakeline_retired"
 DBT_FACET, DBT_FACET_VERSION = "wakeline_dbt", 1
+EXPOSURES_FACET = "wakeline_exposures"  # of a job: the dashboards that show it
 CONSTRAINTS_FACET = "wakeline_constraints"  # of a dataset: what its database requires of the rows that are written
 COLUMN_ID = "wakeline_id"  # in a field of the schema facet: a number that the column keeps when it is renamed
 

@@ -62,6 +62,17 @@ class ColumnTags(Latest, frozen=True):
     values: tuple[tuple[str, str], ...]
 
 
+DeclaredExposure = tuple[str, str, str, tuple[str, ...]]
+"""A name, a type, a URL and owners."""
+
+
+class Exposures(Latest, frozen=True):
+    """The exposures that depend on a job."""
+
+    at: int
+    values: tuple[DeclaredExposure, ...]
+
+
 class DbtNotes(Latest, frozen=True, array_like=False, omit_defaults=True):
     """What one import of a dbt manifest says of a table."""
 
@@ -72,7 +83,7 @@ class DbtNotes(Latest, frozen=True, array_like=False, omit_defaults=True):
     description: str = ""
     column_tags: tuple[tuple[str, str], ...] = ()
     column_descriptions: tuple[tuple[str, str], ...] = ()
-    exposures: tuple[tuple[str, str, str, tuple[str, ...]], ...] = ()  # name, type, URL and owners
+    exposures: tuple[DeclaredExposure, ...] = ()
 
 
 class LineageRef(Latest, frozen=True):
@@ -234,6 +245,7 @@ class JobFacts(Mergeable, frozen=True):
     is_statement: bool = False  # it stands for one SQL statement of its parent
     operator: Text | None = None  # the class of an Airflow task
     branches: dict[str, Text] = {}  # for each way through its Python code, the latest PythonSteps that took it
+    exposures: Exposures | None = None
 
 
 class DatasetFacts(Mergeable, frozen=True):

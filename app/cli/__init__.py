@@ -30,6 +30,7 @@ SECTIONS = {
             "catalog:catalog",
             "Publish a database's tables and views, changes to them, and the clients in its query log.",
         ),
+        "superset": ("superset:superset", "Publish Superset's charts and dashboards."),
         "dbt": ("dbt:dbt", "Import owners, tags and exposures from a dbt manifest."),
         "relay": ("relay:relay", "Deliver the transport's spool, or show its backlog."),
         "retire": ("send:retire", "Take a job's edges out of the current lineage."),

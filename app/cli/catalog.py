@@ -12,7 +12,7 @@ from wakeline.cli.output import note, print_rows
 from wakeline.common.errors import UsageError
 from wakeline.common.logs import configure_logging
 from wakeline.installation import Installation
-from wakeline.ops.catalogs import catalog_scanners
+from wakeline.ops.catalogs import catalog_scanners, watch_all
 from wakeline.ops.pipeline import ready_for_input, wait_until_drained
 from wakeline.producers.catalog import watch as watcher
 from wakeline.producers.catalog.address import parse_address
@@ -76,11 +76,18 @@ def scan(urls: tuple[str, ...], namespace: str | None, wait: bool, timeout: floa
 @as_option
 @home_option
 def watch(urls: tuple[str, ...], namespace: str | None) -> None:
-    """Keep publishing changes until Ctrl-C, as `wakeline up` does when catalog.urls is set."""
+    """Keep publishing changes until Ctrl-C, as `wakeline up` does when catalog.urls is set.
+
+    With no URL, it also watches the Superset of superset.url.
+    """
     here = installation()
+    if not (urls or namespace):
+        configure_logging(here.settings.log)
+        ready_for_input(here)
+        return watch_all(here)
     scanners = _scanners(here, urls, namespace)
     ready_for_input(here)
-    watcher.run(here.kafka, scanners, here.settings.catalog.poll_seconds)
+    return watcher.run(here.kafka, scanners, here.settings.catalog.poll_seconds)
 
 
 def _scanners(here: Installation, urls: tuple[str, ...], namespace: str | None) -> list[CatalogScanner]:

@@ -56,13 +56,9 @@ def _delta_watch(installation: Installation) -> None:
 
 
 def _catalog_watch(installation: Installation) -> None:
-    from wakeline.ops.catalogs import catalog_scanners
-    from wakeline.producers.catalog.address import parse_address
-    from wakeline.producers.catalog.watch import run
+    from wakeline.ops.catalogs import watch_all
 
-    settings = installation.settings.catalog
-    scanners = catalog_scanners(installation, map(parse_address, settings.urls))
-    run(installation.kafka, scanners, settings.poll_seconds)
+    watch_all(installation)
 
 
 ENTRY_POINTS: dict[str, Callable[[Installation], None]] = {

@@ -21,6 +21,7 @@ from wakeline.domain.monitors.settings import MonitorSettings
 from wakeline.domain.privacy import PrivacySettings
 from wakeline.producers.catalog.settings import CatalogSettings
 from wakeline.producers.delta.settings import DeltaSettings
+from wakeline.producers.superset.settings import SupersetSettings
 from wakeline.queries.store.settings import Neo4jSettings
 from wakeline.schemas.config import Section
 from wakeline.settings.http import HttpSettings
@@ -59,6 +60,7 @@ class Settings(Section, frozen=True):
     http: HttpSettings = HttpSettings()
     catalog: CatalogSettings = CatalogSettings()
     airflow: AirflowSettings = AirflowSettings()
+    superset: SupersetSettings = SupersetSettings()
     privacy: PrivacySettings = PrivacySettings()
 
     @property

@@ -27,12 +27,19 @@ _QUIET_SECONDS, _QUIET_TRIES = 0.4, 4
 _SLOW_POLL_SECONDS = 0.02
 _RETRY_SECONDS = 5
 
+Follow = Callable[[Publisher], None]
+"""Keeps publishing what changes in one source."""
+
 
 class _WatchedDatabase:
     def __init__(self, scanner: CatalogScanner, poll_seconds: float) -> None:
         self._scanner, self._poll_seconds = scanner, poll_seconds
         self.polled_at = time.monotonic()
         self._is_read = threading.Event()
+
+    @property
+    def staleness(self) -> float:
+        return time.monotonic() - self.polled_at
 
     def follow(self, publisher: Publisher) -> None:
         is_lost = False
@@ -92,27 +99,30 @@ class _WatchedDatabase:
                 return
 
 
-def run(kafka: KafkaSettings, scanners: Sequence[CatalogScanner], poll_seconds: float) -> None:
+def run(
+    kafka: KafkaSettings, scanners: Sequence[CatalogScanner], poll_seconds: float, others: Sequence[Follow] = ()
+) -> None:
     """Watch until SIGTERM or Ctrl-C. Stopping at any point is safe: at worst a change is published twice.
 
     Raises UnreachableError if Kafka fails, and UsageError.
     """
-    if not scanners:
-        raise UsageError("there is nothing to watch: give a database's URL, or set catalog.urls")
+    if not (scanners or others):
+        raise UsageError("there is nothing to watch: give a database's URL, or set catalog.urls or superset.url")
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with suppress(KeyboardInterrupt):
         ensure_topics(kafka)
         databases = [_WatchedDatabase(scanner, poll_seconds) for scanner in scanners]
-        gauges.READINGS["catalog_staleness_seconds"] = lambda: time.monotonic() - min(d.polled_at for d in databases)
+        if databases:
+            gauges.READINGS["catalog_staleness_seconds"] = lambda: max(d.staleness for d in databases)
         failures: queue.SimpleQueue[Exception] = queue.SimpleQueue()
 
-        def keep_up(follow: Callable[[Publisher], None]) -> None:
+        def keep_up(follow: Follow) -> None:
             try:
                 follow(Publisher(kafka))
             except Exception as error:
                 failures.put(error)
 
-        for follow in (follow for database in databases for follow in (database.follow, database.follow_log)):
+        for follow in (*(each for d in databases for each in (d.follow, d.follow_log)), *others):
             threading.Thread(target=keep_up, args=(follow,), daemon=True).start()
         announce_ready()
         raise failures.get()

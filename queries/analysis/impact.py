@@ -55,9 +55,9 @@ def impact_of_delay(period: Period, datasets: Sequence[str], writer: str, outcom
     return _ImpactSearch(period, datasets[0], "removed", (), None, {}).delay(datasets, writer, outcome)
 
 
-def exposures_of(tx: Transaction, datasets: Collection[str]) -> tuple[Exposure, ...]:
-    found = tx.value(cypher("queries/exposures"), datasets=list(datasets)) if datasets else []
-    return tuple(Exposure(name, kind, url, tuple(owners)) for name, kind, url, owners in found)
+def exposures_of(tx: Transaction, datasets: Collection[str], jobs: Collection[str] = ()) -> tuple[Exposure, ...]:
+    found = tx.value(cypher("queries/exposures"), datasets=list(datasets), jobs=list(jobs)) if datasets or jobs else []
+    return tuple(Exposure(name, kind, url, tuple(owners), tuple(charts)) for name, kind, url, owners, charts in found)
 
 
 def unseen_jobs(tx: Transaction) -> Unseen:
@@ -134,7 +134,7 @@ class _ImpactSearch:
             datasets=tuple(sorted(names[found] for found in datasets)),
             possibly=tuple(sorted(names[found] for found in possibly)),
             jobs=tuple(self._jobs()),
-            exposures=exposures_of(self._tx, exposed),
+            exposures=exposures_of(self._tx, exposed, self._outcomes),
             note=UNSET if complete else _CUT,
             unseen=unseen_jobs(self._tx),
         )
@@ -150,7 +150,7 @@ class _ImpactSearch:
             complete=not stale.truncated,
             datasets=tuple(sorted(names[found] for found in names.keys() - self._own_names)),
             jobs=tuple(self._jobs()),
-            exposures=exposures_of(self._tx, stale.depths),
+            exposures=exposures_of(self._tx, stale.depths, self._outcomes),
             note=_CUT if stale.truncated else UNSET,
             unseen=unseen_jobs(self._tx),
         )

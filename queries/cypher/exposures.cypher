@@ -1,5 +1,11 @@
-// Which exposures depend on these datasets?
-UNWIND $p.datasets AS dataset
-MATCH (:Dataset {id: dataset})<-[:DEPENDS_ON]-(e:Exposure)
-WITH DISTINCT e ORDER BY e.name
-RETURN collect([e.name, e.type, e.url, coalesce(e.owners, [])])
+// Which exposures depend on these datasets or these jobs, and on which of the jobs?
+CALL () {
+  UNWIND $p.datasets AS dataset
+  MATCH (:Dataset {id: dataset})<-[:DEPENDS_ON]-(e:Exposure) RETURN e, null AS job
+UNION
+  UNWIND $p.jobs AS id
+  MATCH (j:Job {id: id})<-[:DEPENDS_ON]-(e:Exposure) RETURN e, j.name AS job
+}
+WITH e, job ORDER BY job
+WITH e, collect(job) AS jobs ORDER BY e.name, e.id
+RETURN collect([e.name, e.type, e.url, coalesce(e.owners, []), jobs])

@@ -1,10 +1,9 @@
-"""Renders what `dbt import` has said of a dataset: its properties, its columns' properties and its exposures."""
+"""Renders what `dbt import` has said of a dataset: its properties and its columns'."""
 
 from __future__ import annotations
 
 from wakeline.domain.dbt_notes import owners_of
 from wakeline.domain.tags import event_tags, sources_of_tags
-from wakeline.schemas import ids
 from wakeline.schemas.facts import DatasetFacts, DbtNotes, Text
 from wakeline.sinks.graph.mutations import Properties
 
@@ -38,13 +37,3 @@ def with_column_notes(columns: dict[str, Properties], facts: DatasetFacts) -> di
         tags.update(tag for column, tag in reported if column == name)
         properties |= {"tags": sorted(tags) or None, "description": descriptions.get(name.lower())}
     return columns
-
-
-def exposure_nodes(facts: DatasetFacts) -> list[Properties]:
-    """An exposure's id is a hash of all that it says, so each of its datasets renders the same node."""
-    return [
-        {"id": ids.make_id(ids.EXPOSURE, project, name, kind, url, owners)}
-        | {"name": name, "type": kind, "url": url or None, "owners": list(owners)}
-        for project, notes in sorted(facts.dbt.items())
-        for name, kind, url, owners in notes.exposures
-    ]

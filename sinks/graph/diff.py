@@ -12,7 +12,7 @@ from wakeline.schemas.definitions import LINEAGE, SQL_USAGE, ColumnRef, DatasetL
 from wakeline.schemas.node_state import DatasetUse, ResolvedSql, S, StoredDataset, StoredJob, StoredRun, pack
 from wakeline.sinks.graph import render
 from wakeline.sinks.graph.changeset import ChangedStates, Changeset
-from wakeline.sinks.graph.dbt_notes import exposure_nodes
+from wakeline.sinks.graph.exposures import exposure_nodes
 from wakeline.sinks.graph.flows import FlowDiff
 from wakeline.sinks.graph.mutations import Mutations, Properties
 
@@ -36,13 +36,13 @@ def diff_graph(changeset: Changeset) -> Mutations:
     _diff_job_edges(changeset, mutations)
     for old_job, job in changeset.jobs.changed():
         _diff_sql(changeset, old_job, job, mutations)
+        if job.facts.exposures:
+            mutations.exposures(job.facts.id, exposure_nodes(old_job), exposure_nodes(job))
     for old_dataset, dataset in changeset.datasets.changed():
         _diff_columns(changeset, old_dataset, dataset, mutations)
         mutations.edges(render.dataset_edges(old_dataset) if old_dataset else {}, render.dataset_edges(dataset))
-        if dataset.facts.dbt and (exposures := exposure_nodes(dataset.facts)) != (
-            exposure_nodes(old_dataset.facts) if old_dataset else []
-        ):
-            mutations.exposures(dataset.facts.id, exposures)
+        if dataset.facts.dbt:
+            mutations.exposures(dataset.facts.id, exposure_nodes(old_dataset), exposure_nodes(dataset))
     for old_commit, commit in changeset.commits.changed():
         if old_commit is None:
             mutations.edges({}, {("COMMIT_OF", commit.facts.id, commit.facts.dataset, ""): {}})

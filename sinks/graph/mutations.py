@@ -30,7 +30,7 @@ class Mutations:
         self._nodes: dict[tuple[str, str], list[Properties]] = defaultdict(list)
         self._unused_columns: set[str] = set()
         self._table_names: list[list[object]] = []
-        self._exposures: list[list[object]] = []
+        self._exposures: dict[str, list[list[object]]] = defaultdict(list)
         self._runs: list[list[object]] = []
         self._columns: dict[str, dict[str, Properties]] = defaultdict(dict)
         self._edges: dict[tuple[str, str, str, str], list[list[object]]] = defaultdict(list)
@@ -77,8 +77,9 @@ class Mutations:
     def table_names(self, job: str, names: Iterable[str]) -> None:
         self._table_names.append([job, list(map(table_name_id, names))])
 
-    def exposures(self, dataset: str, exposures: list[Properties]) -> None:
-        self._exposures.append([dataset, exposures])
+    def exposures(self, node: str, old: list[Properties], new: list[Properties]) -> None:
+        if old != new:
+            self._exposures[LABELS[node[0]]].append([node, new])
 
     def edges(self, old: Edges, new: Edges) -> None:
         for key, properties in new.items():
@@ -108,8 +109,8 @@ class Mutations:
             )
         if self._unused_columns:
             tx.value(cypher("sinks/graph/delete_unused_columns"), columns=list(self._unused_columns))
-        if self._exposures:
-            tx.value(cypher("sinks/graph/set_exposures"), rows=self._exposures)
+        for label, exposed in self._exposures.items():
+            tx.value(cypher("sinks/graph/set_exposures", label=label), rows=exposed)
         if self._table_names:
             tx.value(cypher("sinks/graph/name_tables"), rows=self._table_names)
 

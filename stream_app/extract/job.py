@@ -16,8 +16,8 @@ from wakeline.domain.privacy import dialect_among, shown_sql
 from wakeline.domain.sql import dialect_of, strip_literals
 from wakeline.schemas import limits
 from wakeline.schemas.definitions import SQL, Definition, SqlText
-from wakeline.schemas.events import RETIRE_FACET, Json
-from wakeline.schemas.facts import JobFacts, Span, Text, time_of
+from wakeline.schemas.events import EXPOSURES_FACET, RETIRE_FACET, Json
+from wakeline.schemas.facts import DeclaredExposure, Exposures, JobFacts, Span, Text, time_of
 from wakeline.schemas.ids import task_list_id
 from wakeline.schemas.python_facet import PYTHON_FACET
 from wakeline.stream_app.extract import facets as read
@@ -47,6 +47,7 @@ class ParsedJob(Struct, frozen=True, cache_hash=True, gc=False):
     python: Definition | None = None
     branch: str = ""  # the way that those steps took through the code
     operator: str | None = None
+    exposures: tuple[DeclaredExposure, ...] | None = None
 
     @property
     def integration(self) -> str:
@@ -77,6 +78,7 @@ class ParsedJob(Struct, frozen=True, cache_hash=True, gc=False):
             task_lists={task_list_id(self.tasks): Span(time_of(at), time_of(at))} if self.tasks else {},
             operator=text(at, self.operator),
             branches={self.branch: Text(at, self.python.id)} if self.python else {},
+            exposures=None if self.exposures is None else Exposures(at, self.exposures),
         )
 
 
@@ -103,6 +105,7 @@ def parse_job(job: Json, namer: Namer) -> ParsedJob | None:
         retires=RETIRE_FACET in facets,
         python=python,
         branch=branch_id(facet_of(python)) if python else "",
+        exposures=None if (shown := get_facet(facets, EXPOSURES_FACET)) is None else _exposures(shown),
     )
     if (sql := get_facet(facets, "sql")) is None:
         return parsed
@@ -111,6 +114,13 @@ def parse_job(job: Json, namer: Namer) -> ParsedJob | None:
         return replace(parsed, query=query)
     shown, definition = _without_values(query, dialect, dialect, namer.privacy.keeps_values(name.namespace, name.name))
     return replace(parsed, sql_text=shown, sql=definition)
+
+
+def _exposures(facet: Json) -> tuple[DeclaredExposure, ...]:
+    listed = read.get_dicts(facet, "exposures")
+    limits.check(len(listed), limits.DATASETS, "exposures of a job")
+    found = {(get_text(e, "name"), get_text(e, "type"), get_text(e, "url"), read.get_strs(e, "owners")) for e in listed}
+    return tuple(sorted(exposure for exposure in found if exposure[0]))
 
 
 def with_dialect(job: ParsedJob, namespaces: Iterable[str], namer: Namer) -> ParsedJob:

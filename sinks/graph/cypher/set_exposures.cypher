@@ -1,6 +1,6 @@
-// Give each of these datasets exactly these exposures, and delete an exposure that then depends on nothing.
+// Give each of these datasets or jobs exactly these exposures, and delete an exposure that then depends on nothing.
 UNWIND $p.rows AS row
-MATCH (d:Dataset {id: row[0]})
+MATCH (d:<label> {id: row[0]})
 CALL (d, row) {
   UNWIND row[1] AS exposure
   MERGE (e:Exposure {id: exposure.id})
