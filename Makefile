@@ -3,6 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 # uv builds the editable install again whenever a source file is added, so it runs every time.
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraints constraints.txt --editable '.[server]'
+WAREHOUSES := bigquery,databricks,snowflake,trino
 # Each worker starts servers of its own. Tests wipe Neo4j, so one that is given to them can't be shared.
 WORKERS ?= $(if $(WAKELINE_TEST_NEO4J),0,2)
 PYTEST := $(BIN)/pytest --numprocesses $(WORKERS) --dist loadgroup
@@ -19,7 +20,7 @@ install: $(BIN)/uv
 	@$(INSTALL)
 
 dev: $(BIN)/uv
-	@$(INSTALL) --group dev
+	@$(INSTALL) --group dev --editable '.[$(WAREHOUSES)]'
 
 test: dev
 	$(PYTEST) $(ARGS)
@@ -54,7 +55,7 @@ node_modules: package.json
 
 # Pins what pyproject.toml newly asks for. With ARGS=--upgrade, moves every pin.
 constraints: $(BIN)/uv
-	$(BIN)/uv pip compile --quiet pyproject.toml --extra server --group dev --universal --python-version 3.10 \
+	$(BIN)/uv pip compile --quiet pyproject.toml --all-extras --group dev --universal --python-version 3.10 \
 		--no-header --no-annotate --output-file constraints.txt $(ARGS)
 
 $(BIN)/uv:

@@ -41,6 +41,7 @@ def _apart_from_the_users_installation(tmp_path_factory):
             patch.delenv(name, raising=False)
         patch.setenv("WAKELINE_HOME", str(tmp_path_factory.mktemp("home")))
         patch.setenv("AWS_EC2_METADATA_DISABLED", "true")  # deltalake's AWS SDK would ask for a region there
+        patch.setenv("SNOWFLAKE_DISABLE_PLATFORM_DETECTION", "true")  # as would Snowflake's connector, of every cloud
         patch.setenv("AWS_DEFAULT_REGION", "us-east-1")  # and wakeline would ask S3
         yield
 

@@ -30,8 +30,10 @@ as_option = click.option(
 def catalog(context: click.Context) -> None:
     """Publish the tables and views of a database, from its catalogue, and the clients in its query log.
 
-    A URL is postgresql://user@host:port/database, or mysql://user@host:port with a database or without. With no URL,
-    those in the setting catalog.urls are read. Give the password in PGPASSWORD or MYSQL_PWD.
+    A URL is postgresql://user@host:port/database, mysql://user@host:port with a database or without,
+    snowflake://user@account/database, databricks://host/catalog, bigquery://project or trino://user@host:port/catalog.
+    With no URL, those in the setting catalog.urls are read. Give the password in PGPASSWORD, MYSQL_PWD,
+    SNOWFLAKE_PASSWORD, DATABRICKS_TOKEN or TRINO_PASSWORD.
     """
     setproctitle(f"wakeline catalog {context.invoked_subcommand}")  # a URL may hold a password all the same
 
@@ -87,7 +89,7 @@ def watch(urls: tuple[str, ...], namespace: str | None) -> None:
         return watch_all(here)
     scanners = _scanners(here, urls, namespace)
     ready_for_input(here)
-    return watcher.run(here.kafka, scanners, here.settings.catalog.poll_seconds)
+    return watcher.run(here.kafka, scanners)
 
 
 def _scanners(here: Installation, urls: tuple[str, ...], namespace: str | None) -> list[CatalogScanner]:

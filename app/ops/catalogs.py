@@ -35,4 +35,4 @@ def watch_all(installation: Installation) -> None:
     superset = (
         [SupersetScanner(settings.superset, installation.home / "catalog").follow] if settings.superset.url else []
     )
-    watch.run(installation.kafka, scanners, settings.catalog.poll_seconds, superset)
+    watch.run(installation.kafka, scanners, superset)

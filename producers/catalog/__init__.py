@@ -1,1 +1,1 @@
-"""Reads the catalogues of PostgreSQL, MySQL and MariaDB, and publishes what changes as OpenLineage events."""
+"""Reads the catalogues of databases and warehouses, and publishes what changes as OpenLineage events."""

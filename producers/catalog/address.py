@@ -2,32 +2,49 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from wakeline.common.logs import keep_secret
 
+WAREHOUSES = ("bigquery", "databricks", "snowflake", "trino")
 _PLATFORMS = {"postgres": "postgres", "postgresql": "postgres", "mysql": "mysql", "mariadb": "mysql"}
-_PORTS = {"postgres": 5432, "mysql": 3306}
+_PLATFORMS |= {name: name for name in WAREHOUSES}
+_PORTS = {"postgres": 5432, "mysql": 3306, "trino": 8080}
+_FORMS = {
+    "postgres": "postgresql://user@host/database",
+    "mysql": "mysql://user@host",
+    "bigquery": "bigquery://project",
+    "databricks": "databricks://host/catalog",
+    "snowflake": "snowflake://user@account/database",
+    "trino": "trino://user@host:port/catalog",
+}
+_SECRET_OPTION = re.compile("password|pwd|passcode|token|secret")
 
 
 @dataclass(frozen=True)
 class DatabaseAddress:
     platform: str
     host: str
-    port: int
-    database: str  # empty for every database of a MySQL server
+    port: int  # 0 where the platform's namespace has none
+    database: str  # or the catalogue or project; empty for every database of a MySQL server
     user: str
     password: str = field(repr=False)
     options: dict[str, str] = field(repr=False)
+    schema: str = ""
 
     @property
     def namespace(self) -> str:
         """The namespace that Airflow and dbt give to tables at this address."""
+        if self.platform == "bigquery":
+            return self.platform
         host = f"[{self.host}]" if ":" in self.host else self.host
-        return f"{self.platform}://{host}:{self.port}"
+        return f"{self.platform}://{host}" + (f":{self.port}" if self.port else "")
 
     def __str__(self) -> str:
+        if self.platform == "bigquery":
+            return f"bigquery://{self.database}"
         return f"{self.namespace}/{self.database}".removesuffix("/")
 
 
@@ -43,11 +60,21 @@ def parse_address(url: str) -> DatabaseAddress:
             "a database URL has a wrong host or port, or one of / ? # @ [ ] in a password that is not percent-encoded"
         )
     if (platform := _PLATFORMS.get(parts.scheme.partition("+")[0])) is None:
-        raise ValueError("a database URL must start with postgresql://, mysql:// or mariadb://")
-    options, database = dict(parse_qsl(parts.query)), unquote(parts.path.strip("/"))
+        others = ", ".join(f"{name}://" for name in WAREHOUSES)
+        raise ValueError(f"a database URL must start with postgresql://, mysql:// or mariadb://, or one of {others}")
+    options, database, schema = dict(parse_qsl(parts.query)), unquote(parts.path.strip("/")), ""
     user, password = options.pop("user", unquote(parts.username or "")), unquote(parts.password or "")
-    keep_secret([password, *(value for name, value in options.items() if "password" in name)])
-    if not parts.hostname or (platform == "postgres" and not database):
-        raise ValueError("a database URL must name a host and, for PostgreSQL, a database: postgresql://user@host/name")
+    keep_secret([password, *(value for name, value in options.items() if _SECRET_OPTION.search(name))])
+    host = parts.hostname or ""
+    if platform == "bigquery":
+        database, schema = host, database
+    elif platform == "snowflake":
+        host, (database, _, schema) = host.removesuffix(".snowflakecomputing.com"), database.partition("/")
+        database = database.strip('"') if database.startswith('"') else database.upper()
+    elif platform in WAREHOUSES:
+        database, _, schema = options.pop("catalog", database).lower().partition("/")
+    if not host or not (database or platform == "mysql"):
+        raise ValueError(f"a database URL must name a host and, but for MySQL, a database, as in {_FORMS[platform]}")
     password = options.pop("password", password)
-    return DatabaseAddress(platform, parts.hostname, port or _PORTS[platform], database, user, password, options)
+    port = _PORTS.get(platform, 0) if not port or (port == 443 and platform not in _PORTS) else port
+    return DatabaseAddress(platform, host, port, database, user, password, options, schema)

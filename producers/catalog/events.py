@@ -10,13 +10,14 @@ from typing import NamedTuple
 from msgspec import to_builtins
 
 from wakeline.domain import sql
+from wakeline.domain.dataset_names import dataset_of_location
 from wakeline.domain.patterns import matches
-from wakeline.domain.spellings import UPPER_CASE_PLATFORMS
+from wakeline.domain.spellings import UPPER_CASE_PLATFORMS, without_day
 from wakeline.domain.sql import TableName
 from wakeline.domain.sql.dialects import quoted
 from wakeline.producers.catalog.settings import CatalogSettings
 from wakeline.producers.catalog.snapshots import CatalogSnapshot
-from wakeline.producers.catalog.tables import CatalogTable, CatalogTables
+from wakeline.producers.catalog.tables import CatalogColumn, CatalogTable, CatalogTables, column_names
 from wakeline.schemas.events import COLUMN_ID, CONSTRAINTS_FACET, Json, dataset_event
 
 PRODUCER = "urn:wakeline-catalog"
@@ -24,8 +25,17 @@ _CAPITALS = re.compile(r"[A-Z_][A-Z0-9_$]*")
 
 # The tables that dbt, gh-ost and pt-online-schema-change make while they replace one, and PostgreSQL's own.
 _NEVER_WATCHED = (
-    *("*__dbt_tmp*", "*__dbt_backup", "*._*_gh[oc]", "*._*_del", "*._*_new", "*._*_old"),
-    *("*.pg_catalog.*", "*.information_schema.*"),
+    *(
+        "*__dbt_tmp*",
+        "*__dbt_backup",
+        "*__DBT_TMP*",
+        "*__DBT_BACKUP",
+        "*._*_gh[oc]",
+        "*._*_del",
+        "*._*_new",
+        "*._*_old",
+    ),
+    *("*.pg_catalog.*", "*.information_schema.*", "*.INFORMATION_SCHEMA.*"),
 )
 
 
@@ -35,7 +45,7 @@ class CatalogEvents(NamedTuple):
     settings: CatalogSettings
 
     def watched(self, tables: CatalogTables) -> CatalogTables:
-        return {name: table for name, table in tables.items() if not table.is_partition and self._is_wanted(name)}
+        return {name: table for name, table in tables.items() if not table.is_partition and self.is_wanted(name)}
 
     def between(self, before: CatalogSnapshot, after: CatalogSnapshot, unchanged_too: bool) -> Iterator[Json]:
         """The name is a table's identity, so a table that is swapped for its like has not changed."""
@@ -61,7 +71,7 @@ class CatalogEvents(NamedTuple):
             facets = {"lifecycleStateChange": {"lifecycleStateChange": "DROP"}}
             yield dataset_event(PRODUCER, after.read_at, facets=facets, **self._reference(name))
 
-    def _is_wanted(self, table: TableName) -> bool:
+    def is_wanted(self, table: TableName) -> bool:
         """A pattern may leave out the database, and the schema too."""
         include, exclude = self.settings.include, self.settings.exclude
         if matches(_NEVER_WATCHED, "", ".".join(table)):
@@ -75,14 +85,12 @@ class CatalogEvents(NamedTuple):
     ) -> Json:
         """With `has_lineage`, a table says that nothing feeds it, which ends the lineage of a view that it replaces."""
         table = snapshot.tables[name]
-        fields = [
-            {"name": column.name, "type": column.type}
-            | ({COLUMN_ID: table.id << 16 | column.number} if column.number else {})
-            for column in table.columns
-        ]
-        facets: dict[str, Json] = {"schema": {"fields": fields}}
+        facets: dict[str, Json] = {"schema": {"fields": [_field(column, table.id) for column in table.columns]}}
         facets["datasetType"] = {"datasetType": "TABLE" if table.definition is None else "VIEW"}
-        if table.definition is None:
+        if table.location:
+            namespace, path = dataset_of_location(table.location)
+            facets["symlinks"] = {"identifiers": [{"namespace": namespace, "name": path, "type": "LOCATION"}]}
+        if table.definition is None and table.has_rules:
             facets[CONSTRAINTS_FACET] = {
                 "version": 1,
                 "notNull": [column.name for column in table.columns if column.not_null],
@@ -98,11 +106,13 @@ class CatalogEvents(NamedTuple):
         return dataset_event(PRODUCER, snapshot.read_at, facets=facets, **self._reference(name))
 
     def _view_lineage(self, view: TableName, query: str, tables: CatalogTables) -> dict[str, Json]:
-        names = {read: (*view[: -len(read)], *read) for read in (*sql.outline(query, self.dialect).reads, view)}
-        schemas = {read: [c.name for c in tables[name].columns] for read, name in names.items() if name in tables}
+        reads = (*sql.outline(query, self.dialect).reads, view)
+        names = {read: (*view[: -len(read)], *read[:-1], self._stored(read[-1])) for read in reads}
+        schemas = {read: column_names(tables[name]) for read, name in names.items() if name in tables}
         found = sql.resolve(query, self.dialect, schemas, view)
         # PostgreSQL names the schema of every table but its own.
-        sources = {read: names[read] for read in found.reads if len(read) > 1 and self._is_wanted(names[read])}
+        named = (read for read in found.reads if len(read) > 1 or names[read] in tables)
+        sources = {read: names[read] for read in named if self.is_wanted(names[read])}
         facets: dict[str, Json] = {"lineage": {"inputs": [self._reference(name) for name in sources.values()]}}
         if not found.doubts:  # with no column lineage, impact says that it doesn't know
             by_column = defaultdict(list)
@@ -117,6 +127,9 @@ class CatalogEvents(NamedTuple):
             facets["columnLineage"] = {"fields": fields, "dataset": indirect}
         return facets
 
+    def _stored(self, table: str) -> str:
+        return without_day(table) if self.dialect == "bigquery" else table
+
     def _reference(self, name: TableName) -> Json:
         return dataset_reference(self.namespace, self.dialect, name)
 
@@ -129,7 +142,14 @@ def dataset_reference(namespace: str, dialect: str, table: TableName) -> Json:
 
 
 def _content(table: CatalogTable) -> object:
-    return [(c.name, c.type, c.not_null, c.has_default) for c in table.columns], table.definition, table.rules
+    columns = [(c.name, c.type, c.not_null, c.has_default, c.fields) for c in table.columns]
+    return columns, table.definition, table.rules, table.location
+
+
+def _field(column: CatalogColumn, table_id: int) -> Json:
+    field: Json = {"name": column.name, "type": column.type}
+    field |= {COLUMN_ID: table_id << 16 | column.number} if column.number else {}
+    return field | ({"fields": [_field(nested, table_id) for nested in column.fields]} if column.fields else {})
 
 
 def _has_renamed_column(before: CatalogTable, after: CatalogTable) -> bool:

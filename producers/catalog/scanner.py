@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import hashlib
+import importlib
 from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
 
-from wakeline.producers.catalog.address import DatabaseAddress
+from wakeline.common.errors import UsageError
+from wakeline.producers.catalog.address import WAREHOUSES, DatabaseAddress
 from wakeline.producers.catalog.events import PRODUCER, CatalogEvents
 from wakeline.producers.catalog.logs.events import LogEvents
 from wakeline.producers.catalog.logs.scanner import KnownStatements, LogScanner
@@ -36,6 +38,9 @@ class CatalogScanner:
         state_folder: Path,
         known_statements: KnownStatements = lambda _: (),
     ) -> None:
+        if address.schema:
+            raise UsageError(f"the URL of {address} names a schema too: choose schemas with catalog.include")
+        is_warehouse = address.platform in WAREHOUSES
         self.address, self.namespace = address, namespace or address.namespace
         self._events = CatalogEvents(self.namespace, address.platform, settings)
         # Under a new name or new patterns, every table is published afresh.
@@ -45,15 +50,23 @@ class CatalogScanner:
         self._snapshot = self._file.load()
         self.tables = self._events.watched(self._snapshot.tables)  # as last published
         self.log: LogScanner | None = None
-        self.log_seconds = settings.query_log_seconds
-        if settings.query_log:
+        self.poll_seconds = settings.warehouse_seconds if is_warehouse else settings.poll_seconds
+        self.log_seconds = settings.query_history_seconds if is_warehouse else settings.query_log_seconds
+        if settings.query_history if is_warehouse else settings.query_log:
             events = LogEvents(self.namespace, address.database, address.platform)
             quiet_after = int(seconds_of(settings.quiet_after) * SECOND)
             self.log = LogScanner(events, quiet_after, path.with_suffix(".queries"), known_statements)
 
     def connect(self) -> CatalogReader:
         """Raises UnreachableError or UsageError."""
-        return _READERS[self.address.platform](self.address)
+        if (platform := self.address.platform) in _READERS:
+            return _READERS[platform](self.address)
+        try:
+            module = importlib.import_module(f"{__package__}.warehouses.{platform}")
+        except ImportError as error:
+            raise UsageError(f"{self.address} needs the extra wakeline[{platform}]: {error}") from None
+        reader: CatalogReader = module.Reader(self.address, self._events.is_wanted)
+        return reader
 
     def read(self, reader: CatalogReader) -> CatalogSnapshot:
         """Raises UnreachableError if the database fails."""

@@ -12,6 +12,9 @@ class CatalogSettings(Section, frozen=True):
     poll_seconds: Interval = 1
     query_log: bool = True
     query_log_seconds: Interval = 30
+    warehouse_seconds: Interval = 60
+    query_history: bool = False  # a warehouse's, which can cost money
+    query_history_seconds: Interval = 3600
     quiet_after: float | str = "35d"
 
     def __post_init__(self) -> None:

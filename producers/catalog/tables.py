@@ -27,6 +27,8 @@ class CatalogTable(Struct, frozen=True, array_like=True, gc=False):
     definition: str | None = None  # a view's query without its literals, or empty if that can't be read
     is_partition: bool = False
     rules: tuple[Constraint, ...] = ()
+    has_rules: bool = True  # the catalogue says what the table requires of its rows
+    location: str = ""  # of its files
 
 
 CatalogTables = dict[TableName, CatalogTable]

@@ -32,14 +32,14 @@ Follow = Callable[[Publisher], None]
 
 
 class _WatchedDatabase:
-    def __init__(self, scanner: CatalogScanner, poll_seconds: float) -> None:
-        self._scanner, self._poll_seconds = scanner, poll_seconds
+    def __init__(self, scanner: CatalogScanner) -> None:
+        self._scanner, self._poll_seconds = scanner, scanner.poll_seconds
         self.polled_at = time.monotonic()
         self._is_read = threading.Event()
 
     @property
     def staleness(self) -> float:
-        return time.monotonic() - self.polled_at
+        return max(0, time.monotonic() - self.polled_at - self._poll_seconds)
 
     def follow(self, publisher: Publisher) -> None:
         is_lost = False
@@ -99,9 +99,7 @@ class _WatchedDatabase:
                 return
 
 
-def run(
-    kafka: KafkaSettings, scanners: Sequence[CatalogScanner], poll_seconds: float, others: Sequence[Follow] = ()
-) -> None:
+def run(kafka: KafkaSettings, scanners: Sequence[CatalogScanner], others: Sequence[Follow] = ()) -> None:
     """Watch until SIGTERM or Ctrl-C. Stopping at any point is safe: at worst a change is published twice.
 
     Raises UnreachableError if Kafka fails, and UsageError.
@@ -111,7 +109,7 @@ def run(
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with suppress(KeyboardInterrupt):
         ensure_topics(kafka)
-        databases = [_WatchedDatabase(scanner, poll_seconds) for scanner in scanners]
+        databases = [_WatchedDatabase(scanner) for scanner in scanners]
         if databases:
             gauges.READINGS["catalog_staleness_seconds"] = lambda: max(d.staleness for d in databases)
         failures: queue.SimpleQueue[Exception] = queue.SimpleQueue()

@@ -63,7 +63,7 @@ def _queried(params: Json) -> list[Any]:
     viz_type = params.get("viz_type")
     if viz_type in _TABLES:
         is_raw = params.get("query_mode") == "raw" or (not params.get("query_mode") and params.get("all_columns"))
-        settings = _RAW if is_raw else _AGGREGATE
+        settings: tuple[str, ...] = _RAW if is_raw else _AGGREGATE
     else:
         settings = _SETTINGS.get(str(viz_type)) or tuple(key for key in params if not _NEVER_QUERIED.fullmatch(key))
     has_time_axis = "x_axis" in settings and not params.get("x_axis")  # it was saved before charts had an x_axis

@@ -46,7 +46,7 @@ class ChartQueries:
         text = sql.strip_literals(self._exact_sql(chart) or chart_sql(params, dataset, dialect), dialect)
         if address is None:
             return ChartQuery(text, dialect, database["database_name"])
-        schema = dataset.get("schema") or rules_of(dialect).default_schema
+        schema = dataset.get("schema") or address.schema or rules_of(dialect).default_schema
         above = (
             (schema or address.database,)
             if dialect == "mysql"

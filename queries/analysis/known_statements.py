@@ -23,4 +23,4 @@ def known_statements(states: States, namespace: str) -> set[str]:
     for code, _ in (script for run in runs for script in scripts_of(states, run)):
         texts.update([code] if isinstance(code, str) else (step.text for step in code if isinstance(step, Query)))
     rules = rules_of(dialect_of("", namespace))
-    return {statement for text in texts for statement in split(text, rules) if statement}
+    return texts | {statement for text in texts for statement in split(text, rules) if statement}

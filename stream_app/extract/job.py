@@ -105,7 +105,7 @@ def parse_job(job: Json, namer: Namer) -> ParsedJob | None:
         retires=RETIRE_FACET in facets,
         python=python,
         branch=branch_id(facet_of(python)) if python else "",
-        exposures=None if (shown := get_facet(facets, EXPOSURES_FACET)) is None else _exposures(shown),
+        exposures=None if (exposed := get_facet(facets, EXPOSURES_FACET)) is None else _exposures(exposed),
     )
     if (sql := get_facet(facets, "sql")) is None:
         return parsed

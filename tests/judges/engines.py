@@ -55,8 +55,8 @@ def spark():
 
 
 @contextmanager
-def trino():
-    home, port = CACHE / "trino", free_port()
+def trino(port=None):
+    home, port = CACHE / "trino", port or free_port()
     if not (home / "opt/trino-server").exists():
         subprocess.run(
             [program("micromamba"), "create", "-qy", "-p", home, "-c", "conda-forge", "trino-server=434"], check=True

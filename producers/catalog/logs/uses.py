@@ -13,8 +13,10 @@ from xxhash import xxh3_64_hexdigest
 
 from wakeline.domain import sql
 from wakeline.domain.sql import Resolution, TableName
+from wakeline.domain.sql.dialects import rules_of
 from wakeline.domain.sql.results import SqlInsert
 from wakeline.domain.sql.script import UNSEEN_READER
+from wakeline.domain.sql.statements import split
 from wakeline.domain.table_names import is_system_table, last_part, matching
 from wakeline.producers.catalog.query_log import LoggedQuery
 from wakeline.producers.catalog.tables import CatalogTables, column_names
@@ -52,9 +54,9 @@ class QueryUses(NamedTuple):
 
 def fingerprint(statement: str) -> str:
     """Equal for a job's statement, with its literals stripped, and the same statement as a log has it."""
-    if "__dbt_" in statement or "dbt_internal_" in statement:
+    if "__dbt_" in (statement := statement.lower()) or "dbt_internal_" in statement:
         return OF_DBT
-    words = _WORD.findall(_WRAPPER.sub("", statement).lower())
+    words = _WORD.findall(_WRAPPER.sub("", statement))
     return xxh3_64_hexdigest(" ".join(word for word in words if word not in _UNSTABLE_WORDS).encode())
 
 
@@ -70,8 +72,10 @@ class QueryResolver:
 
     def resolve(self, query: LoggedQuery) -> QueryUses:
         whole = sql.strip_literals(query.text, self._dialect)
-        if not _USES_ROWS.match(text := _WRAPPER.sub("", whole)):
+        statements = [_WRAPPER.sub("", each) for each in split(whole, rules_of(self._dialect)) if each]
+        if not any(map(_USES_ROWS.match, statements)):
             return QueryUses()
+        text = statements[0] if len(statements) == 1 else whole
         script = sql.outline(text, self._dialect)
         if query.is_cut or script.problems:
             words = set(_WORD.findall(text.lower())).union(word for word, _ in script.unread_words)
