@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from wakeline.queries.store.database import Transaction, cypher
-from wakeline.schemas.events import QUERY_LOG, WATCHER
+from wakeline.schemas.events import QUERY_LOG, WATCHER, query_log_name
 from wakeline.schemas.times import to_datetime
 
 
@@ -15,6 +15,9 @@ class WatchedLog(NamedTuple):
     problem: str
     first: int | None  # None if it has never been read
     last: int | None
+
+    def covers(self, namespace: str, database: str) -> bool:
+        return namespace == self.namespace and self.name in (query_log_name(""), query_log_name(database))
 
     def __str__(self) -> str:
         read = "has never been read"

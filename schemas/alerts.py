@@ -41,6 +41,7 @@ class AffectedJob(Struct, frozen=True, omit_defaults=True):
     reason: str = ""
     test: bool = False  # it only tests tables, so it never makes a change breaking
     task: str = ""  # the Airflow task that starts it, for an inner job such as Spark's
+    type: str = ""  # `client` or `chart`, for a reader that no scheduler runs
     activity: str = ""  # how often and how lately a query log has seen it
 
 

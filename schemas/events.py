@@ -17,7 +17,7 @@ from wakeline.schemas.times import parse_time, to_datetime
 
 Json = dict[str, Any]
 
-WATCHER, CLIENT = "WATCHER", "CLIENT"  # job types
+WATCHER, CLIENT, CHART = "WATCHER", "CLIENT", "CHART"  # job types
 QUERY_LOG = "wakeline-query-log"  # an integration
 RETIRE_FACET = "wakeline_retired"
 DBT_FACET, DBT_FACET_VERSION = "wakeline_dbt", 1
@@ -103,6 +103,11 @@ def with_run(event: Json, phase: str, run_id: str, facets: Json | None = None) -
 
 def job_type(producer: str, kind: str, processing: str = "BATCH") -> Json:
     return {"integration": producer.removeprefix("urn:"), "jobType": kind, "processingType": processing}
+
+
+def query_log_name(database: str) -> str:
+    """The name of the job that stands for the reading of a database's query log, or of a whole server's."""
+    return f"query log {database}".strip()
 
 
 def retirement(namespace: str, name: str, at: int) -> Json:

@@ -252,7 +252,9 @@ def _job(job: Name) -> str:
 
 
 def _jobs(alert: Alert, *effects: Effect | None) -> list[str]:
-    return [ids.job_id(job.namespace, job.name) for job in alert.impact.jobs if job.effect in effects and not job.test]
+    """No run shows that a chart or an application fails or works again, so an incident doesn't wait for those."""
+    jobs = (job for job in alert.impact.jobs if job.effect in effects and not (job.test or job.type))
+    return [ids.job_id(job.namespace, job.name) for job in jobs]
 
 
 def _tables(names: Iterable[Name]) -> Iterator[str]:

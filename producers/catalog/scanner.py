@@ -44,8 +44,7 @@ class CatalogScanner:
         self.address, self.namespace = address, namespace or address.namespace
         self._events = CatalogEvents(self.namespace, address.platform, settings)
         # Under a new name or new patterns, every table is published afresh.
-        identity = msgspec.json.encode([self.namespace, address.database, settings.include, settings.exclude])
-        path = state_folder / hashlib.sha256(identity).hexdigest()[:32]
+        path = state_folder / _digest(self.namespace, address.database, settings.include, settings.exclude)
         self._file = snapshot_file(path)
         self._snapshot = self._file.load()
         self.tables = self._events.watched(self._snapshot.tables)  # as last published
@@ -55,7 +54,8 @@ class CatalogScanner:
         if settings.query_history if is_warehouse else settings.query_log:
             events = LogEvents(self.namespace, address.database, address.platform)
             quiet_after = int(seconds_of(settings.quiet_after) * SECOND)
-            self.log = LogScanner(events, quiet_after, path.with_suffix(".queries"), known_statements)
+            log_path = state_folder / f"{_digest(self.namespace, address.database)}.queries"
+            self.log = LogScanner(events, quiet_after, log_path, known_statements)
 
     def connect(self) -> CatalogReader:
         """Raises UnreachableError or UsageError."""
@@ -90,3 +90,7 @@ class CatalogScanner:
         """Say that the database can't be read or, with no error, that it can again. Raises UnreachableError."""
         name = f"catalog watch {self.address.database}".strip()
         publish_each(publisher, [watcher_event(PRODUCER, now(), self.namespace, name, error)])
+
+
+def _digest(*identity: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(identity)).hexdigest()[:32]

@@ -19,7 +19,7 @@ from wakeline.producers.superset.address import parse_superset_url
 from wakeline.producers.superset.api import SupersetApi
 from wakeline.producers.superset.charts import ChartQueries, ChartQuery
 from wakeline.producers.superset.settings import SupersetSettings
-from wakeline.schemas.events import EXPOSURES_FACET, Json, job_event, job_type, retirement, watcher_event
+from wakeline.schemas.events import CHART, EXPOSURES_FACET, Json, job_event, job_type, retirement, watcher_event
 from wakeline.schemas.times import now
 
 log = logging.getLogger(__name__)
@@ -120,7 +120,7 @@ class SupersetScanner:
         for number, chart in charts.items():
             if unchanged_too or chart.at == at:
                 facets = {
-                    "jobType": job_type(PRODUCER, "CHART"),
+                    "jobType": job_type(PRODUCER, CHART),
                     "ownership": {"owners": [{"name": owner} for owner in chart.owners]},
                     "sourceCodeLocation": {"type": "superset", "url": f"{self.address.url}/explore/?slice_id={number}"},
                     "sql": {"query": chart.query.text, "dialect": chart.query.dialect},

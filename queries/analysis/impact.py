@@ -21,6 +21,7 @@ from wakeline.queries.store.database import Transaction, cypher
 from wakeline.schemas import ids
 from wakeline.schemas.alerts import AffectedJob, ColumnName, Exposure, Impact, Name, Unseen, UnseenJob
 from wakeline.schemas.changes import Change
+from wakeline.schemas.events import CHART, CLIENT
 from wakeline.schemas.facts import RunFacts
 from wakeline.schemas.limits import WALK_NODES
 
@@ -302,8 +303,10 @@ class _ImpactSearch:
 
     def _jobs(self) -> Iterable[AffectedJob]:
         rows = self._tx.value(cypher("queries/affected_jobs"), jobs=list(self._outcomes)) if self._outcomes else []
-        for job, namespace, name, owners, url, is_test, activity in rows:
+        for job, namespace, name, owners, url, kind, description in rows:
             effect, reason = self._outcomes[job].effect, self._outcomes[job].reason
-            is_test = is_test or (job in self._uses and self._uses[job].is_test)
+            is_test = kind == "TEST" or (job in self._uses and self._uses[job].is_test)
             if not (is_test and effect == "stale"):
-                yield AffectedJob(namespace, name, tuple(owners), url, effect, reason, is_test, activity=activity)
+                reader = kind.lower() if kind in (CLIENT, CHART) else ""
+                activity = description if kind == CLIENT else ""
+                yield AffectedJob(namespace, name, tuple(owners), url, effect, reason, is_test, "", reader, activity)

@@ -13,6 +13,7 @@ from wakeline.queries.names import aliases_of, find
 from wakeline.queries.query_logs import WatchedLog, watched_logs
 from wakeline.queries.store.database import cypher
 from wakeline.queries.store.states import States
+from wakeline.schemas.alerts import Name
 from wakeline.schemas.times import DAY, HOUR, to_datetime
 from wakeline.schemas.unused import Unused, UnusedColumn, UnusedTable
 
@@ -44,17 +45,19 @@ def unused(states: States, name: str | None, namespace: str | None, since: int |
         idle = [column for column in its_columns if (table, column) not in in_use]
         outermost = [column for column in idle if column.rpartition(".")[0] not in idle]
         columns += [UnusedColumn(place, label, column, tuple(owners)) for column in outermost]
-    namespaces = {row[1] for row in rows}
-    limits = _limits(watched_logs(tx), namespaces, since, now)
+    limits = _limits(watched_logs(tx), [Name(*row[1:3]) for row in rows], since, now)
     return Unused(to_datetime(since), unseen_jobs(tx), tuple(tables), tuple(columns), tuple(limits))
 
 
-def _limits(logs: list[WatchedLog], namespaces: Collection[str], since: int, now: int) -> Iterator[str]:
-    logs = [log for log in logs if log.namespace in namespaces]
-    if unlogged := sorted(set(namespaces) - {log.namespace for log in logs}):
-        yield f"No query log is read for {', '.join(unlogged)}, so only readers that send events are seen there."
-    for log in logs:
+def _limits(logs: list[WatchedLog], tables: Collection[Name], since: int, now: int) -> Iterator[str]:
+    databases = {(table.namespace, table.name.partition(".")[0]) for table in tables}
+    covered = {log: {place for place in databases if log.covers(*place)} for log in logs}
+    partly = {log.namespace for log in logs}
+    unlogged = {f"{ns}/{name}" if ns in partly else ns for ns, name in databases.difference(*covered.values())}
+    if listed := ", ".join(sorted(unlogged)):
+        yield f"No query log is read for {listed}, so only readers that send events are seen there."
+    for log in filter(covered.__getitem__, logs):
         if log.problem or not (log.first and log.last) or log.first > since or log.last < now - _LATE:
             yield f"The {log}."
-    if logs:
+    if any(log.first and covered[log] for log in logs):
         yield "A logged query that has run only once doesn't count."

@@ -2,5 +2,4 @@
 UNWIND $p.jobs AS job
 MATCH (j:Job {id: job}) WHERE j._statement IS NULL
 WITH j ORDER BY j.namespace, j.name
-RETURN collect([j.id, j.namespace, j.name, j.owners, j.source_url, coalesce(j.type = 'TEST', false),
-  CASE WHEN j.integration = 'WAKELINE-QUERY-LOG' THEN coalesce(j.description, '') ELSE '' END])
+RETURN collect([j.id, j.namespace, j.name, j.owners, j.source_url, j.type, coalesce(j.description, '')])

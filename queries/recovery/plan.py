@@ -69,7 +69,7 @@ class _Planner:
             tuple(self._restore(table) for table in sorted(repair.restores, key=self._table)),
             tuple(self._rerun(run, repair.reruns[run]) for run in reruns),
             tuple(sorted(map(self._table, tables))),
-            exposures_of(tx, names),
+            exposures_of(tx, names, [job for _, _, job, *_ in readers]),
             not more and set(notes.values()) <= {"no_writer"},
             (*sorted(notes), *more),
             tuple(sorted(map(self._job, held))) if holds_jobs else (),

@@ -92,7 +92,6 @@ def test_check_names_the_charts_and_dashboards_that_a_real_drop_breaks(kafka_ser
             found = pipeline.json("superset", "scan", f"http://admin@{host}", "--wait")
             assert found == [{"database": "Shop", "namespace": postgres.namespace, "charts": 48, "dashboards": 4}]
             judge()
-            print(pipeline.run("check", "members", "--drop", "tier", status=1).stdout, pipeline.run("unused"))
 
         settings = (
             f'superset = {{url = "http://reader@{host}", poll_seconds = 2}}\ncatalog.urls = ["{postgres.url("shop")}"]'

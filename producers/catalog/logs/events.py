@@ -12,7 +12,17 @@ from typing import NamedTuple
 from wakeline.producers.catalog.events import dataset_reference
 from wakeline.producers.catalog.logs.state import Published, Shape
 from wakeline.producers.catalog.logs.summary import Part
-from wakeline.schemas.events import CLIENT, QUERY_LOG, WATCHER, Json, job_event, job_type, retirement, with_run
+from wakeline.schemas.events import (
+    CLIENT,
+    QUERY_LOG,
+    WATCHER,
+    Json,
+    job_event,
+    job_type,
+    query_log_name,
+    retirement,
+    with_run,
+)
 from wakeline.schemas.times import to_datetime
 
 PRODUCER = f"urn:{QUERY_LOG}"
@@ -25,7 +35,7 @@ class LogEvents(NamedTuple):
 
     @property
     def log_name(self) -> str:
-        return f"query log {self.database}".strip()
+        return query_log_name(self.database)
 
     def of_log(self, at: int, began_at: int, problem: str) -> Json:
         """Its run spans the time for which the log has been read, so with no `began_at` there is none."""

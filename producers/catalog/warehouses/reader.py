@@ -90,7 +90,7 @@ class WarehouseReader(ABC):
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
-        errors = (*self.errors, OSError)
+        errors: tuple[type[Exception], ...] = (*self.errors, OSError)
         try:
             yield
         except errors as error:

@@ -20,7 +20,7 @@ from wakeline.producers.catalog.tables import CatalogColumn, CatalogTable, Catal
 from wakeline.producers.catalog.warehouses.history import HistoryLog
 from wakeline.producers.catalog.warehouses.reader import HiddenError, WarehouseReader
 from wakeline.schemas.events import Json
-from wakeline.schemas.times import SECOND
+from wakeline.schemas.times import SECOND, to_datetime
 
 MOST_ROWS = 10_000  # SHOW stops there without a word, or else fails
 _NOT_FOUND, _TOO_MANY_ROWS = 2003, 90153
@@ -28,7 +28,7 @@ _LONGEST_TEXT, _DELAY = 100_000, 45 * 60 * SECOND
 _HISTORY = """
 SELECT role_name, database_name, schema_name, any_value(query_text) AS text, count(*) AS calls
 FROM snowflake.account_usage.query_history
-WHERE end_time >= to_timestamp_ltz(%s, 6) AND end_time < to_timestamp_ltz(%s, 6) AND upper(execution_status) = 'SUCCESS'
+WHERE end_time >= %s::timestamp_tz AND end_time < %s::timestamp_tz AND upper(execution_status) = 'SUCCESS'
 GROUP BY role_name, database_name, schema_name, coalesce(query_parameterized_hash, query_text)"""
 
 
@@ -113,14 +113,14 @@ class Reader(WarehouseReader):
         kind = ("DATABASE", "SCHEMA", "TABLE")[len(scope) - 1]
         return self._rows(f"SHOW {what} IN {kind} {quoted(scope, 'snowflake')}{rest}")
 
-    def _rows(self, statement: str, *arguments: int) -> list[Json]:
+    def _rows(self, statement: str, *arguments: str) -> list[Json]:
         with self._connection.cursor(DictCursor) as cursor:
             cursor.execute(statement, arguments or None)
             return cursor.fetchall()
 
     def _executions(self, first: int, last: int) -> Iterator[tuple[str, LoggedQuery, int]]:
         try:
-            rows = self._rows(_HISTORY, first, last)
+            rows = self._rows(_HISTORY, to_datetime(first).isoformat(), to_datetime(last).isoformat())
         except errors.ProgrammingError as error:
             advice = "it needs a warehouse, and the database role SNOWFLAKE.GOVERNANCE_VIEWER"
             raise UnreadableLogError(f"{advice}: {' '.join(str(error.raw_msg).split())}") from None

@@ -8,7 +8,7 @@ import pymysql
 import pytest
 
 from tests.databases import MariaDb, Postgres
-from tests.events import AIRFLOW_TASK, done, table
+from tests.events import AIRFLOW_TASK, START, done, table
 from wakeline.ops.doctor import examine_logs
 from wakeline.producers.catalog.address import parse_address
 from wakeline.producers.catalog.scanner import CatalogScanner
@@ -216,6 +216,22 @@ def test_a_query_counted_under_its_old_text_follows_a_rename(logged):
     logged.scan()
     assert logged.effects("members", drop=["level"]) == {"mailer": "fails"}
     assert logged.effects("members", drop=["email"]) == {}
+
+
+@postgres
+def test_an_alter_alerts_with_its_clients_and_its_incident_does_not_wait_for_them(logged):
+    logged.keep_calling(mailer=QUERIES["mailer"])
+    logged.server.run("ALTER TABLE members DROP tier", logged.database)
+    logged.scan()
+    [alert] = logged.lab.raise_alerts()
+    assert (alert.severity, [(job.type, job.effect) for job in alert.impact.jobs]) == (
+        "breaking",
+        [("client", "fails")],
+    )
+    minutes = (alert.at - START).total_seconds() / 60
+    for days, status in ((1, "open"), (8, "resolved")):
+        logged.lab.announce(minutes + days * 24 * 60)
+        assert logged.lab.incident(alert.incident).status == status
 
 
 @postgres

@@ -127,7 +127,7 @@ def test_the_first_scan_is_silent_and_changes_are_found(watched):
 def test_views_have_column_lineage_and_patterns_leave_tables_out(watched, lab):
     watched.server.put_view("totals", "total", "orders")
     watched.sink = lab
-    assert watched.scan(exclude=(watched.server.name("mem*"),)) == {"orders": "CREATE", "totals": "CREATE"}
+    assert watched.scan(exclude=(watched.server.name("memb*"),)) == {"orders": "CREATE", "totals": "CREATE"}
     assert lab.column_feeds() == [f"{watched.full('orders.total')}>{watched.full('totals.total')}"]
     assert not any(b"> 41" in file.read_bytes() for file in watched.folder.iterdir())
 

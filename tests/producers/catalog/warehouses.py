@@ -15,6 +15,7 @@ from tests.judges import engines
 from tests.receiver import JsonApi
 from tests.support import wait_until
 from wakeline.local_state import free_port
+from wakeline.schemas.times import to_datetime
 
 FAKESNOW = ("fakesnow[server]==0.12.*", "snowflake-connector-python<5")
 
@@ -55,7 +56,7 @@ class Snowflake(SqlWarehouse):
 
     def log(self, user, text, at, failed=False):
         status = "FAIL" if failed else "SUCCESS"
-        row = f"'{user}', 'SHOP', 'SALES', $${text}$$, NULL, to_timestamp_ltz({at}, 6), '{status}'"
+        row = f"'{user}', 'SHOP', 'SALES', $${text}$$, NULL, '{to_datetime(at)}'::timestamp_tz, '{status}'"
         self.run(f"INSERT INTO snowflake.account_usage.query_history SELECT {row}")
 
     def reset(self):
@@ -70,6 +71,7 @@ def trino():
         def run(statement):
             assert judge(statement, False), statement
 
+        run("DROP TABLE ready")
         run("CREATE SCHEMA memory.sales")
         yield Trino(f"trino://watcher@127.0.0.1:{port}/memory", f"trino://127.0.0.1:{port}", run)
 
