@@ -18,6 +18,7 @@ from tests.stages import Stream
 from wakeline.settings.local import LocalSettings
 
 SAMPLES = 31
+SHAPES = (*shapes.GROWING, shapes.commits, shapes.late_failures, shapes.tenants)
 
 
 def seconds(work, *arguments):
@@ -37,19 +38,23 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--history", type=int, default=300)
     parser.add_argument("--paths", type=int, default=8000)
+    parser.add_argument("--only", nargs="+", metavar="SHAPE", help="only these shapes of a job's history")
     options = parser.parse_args()
+    chosen = [shape for shape in SHAPES if shape.__name__ in (options.only or [shape.__name__])]
     short, long = options.history, 10 * options.history
     with tempfile.TemporaryDirectory() as folder, LocalNeo4j(Path(folder), settings=LocalSettings()) as server:
         with Lab(server.settings) as lab:
-            for shape in shapes.GROWING:  # until Neo4j has planned and compiled it all, later runs only get faster
+            for shape in chosen:  # until Neo4j has planned and compiled it all, later runs only get faster
                 for n in range(100):
                     lab.feed(*shape(n))
-            for shape in shapes.GROWING:
+            for shape in chosen:
                 lab.reset()
                 early = one_more_run(lab, shape, 0, short)
                 late = one_more_run(lab, shape, short + SAMPLES, long)
                 after = f"{early * 1000:.1f} ms after {short:,} runs, {late * 1000:.1f} ms after {long:,}"
                 print(f"{shape.__name__}: {late / early:.2f} times ({after})", flush=True)
+            if options.only:
+                return
             lab.reset()
             runs = [seconds(lab.feed, *shapes.sliding(n, options.paths)) for n in range(10)]
             listed = ", ".join(f"{run:.1f}" for run in runs)

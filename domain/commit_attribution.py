@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from wakeline.domain.current_lineage import end_of, is_drop
@@ -35,16 +36,33 @@ def period_of(run: StoredRun) -> tuple[int, int]:
     return span.first - span.first % 1000, last  # a commit's time is cut to the millisecond
 
 
-def attribute(stored: StoredCommit, candidates: Sequence[CandidateRun]) -> tuple[str, str] | None:
-    """The run's node id and the method, by the strongest evidence that points at exactly one run."""
+def attribute_all(
+    commits: Collection[StoredCommit], candidates: Sequence[CandidateRun]
+) -> Iterator[tuple[StoredCommit, tuple[str, str] | None]]:
+    """Each commit with its run's node id and the method. It is weighed against only the runs that it may be of."""
+    named: dict[str | None, list[CandidateRun]] = defaultdict(list)
+    for run in candidates:
+        for name in {run.run.run_id, *([run.run.query_id.value] if run.run.query_id else [])}:
+            named[name].append(run)
+    waiting, during = sorted(candidates, key=lambda run: run.period, reverse=True), list[CandidateRun]()
+    for stored in sorted(commits, key=lambda stored: stored.facts.commit.committed_at):
+        commit = stored.facts.commit
+        while waiting and waiting[-1].period[0] <= commit.committed_at:
+            during.append(waiting.pop())
+        during = [run for run in during if commit.committed_at <= run.period[1]]
+        names = {commit.stamp, commit.query_id, *stored.listeners}
+        yield stored, _attribute(stored, list({c.run.id: c for n in names for c in named[n]}.values()), during)
+
+
+def _attribute(stored: StoredCommit, named: list[CandidateRun], during: list[CandidateRun]) -> tuple[str, str] | None:
+    """By the strongest evidence that points at exactly one run."""
     commit = stored.facts.commit
-    during = [c for c in candidates if c.period[0] <= commit.committed_at <= c.period[1]]
-    if commit.stamp and (named := _only([c for c in candidates if c.run.run_id == commit.stamp], during)):
-        below = [c for c in during if named.run.id in c.ancestors]
-        return (_best([named, *below], lambda c: (c.lists_table, len(c.ancestors))) or named).run.id, "stamp"
+    if commit.stamp and (stamped := _only([c for c in named if c.run.run_id == commit.stamp], during)):
+        below = [c for c in during if stamped.run.id in c.ancestors]
+        return (_best([stamped, *below], lambda c: (c.lists_table, len(c.ancestors))) or stamped).run.id, "stamp"
     evidence = {
-        "listener": [c for c in candidates if (c.run.run_id,) == stored.listeners],
-        "query_id": [c for c in candidates if c.run.query_id and c.run.query_id.value == commit.query_id],
+        "listener": [c for c in named if (c.run.run_id,) == stored.listeners],
+        "query_id": [c for c in named if c.run.query_id and c.run.query_id.value == commit.query_id],
         "version": [c for c in during if str(commit.version) in c.versions],
         # A commit stamped with an unknown run was made by none of the known ones.
         "window": [] if commit.stamp else [c for c in during if c.lists_table],

@@ -13,7 +13,18 @@ from wakeline.domain.sql.names import namespace_of, parts_of, spelt
 from wakeline.schemas.alerts import Name
 from wakeline.schemas.limits import NAME_BYTES
 
-__all__ = ["bind", "file_of", "full_name", "is_system_table", "last_part", "matching", "parts_of"]
+__all__ = [
+    "bind",
+    "file_of",
+    "full_name",
+    "is_system_table",
+    "keys_of_dataset",
+    "keys_to_search",
+    "last_part",
+    "matching",
+    "parts_of",
+    "qualified_key",
+]
 
 _FROM_A_WILDCARD = re.compile(r"/[^/*]*\*.*", re.DOTALL)
 _SYSTEM_SCHEMAS = ("information_schema", "pg_catalog", "performance_schema", "sys")
@@ -23,6 +34,23 @@ def last_part(name: TableName) -> str:
     """The part by which a table is searched for. Producers and SQL disagree about case, so it is in lower case."""
     file = file_of(name)
     return without_day(parts_of(file.name if file else name[-1])[-1].lower())
+
+
+def qualified_key(parts: TableName) -> str:
+    """The same with the part before it, which is empty where a name has none."""
+    return f"{without_day(parts[-2].lower()) if len(parts) > 1 else ''}.{last_part(parts)}"
+
+
+def keys_to_search(table: TableName) -> list[str]:
+    """A table with a schema can be only a dataset in that schema or in none, however many others have its last part."""
+    parts = (*table[1:3], *parts_of(table[3])) if namespace_of(table) else table
+    is_bare = file_of(table) or not any(parts[-2:-1])
+    return [last_part(table)] if is_bare else [qualified_key(parts), f".{last_part(table)}"]
+
+
+def keys_of_dataset(name: str) -> list[str]:
+    """Those by which `keys_to_search` finds it."""
+    return [last_part(parts_of(name)), qualified_key(parts_of(name))]
 
 
 def file_of(table: TableName) -> Name | None:

@@ -13,7 +13,6 @@ from msgspec.structs import replace
 
 from wakeline.common.errors import WakelineError
 from wakeline.producers.commit_request import CommitRequest
-from wakeline.producers.delta import commits_between
 from wakeline.producers.delta.record import commit_record
 from wakeline.producers.delta.settings import DeltaSettings
 from wakeline.producers.sender import OutgoingRecord, Sender
@@ -107,6 +106,8 @@ def _read(request: CommitRequest) -> list[OutgoingRecord]:
 
 def requested_records(request: CommitRequest, settings: DeltaSettings, max_bytes: int) -> list[tuple[bytes, bytes]]:
     """The key and value of each commit that is asked for. Blocks, and raises WakelineError."""
+    from wakeline.producers.delta.reader import commits_between  # a relay with no requests loads no object store
+
     commits = commits_between(request.location, request.start_us, request.end_us, settings)
     wanted = [each for each in commits if not request.versions or each.version in request.versions]
     return [commit_record(replace(each, listener_run_id=request.run_id), max_bytes) for each in wanted]

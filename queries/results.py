@@ -146,10 +146,6 @@ class LineageChanges(Struct, frozen=True):
     removed: list[Edge]
 
 
-Commit = TableVersion
-"""The name under which TableVersion was first released."""
-
-
 class BacktestFinding(Struct, frozen=True):
     monitor: str  # freshness, volume or quality
     at: datetime  # when it would have spoken

@@ -36,7 +36,7 @@ class ResolvedSql(Struct, frozen=True, omit_defaults=True, gc=False):
     replaced: tuple[OutputLineage, ...] = ()  # what the events said, where `outputs` says it better
     reads: tuple[str, ...] = ()
     writes: tuple[str, ...] = ()
-    looked_up: tuple[str, ...] = ()  # the last parts of the table names that had to be searched for
+    looked_up: tuple[str, ...] = ()  # the keys of the table names that had to be searched for
     unlisted: tuple[str, ...] = ()  # the datasets that it names, and no event lists
 
 

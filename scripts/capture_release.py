@@ -47,21 +47,11 @@ SECRET = "hunter2"  # a value in the story's SQL, error and commits, which an up
 
 # The public surface. Each part of it is described by what it offers, and by what it requires of its caller.
 
+# Those that the docs show, with the records that `Graph` takes and returns.
 PUBLIC_MODULES = [
     "wakeline",
-    *(f"wakeline.{name}" for name in ("common.errors", "queries.graph", "queries.results")),
-    *(f"wakeline.schemas.{name}" for name in ("alerts", "columns", "commits")),
+    *(f"wakeline.{name}" for name in ("queries.results", "schemas.alerts", "schemas.columns")),
     *(f"wakeline.producers{name}" for name in ("", ".airflow", ".delta")),
-]
-OTHER_PUBLIC_NAMES = [
-    "wakeline.cli:main",
-    "wakeline.producers.airflow.task_run:ListenerSettings",
-    "wakeline.producers.delta.settings:DeltaSettings",
-    "wakeline.producers.transport:KafkaConfig",
-    "wakeline.producers.transport:KafkaTransport",
-    "wakeline.queries.names:UnknownNameError",
-    "wakeline.schemas.diff:Change",
-    "wakeline.schemas.diff:Severity",
 ]
 
 
@@ -69,15 +59,7 @@ def part(offers=(), requires=()):
     return {"offers": sorted(set(offers)), "requires": sorted(set(requires))}
 
 
-def public_modules():
-    folder = Path(import_module("wakeline.producers").__file__).parent
-    files = (file.relative_to(folder).with_suffix("") for file in folder.rglob("[a-z]*.py"))
-    producers = (".".join(["wakeline.producers", *file.parts]) for file in files)
-    return sorted([*PUBLIC_MODULES, "wakeline.local.__main__", *producers])
-
-
 def public_names():
-    yield from OTHER_PUBLIC_NAMES
     for module in map(import_module, PUBLIC_MODULES):
         own = [name for name, value in vars(module).items() if getattr(value, "__module__", "") == module.__name__]
         yield from (f"{module.__name__}:{name}" for name in getattr(module, "__all__", own) if name[0] != "_")
@@ -178,7 +160,6 @@ def surface(checkout, names):
         routes = dict(route_surface(installation))
     settings = msgspec.json.schema(type(installation.settings))
     return {
-        "modules": part(public_modules()),
         "entry points": part(f"{e.group} {e.name} = {e.value}" for e in distribution("wakeline").entry_points),
         "settings": part(filter(None, json_paths(settings, settings, ""))),
         **dict(python_surface(names)),

@@ -2,7 +2,7 @@
 
 import random
 
-from tests.events import AIRFLOW_TASK, STREAMING, at, done, event, lifecycle, table
+from tests.events import AIRFLOW_TASK, STREAMING, at, commit, done, event, lifecycle, table
 
 COLUMNS = "id int, a int, b int, c int, fax int"
 LAKE = "s3://lake"
@@ -56,6 +56,34 @@ def sliding(n, width=20, outputs=10):
     """A read of a set of paths that moves by one."""
     paths = [table(f"sales/store={k}", namespace=LAKE) for k in range(n, n + width)]
     return [done("sliding", n, paths, [table(f"out{k}", COLUMNS) for k in range(outputs)])]
+
+
+def commits(n):
+    """A run that appends to a Delta table, and a commit that only its time ties to the run."""
+    output = [table("/lake/t", namespace="file")]
+    run = [
+        event(phase, f"c{n}", "appender", n + later, "src", output)
+        for phase, later in (("START", 0), ("COMPLETE", 0.5))
+    ]
+    return [*run, commit("/lake/t", n, n + 0.2), done("reader", n + 0.6, output, "report")]
+
+
+def late_failures(n):
+    """A run's success, and then the news that it had failed."""
+    return [done("flaky", n, "src", "dst"), event("FAIL", f"flaky@{n - 1}", "flaky", n - 0.5, "src", "dst")][
+        : 1 + n % 2
+    ]
+
+
+def tenants(n):
+    """One more schema with tables of the same names, filled by a hook's SQL."""
+    tables, task = [table(f"app.s{n}.{name}", COLUMNS) for name in ("orders", "report")], f"s{n}.report"
+    query = {"sql": {"query": f"INSERT INTO s{n}.report SELECT * FROM s{n}.orders"}}
+    return [
+        done(f"s{n}.load", n, (), tables, parent=(f"s{n}", "d")),
+        done(f"{task}.query.1", n + 0.1, parent=(task, f"{task}@{n + 0.2}"), facets=query),
+        done(task, n + 0.2, parent=(f"s{n}", "d"), facets=AIRFLOW_TASK),
+    ]
 
 
 def partitions(count):

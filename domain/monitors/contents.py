@@ -187,7 +187,7 @@ def _moved(moves: dict[str, int]) -> BadData:
 
     clauses = [f"{'multiplied' if n > 0 else 'divided'} {name} by about {factor(n):,}" for name, n in moves.items()]
     details = {name: {"factor": factor(n) if n > 0 else 1 / factor(n)} for name, n in moves.items()}
-    summary = f"{_listed(tuple(clauses))}, against its usual range"
+    summary = f"{_listed(tuple(clauses))}, going by its range in earlier loads"
     return BadData("scale", summary, tuple(moves), {"learned": True, "columns": details})
 
 

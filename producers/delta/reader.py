@@ -14,7 +14,9 @@ from wakeline.common.errors import UnreachableError, WakelineError
 from wakeline.producers.delta.definition import TableDefinition
 from wakeline.producers.delta.describe import describe
 from wakeline.producers.delta.log import CommitFile, Listing, Log
+from wakeline.producers.delta.settings import DeltaSettings
 from wakeline.producers.delta.statistics import StatisticsReader
+from wakeline.producers.delta.storage import Folder
 from wakeline.schemas.commits import Commit
 
 _logger = logging.getLogger(__name__)
@@ -178,8 +180,12 @@ class Reader:
             self._report(f"{table}: a catalog manages this table, so its newest commits may not be in the log yet")
 
 
-def read_span(log: Log, start_us: int, end_us: int) -> list[Commit]:
-    """Read the commits made in a span of time, from the nearest checkpoint before them. Blocks."""
+def commits_between(location: str, start_us: int, end_us: int, settings: DeltaSettings) -> list[Commit]:
+    """The commits of a span of time, ends included, read from the nearest checkpoint before them.
+
+    A missing table has none. Blocks, and raises UnreachableError or UsageError.
+    """
+    log = Log(Folder.at(location, settings))
     for hint in dict.fromkeys([log.checkpoint_hint(), 0]):
         listing = log.listing(hint, since=start_us - _CLOCK_SKEW_US)  # a file is written after the time in it
         if hint in listing.checkpoints and hint in listing.versions and listing.first_recent != hint:

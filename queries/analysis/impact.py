@@ -10,7 +10,7 @@ from msgspec import UNSET
 from wakeline.domain.current_lineage import schemas_of
 from wakeline.domain.effects import How, JobUse, Outcome, outcome_for, overlaps, with_broken_views, worst
 from wakeline.domain.schema_timeline import created_schema_id
-from wakeline.domain.table_names import last_part, parts_of
+from wakeline.domain.table_names import keys_of_dataset
 from wakeline.domain.writer_effects import outcome_for_writer
 from wakeline.queries.analysis.job_use import JobUses
 from wakeline.queries.analysis.views import is_view, rules_for, views_on
@@ -240,7 +240,8 @@ class _ImpactSearch:
                     passed += self._through_view(hop.near, hop.far, None if whole else changed[hop.near], supposed)
         by_name: dict[str, set[str]] = defaultdict(set)
         for dataset in changed:
-            by_name[ids.table_name_id(last_part(parts_of(datasets[dataset].facts.name)))].add(dataset)
+            for key in keys_of_dataset(datasets[dataset].facts.name):
+                by_name[ids.table_name_id(key)].add(dataset)
         in_doubt = self._tx.value(cypher("queries/jobs_naming"), names=list(by_name))
         had = {} if whole or self._how == "added" else changed
         self._uses |= self._job_uses.of({*users, *(job for _, job in in_doubt)}, had)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from wakeline.domain.current_lineage import output_lineages, sql_key, with_resolved
 from wakeline.domain.effects import JobUse, RunUse, outcome_for, overlaps, with_broken_views
-from wakeline.domain.table_names import last_part, parts_of
+from wakeline.domain.table_names import keys_of_dataset
 from wakeline.queries.analysis.job_use import JobUses
 from wakeline.queries.lineage.as_of import Period
 from wakeline.queries.lineage.walk import ColumnKey
@@ -57,7 +57,7 @@ class _NeedSearch:
     def load(self, datasets: Collection[str]) -> None:
         states = self._states
         new = {name for names in states.names_of(datasets).values() for name in names} - self._users.keys()
-        names = {d: ids.table_name_id(last_part(parts_of(states.datasets[d].facts.name))) for d in new}
+        names = {d: list(map(ids.table_name_id, keys_of_dataset(states.datasets[d].facts.name))) for d in new}
         rows = states.tx.value(cypher("queries/all_users"), ids=list(new), names=names)
         self._users |= {dataset: (jobs, views, is_exposed) for dataset, jobs, views, is_exposed in rows}
         self._period.in_force([ids.derivation_id(view) for _, _, views, _ in rows for view in views])

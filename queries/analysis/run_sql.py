@@ -31,7 +31,7 @@ from wakeline.schemas.python_facet import Read
 
 class RunSql(NamedTuple):
     lineage: SqlLineage
-    looked_up: frozenset[str]  # the last parts of the names that its events don't tie to a dataset
+    looked_up: frozenset[str]  # the keys of the names that its events don't tie to a dataset
     unlisted: frozenset[Name]  # the tables that it shows to exist, and that no event lists
     parsed_whole: bool
 

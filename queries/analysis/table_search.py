@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import chain
 from typing import NamedTuple
 
 from wakeline.domain.dataset_names import is_path
@@ -11,7 +12,7 @@ from wakeline.domain.producer_profiles import profile_named
 from wakeline.domain.sql import Outline, TableName
 from wakeline.domain.sql.names import name_in, namespace_of
 from wakeline.domain.sql_lineage import tables_of
-from wakeline.domain.table_names import bind, file_of, full_name, last_part, matching
+from wakeline.domain.table_names import bind, file_of, full_name, keys_to_search, matching
 from wakeline.queries.store.database import cypher
 from wakeline.queries.store.states import StateView
 from wakeline.schemas import ids
@@ -22,7 +23,7 @@ from wakeline.schemas.facts import RunFacts
 class FoundTables(NamedTuple):
     datasets: dict[TableName, list[str]]  # those that each table can be
     mentioned: dict[str, str] = {}  # the other datasets that statements which can't be read may name, and the problem
-    looked_up: frozenset[str] = frozenset()  # the last parts of the names that had to be searched for
+    looked_up: frozenset[str] = frozenset()  # the keys of the names that had to be searched for
     unlisted: frozenset[Name] = frozenset()  # the tables that no event lists, where their full names can be told
     searched: bool = True  # False if only the run's own datasets were tried
 
@@ -58,7 +59,7 @@ class TableSearch:
         if profile_named(run.source).column_lineage == "planned":  # the engine listed every real table
             return FoundTables(found, searched=False)
         unknown = [table for table, fitting in found.items() if not fitting]
-        looked_up = frozenset({*map(last_part, unknown), *(word for word, _ in script.unread_words)})
+        looked_up = frozenset({*chain(*map(keys_to_search, unknown)), *(word for word, _ in script.unread_words)})
         self._look_up(looked_up)
         found |= {table: self._choose(run, table, unlisted=False) for table in unknown}
         # Only what events list can place a table, or two jobs would keep each other's tables in the graph.
@@ -81,7 +82,8 @@ class TableSearch:
         if file := file_of(table):
             dataset = self._states.datasets.get(ids.dataset_id(file.namespace, file.name))
             return [dataset.facts.id] if dataset and dataset.unlisted == unlisted and dataset.is_named else []
-        named = [each for each in self._named[last_part(table)] if each.unlisted == unlisted]
+        found = {each.id: each for key in keys_to_search(table) for each in self._named[key]}
+        named = [each for each in found.values() if each.unlisted == unlisted]
         if preferred:
             table = name_in(preferred.namespace, preferred.name)
         fitting = matching(table, ((candidate.id, candidate.name) for candidate in named))

@@ -6,7 +6,7 @@ RETURN collect([id,
   COLLECT {
     MATCH (d)<-[:READS|WRITES]-(j) WHERE j._statement IS NULL RETURN j.id AS job
     UNION
-    MATCH (:TableName {id: $p.names[id]})-[:NAMED_BY]->(j) RETURN j.id AS job
+    MATCH (name:TableName)-[:NAMED_BY]->(j) WHERE name.id IN $p.names[id] RETURN j.id AS job
   },
   [(d)-[e:FEEDS {current: true}]->(view) WHERE e.job IS NULL | view.id],
   EXISTS { (d)<-[:DEPENDS_ON]-() }

@@ -4,7 +4,7 @@ WHERE ($p.namespace IS NULL OR j.namespace = $p.namespace) AND ($p.owner IS NULL
   AND j._statement IS NULL
 WITH j ORDER BY j.namespace, j.name LIMIT $p.limit
 RETURN j.namespace AS namespace, j.name AS name, j.owners AS owners, j.retired AS retired, head(COLLECT {
-  MATCH (j)<-[:RUN_OF]-(r) WHERE r._last IS NOT NULL
-  WITH r ORDER BY r._last DESC, r.id LIMIT 1
+  MATCH (r:Run) WHERE r._job = j.id AND r._last >= 0
+  WITH r ORDER BY r._job DESC, r._last DESC LIMIT 1
   RETURN r {.*, _state: null, namespace: j.namespace, name: j.name}
 }) AS run

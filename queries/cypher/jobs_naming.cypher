@@ -1,4 +1,4 @@
 // Whose SQL has a table of one of these names that its events don't tie to a dataset?
 UNWIND $p.names AS name
-MATCH (:TableName {id: name})-[:NAMED_BY]->(j)
+MATCH (n:TableName {id: name})-[:NAMED_BY]->(j) USING INDEX SEEK n:TableName(id)
 RETURN collect([name, j.id])

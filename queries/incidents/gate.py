@@ -60,7 +60,7 @@ def _bad_inputs(
     damage = Damage(states, (fault for alert in holding for fault in faults_of(alert)))
     for dataset in inputs:
         found = [damage.spread.now(t) for t in damage.activity.tables_read([dataset]) if t in damage.spread.tables]
-        is_spoiled = any(contents.is_spoiled for contents in found)
+        is_spoiled = any(map(damage.spread.is_unmended, found))
         if is_spoiled or ("stale" in hold and any(contents.wrong or contents.lacking for contents in found)):
             name = name_of(states, dataset)
             reason = f"{name.name} is {'spoiled' if is_spoiled else 'stale'}: {state.problems[0].title}"

@@ -214,8 +214,11 @@ class Activity:
 def last_write(states: States, dataset: str, at: int, version: int | None = None) -> tuple[int, Commit | None] | None:
     """The time and commit of the table's last write by a time, or of the given version."""
     names = list(states.names_of([dataset])[dataset])
-    found = states.tx.value(cypher("queries/recovery/last_write"), names=names, at=at, version=version)
-    return (found[0], states.commits[found[1]].facts.commit if found[1] else None) if found else None
+    if found := states.tx.value(cypher("queries/recovery/last_commit"), names=names, at=at, version=version):
+        commit = states.commits[found].facts.commit
+        return commit.committed_at, commit
+    written = states.tx.value(cypher("queries/recovery/last_success"), names=names, at=at) if version is None else None
+    return (written, None) if written else None
 
 
 def _restored(commit: Commit, versions: list[tuple[int, int]]) -> int:

@@ -19,7 +19,7 @@ from wakeline.queries.store.states import States
 from wakeline.schemas import ids
 from wakeline.schemas.alerts import Alert
 from wakeline.schemas.commits import Commit
-from wakeline.schemas.times import NEVER, to_datetime
+from wakeline.schemas.times import DAY, NEVER, to_datetime
 
 
 class Damage:
@@ -54,7 +54,8 @@ class Damage:
         """The time of the first write that the fault is about, and the version that it names."""
         if fault.kind == "missed":
             return fault.at, None
-        by = fault.until if fault.kind == "period" else fault.at
+        # A torn write's other commits come after its alert's time.
+        by = fault.until if fault.kind == "period" else fault.at if fault.version is None else fault.at + DAY
         at, commit = last_write(self.states, fault.dataset, by, fault.version) or (fault.at, None)
         if fault.kind == "period":  # if nothing was written since, the write that was there then is the bad one
             return min(at, fault.at), None

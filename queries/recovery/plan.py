@@ -52,7 +52,7 @@ class _Planner:
         tx, repair, now, turn = self._states.tx, self._repair, self._spread.now, self._spread.turn
         tables = [table for table in self._damage.tables if now(table).wrong or now(table).lacking]
         names = self._activity.read_as(tables)
-        spoiled = set(self._activity.read_as(table for table in tables if now(table).is_spoiled))
+        spoiled = set(self._activity.read_as(self._damage.unmended()))
         users = tx.value(cypher("queries/recovery/users"), datasets=names)
         readers = [row for row in users if row[1] == "READS"]
         own = {(self._activity.names(name)[0], job) for name, kind, job, *_ in users if kind == "WRITES"}

@@ -25,6 +25,11 @@ _VERSION = "CYPHER 5"
 _CONNECT_SECONDS = 5
 _OUT_OF_MEMORY = ("MemoryPoolOutOfMemoryError", "TransactionMemoryLimit", "TransactionOutOfMemoryError")
 _STATEMENT_ERRORS = ("Neo.ClientError.Statement.", "Neo.ClientError.Schema.", "Neo.DatabaseError.Statement.")
+_UNTIL_MIGRATED = {
+    r"\((\w+):Run\) WHERE \1\._job = ([\w.]+)": r"(:Job {id: \2})<-[:RUN_OF]-(\1:Run) WHERE true",
+    r"{_qualified: (\w+)}": r"{_table: split(\1, '.')[-1]}",
+}
+"""Format 2 lacks two properties that statements seek by, so until a graph is migrated they take the slower way."""
 
 
 @cache
@@ -59,8 +64,10 @@ class Transaction:
     again, for up to half a second, for each type of a parameter and each order of magnitude of a list's length.
     """
 
-    def __init__(self, inner: neo4j.ManagedTransaction, kept_plans: Container[str] = ()) -> None:
-        self._inner = inner
+    def __init__(
+        self, inner: neo4j.ManagedTransaction, kept_plans: Container[str] = (), is_migrated: bool = True
+    ) -> None:
+        self._inner, self._is_migrated = inner, is_migrated
         self._kept_plans = kept_plans
 
     def rows(self, statement: str, **parameters: Any) -> list[dict[str, Any]]:
@@ -77,6 +84,8 @@ class Transaction:
     def _run(self, statement: str, parameters: dict[str, Any]) -> neo4j.Result:
         if statement in self._kept_plans:
             statement = statement.replace(_VERSION, f"{_VERSION} replan=skip", 1)
+        for indexed, unindexed in () if self._is_migrated else _UNTIL_MIGRATED.items():
+            statement = re.sub(indexed, unindexed, statement)
         return self._inner.run(statement, {"p": _Parameters(parameters)})
 
 
@@ -140,7 +149,7 @@ class Database:
         def attempt(tx: neo4j.ManagedTransaction) -> T:
             if call.ended_as:  # the driver takes a closed socket as a reason to try again
                 raise ConnectionAbortedError
-            return work(Transaction(tx, self._kept_plans))
+            return work(Transaction(tx, self._kept_plans, self._format_checked))
 
         return attempt
 
@@ -154,8 +163,9 @@ class Database:
         with self._deadlines.watch(session, timeout) as call, self._explaining(call), session:
             if not self._format_checked:
                 stored = session.execute_read(lambda tx: Transaction(tx).value(cypher("queries/format")))
-                require_known(stored or FORMAT, "the graph")
-                self._format_checked = True
+                found, is_migrating = stored or (FORMAT, False)
+                require_known(found, "the graph")
+                self._format_checked = found == FORMAT and not is_migrating
             yield call
 
     @contextmanager

@@ -8,6 +8,7 @@ from typing import Generic, TypeVar
 
 from cachetools import LRUCache
 
+from wakeline.domain.current_lineage import is_drop, succeeded_at
 from wakeline.queries.store.database import Transaction, cypher
 from wakeline.schemas.definitions import LINEAGE, SCHEMA, SQL_USAGE, DatasetLineage, Definition, Schema, SqlUsage
 from wakeline.schemas.ids import LABELS, use_id
@@ -128,9 +129,23 @@ class StateView:
         """For each job, the stored runs that could decide its lineage `before` a time, or succeeded `since` one."""
         if not jobs:
             return {}
+        uses = {job.facts.id: self.uses_of(job) for job in self.jobs.all(jobs)}
+        self.runs.load(run for own in uses.values() for use in own.values() for run in use.deciding_runs)
+        found, asked, left_out = {job: set[str]() for job in jobs}, [], set(without)
+        for job, own in uses.items():
+            outputs = []
+            # The runs that decide an output today did so then too, unless one of them has come since.
+            for dataset, use in own.items():
+                runs = self.runs.all(use.deciding_runs)
+                later = [r for r in runs if r.facts.id in left_out or (succeeded_at(r) or NEVER) >= before]
+                found[job].update(run.facts.id for run in runs if not later)
+                outputs += [[dataset, False]] if later else []
+                outputs += [[dataset, True]] if later and any(is_drop(run.facts, dataset) for run in runs) else []
+            asked.append([job, outputs])
         limits = {"before": before, "since": since, "without": list(without)}
-        found = self.tx.value(cypher("queries/candidate_runs"), jobs=list(jobs), **limits)
-        return {job: list(set(runs)) for job, runs in found}
+        for job, runs in self.tx.value(cypher("queries/candidate_runs"), jobs=asked, **limits):
+            found[job].update(runs)
+        return {job: list(runs) for job, runs in found.items()}
 
 
 class States(StateView):

@@ -31,6 +31,7 @@ STATEMENTS = frozenset(
                 "aliases",
                 "alias_groups",
                 "candidate_runs",
+                "past_uses",
                 "wrote_before",
                 "affected_jobs",
                 "exposures",
@@ -39,7 +40,7 @@ STATEMENTS = frozenset(
                 "unseen_jobs",
             )
         ),
-        *(cypher("queries/states", label=label) for label in ("Dataset", "Job", "Run", "Definition")),
+        *(cypher("queries/states", label=label) for label in ("Dataset", "Job", "Run", "Definition", "Use")),
         *(cypher("queries/names", label=label) for label in ("Dataset", "Job")),
         *(walk.table_statement(downstream=True, is_now=False, ahead=ahead) for ahead in (0, walk.AHEAD)),
         walk.table_statement(downstream=False, is_now=False, ahead=0),

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 
-from wakeline.domain.commit_attribution import CandidateRun, attribute, period_of
+from wakeline.domain.commit_attribution import CandidateRun, attribute_all, period_of
 from wakeline.domain.current_lineage import is_drop, state_of
 from wakeline.queries.store.database import cypher
 from wakeline.queries.store.states import ancestors
@@ -22,8 +22,8 @@ def link_commits(changeset: Changeset, realiased: Collection[str]) -> None:
         by_dataset[stored.facts.dataset].append(stored)
     rows, candidates = [], _candidates(changeset, by_dataset)
     for dataset, commits in by_dataset.items():
-        for stored in commits:
-            run, method = attribute(stored, candidates.get(dataset, [])) or (None, None)
+        for stored, found in attribute_all(commits, candidates.get(dataset, [])):
+            run, method = found or (None, None)
             rows.append({"commit": stored.facts.id, "run": run, "method": method})
     if rows:
         changeset.tx.value(cypher("sinks/graph/link_commits"), rows=rows)

@@ -9,6 +9,7 @@ from itertools import groupby
 from operator import itemgetter
 
 from wakeline.domain.column_types import normal_type
+from wakeline.domain.commit_attribution import period_of
 from wakeline.domain.current_lineage import (
     end_of,
     has_too_many_pairs,
@@ -20,7 +21,7 @@ from wakeline.domain.current_lineage import (
 from wakeline.domain.dataset_names import is_path, platform_of
 from wakeline.domain.delta_operations import restored_version
 from wakeline.domain.schema_timeline import created_schema_id
-from wakeline.domain.table_names import last_part, parts_of
+from wakeline.domain.table_names import last_part, parts_of, qualified_key
 from wakeline.domain.tags import event_tags
 from wakeline.domain.unseen import is_unseen
 from wakeline.schemas import ids
@@ -62,6 +63,8 @@ def run_node(run: StoredRun) -> Properties:
         "tags": _texts(facts.tags) or None,
         "shed": list(facts.shed) or None,
         "lineage_incomplete": facts.incomplete or has_too_many_pairs(facts) or None,
+        "_job": facts.job,
+        "_open_until": until if span and (until := period_of(run)[1]) > span.last else None,
         "_first": span and span.first,
         "_last": span and last_time(facts),
         "_ended": ended,
@@ -190,6 +193,7 @@ def dataset_node(dataset: StoredDataset) -> Properties:
         "dropped": dataset.dropped,
         "dropped_at": _iso(dataset.gone_at) if dataset.dropped else None,
         "_table": _table_name(facts.namespace, facts.name) if dataset.is_named else None,
+        "_qualified": _qualified_name(facts.namespace, facts.name) if dataset.is_named else None,
         "_unlisted": dataset.unlisted or None,
         "_successor": facts.successor or None,
     } | (noted_properties(facts) if facts.dbt else {})
@@ -198,6 +202,11 @@ def dataset_node(dataset: StoredDataset) -> Properties:
 @lru_cache(maxsize=50_000)
 def _table_name(namespace: str, name: str) -> str | None:
     return None if is_path(namespace) else last_part(parts_of(name))
+
+
+@lru_cache(maxsize=50_000)
+def _qualified_name(namespace: str, name: str) -> str | None:
+    return None if is_path(namespace) else qualified_key(parts_of(name))
 
 
 def columns(dataset: StoredDataset, schema_of: Callable[[str], Schema]) -> dict[str, Properties]:

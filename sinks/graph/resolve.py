@@ -14,7 +14,7 @@ from wakeline.domain.current_lineage import last_time, output_lineages, sql_key,
 from wakeline.domain.producer_profiles import profile_named
 from wakeline.domain.schema_timeline import MAX_DEPTH, created_schema, timeline_outline
 from wakeline.domain.sql_lineage import sources_of
-from wakeline.domain.table_names import last_part, parts_of
+from wakeline.domain.table_names import keys_of_dataset
 from wakeline.queries.analysis.run_sql import RunSql, RunSqlResolver
 from wakeline.queries.store.database import cypher
 from wakeline.schemas import ids
@@ -45,7 +45,7 @@ def jobs_resting_on(changeset: Changeset) -> set[str]:
             named.update(changeset.uses_of(job))
         named.update(job.uses.keys() - (old_job.uses if old_job else {}).keys())
     reshaped += [new.facts.id for old, new in datasets if old and old.facts.linked != new.facts.linked]
-    names = {ids.table_name_id(last_part(parts_of(d.facts.name))) for d in changeset.datasets.all(named)}
+    names = {ids.table_name_id(key) for d in changeset.datasets.all(named) for key in keys_of_dataset(d.facts.name)}
     naming = changeset.tx.value(cypher("queries/jobs_naming"), names=list(names)) if names else []
     return {*changeset.find("sql_users", datasets=reshaped), *(job for _, job in naming)}
 

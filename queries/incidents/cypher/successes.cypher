@@ -3,8 +3,7 @@
 UNWIND $p.jobs AS asked
 OPTIONAL MATCH (j:Job {id: asked[0]})
 CALL (j, asked) {
-  WITH j, asked WHERE j._settled > asked[1]
-  MATCH (j)<-[:RUN_OF]-(r:Run)
+  MATCH (r:Run) WHERE r._job = j.id AND r._last > asked[1]
   WITH r, CASE WHEN r._succeeded <= asked[1] AND r.state = 'COMPLETE' THEN r._ended ELSE r._succeeded END AS at
   WHERE at > asked[1]
     AND NOT EXISTS { (r)-[:CHILD_OF]->(parent {id: asked[2]}) WHERE parent._succeeded IS NULL }

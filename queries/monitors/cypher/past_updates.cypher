@@ -3,12 +3,20 @@ UNWIND $p.tables AS table
 CALL (table) {
   UNWIND table[0] AS name
   MATCH (d:Dataset {id: name})
-  CALL (d) {
+  CALL (d, table) {
+    // A file of a dated series has a run or two, which are quicker to reach from the file.
+    WITH d WHERE COUNT { (d)<-[:WROTE]-() } <= $p.most
     MATCH (d)<-[:WROTE]-(n) RETURN n, n._succeeded AS at
   UNION ALL
-    MATCH (d)<-[:WRITES {_from_sql: true}]-()<-[:RUN_OF]-(n) RETURN n, n._succeeded AS at
+    MATCH (d)<-[e:WRITES]-(j) WHERE e._from_sql OR COUNT { (d)<-[:WROTE]-() } > $p.most
+    CALL (d, e, j, table) {
+      MATCH (n:Run) WHERE n._job = j.id AND n._last >= 0 AND n._succeeded < table[1] AND (e._from_sql OR (n)-[:WROTE]->(d))
+      RETURN n ORDER BY n._job DESC, n._last DESC LIMIT $p.most
+    }
+    RETURN n, n._succeeded AS at
   UNION ALL
-    MATCH (d)<-[:COMMIT_OF]-(n) RETURN n, n._at AS at
+    MATCH (n:Commit) WHERE n._dataset = d.id AND n._at < table[1]
+    RETURN n, n._at AS at ORDER BY n._dataset DESC, n._at DESC LIMIT $p.most
   }
   WITH n, at WHERE at < table[1]
   RETURN n.id AS id ORDER BY at DESC LIMIT $p.most

@@ -10,13 +10,9 @@ RETURN collect([
   },
   COLLECT {
     UNWIND table AS name
-    MATCH (d:Dataset {id: name})
-    CALL (d) {
-      MATCH (d)<-[:WROTE]-(r) RETURN r
-    UNION
-      MATCH (d)<-[:WRITES {_from_sql: true}]-()<-[:RUN_OF]-(r) RETURN r
-    }
-    WITH r WHERE r._last >= $p.since
+    MATCH (d:Dataset {id: name})<-[e:WRITES]-(j)
+    CALL (j) { MATCH (r:Run) WHERE r._job = j.id AND r._last >= $p.since RETURN r }
+    WITH r, e, d WHERE e._from_sql OR (r)-[:WROTE]->(d)
     RETURN r.id ORDER BY r._last LIMIT $p.limit
   }
 ])

@@ -1,4 +1,5 @@
 // Which runs gave a schema for this table between two times?
-MATCH (:Dataset {id: $p.dataset})<-[e:READ|WROTE]-(r)
-WHERE e.schema IS NOT NULL AND r._last > $p.since AND r._first <= $p.until
+MATCH (d:Dataset {id: $p.dataset})<-[:READS|WRITES]-(j)
+CALL (j) { MATCH (r:Run) WHERE r._job = j.id AND r._last > $p.since RETURN r }
+MATCH (r)-[e:READ|WROTE]->(d) WHERE e.schema IS NOT NULL AND r._first <= $p.until
 RETURN collect(DISTINCT r.id)

@@ -4,8 +4,13 @@ MATCH (:Dataset {id: table.dataset})-[:SAME_AS*0.. {current: true}]->(d)
 WITH table, collect(DISTINCT d) AS names
 CALL (table, names) {
   UNWIND names AS d
-  MATCH (d)<-[:WROTE]-(r:Run)
-  WHERE r._first <= table.last AND (r._ended IS NULL OR r._ended >= table.first OR r._last >= table.first)
+  MATCH (d)<-[:WRITES]-(j)
+  CALL (j, table) {
+    MATCH (r:Run) WHERE r._job = j.id AND r._last >= table.first RETURN r
+  UNION
+    MATCH (r:Run) WHERE r._job = j.id AND r._open_until >= table.first RETURN r
+  }
+  WITH r, d, table WHERE r._first <= table.last AND (r)-[:WROTE]->(d)
   RETURN r
 UNION
   UNWIND table.run_ids AS run_id

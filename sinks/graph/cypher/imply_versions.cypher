@@ -5,7 +5,9 @@ CALL () {
   RETURN r, e, d
 UNION
   UNWIND $p.tables AS table
-  MATCH (r:Run)-[e:READ]->(d:Dataset {id: table[0]}) WHERE r._first >= table[1]
+  MATCH (d:Dataset {id: table[0]})<-[:READS]-(j)
+  CALL (j, table) { MATCH (r:Run) WHERE r._job = j.id AND r._last >= table[1] RETURN r }
+  MATCH (r)-[e:READ]->(d) WHERE r._first >= table[1]
   RETURN r, e, d
 }
 WITH r, e, d WHERE coalesce(e.version_implied, true)

@@ -10,5 +10,7 @@ WITH d,
     MATCH (c:Commit) WHERE c._dataset = span[0] AND c._at > span[2]
     RETURN c._at + 1000 ORDER BY c._dataset, c._at LIMIT 1
   }), $p.never) AS until
-MATCH (d)<-[:WROTE]-(r:Run) WHERE r._last >= since AND r._first <= until
+MATCH (d)<-[:WRITES]-(j)
+CALL (j, since) { MATCH (r:Run) WHERE r._job = j.id AND r._last >= since RETURN r }
+WITH r, d, until WHERE r._first <= until AND (r)-[:WROTE]->(d)
 RETURN collect(DISTINCT r.id)

@@ -8,7 +8,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
@@ -16,7 +16,6 @@ from wakeline.common.errors import WakelineError
 from wakeline.domain.current_lineage import output_lineages
 from wakeline.domain.schema_history import compact
 from wakeline.queries.analysis.history import commits_of, observations_of
-from wakeline.queries.names import aliases_of
 from wakeline.queries.store.database import Database, Transaction, cypher
 from wakeline.queries.store.states import States
 from wakeline.schemas import ids
@@ -32,7 +31,7 @@ from wakeline.stream_app.settings import Rules
 log = logging.getLogger(__name__)
 
 MOST_AT_ONCE = 500_000
-_PER_TRANSACTION = 1000
+_PER_TRANSACTION, _DATASETS_AT_ONCE = 1000, 200
 _FIRST_AFTER, _EVERY = 600, 86_400
 
 
@@ -43,18 +42,16 @@ class PrunePlan(NamedTuple):
 
 
 def plan(database: Database, before: int) -> PrunePlan:
-    schema_runs: set[str] = set()
-    commits: list[str] = []
-    for dataset in database.read(lambda tx: tx.value(cypher("sinks/graph/dataset_ids"))):
-        its_schema_runs, its_commits = database.read(
-            partial(_history_needs, dataset=dataset, before=before), timeout=3600
-        )
-        schema_runs |= its_schema_runs
-        commits += its_commits
-    runs, more = database.read(
-        partial(_deletable_runs, before=before, schema_runs=schema_runs, commits=set(commits)), timeout=3600
-    )
-    return PrunePlan(runs, commits, more)
+    rows = database.read(partial(_spare_runs, before=before), timeout=3600)
+    datasets = {dataset for row in rows.spare for dataset in row["datasets"]}
+    datasets.update(database.read(lambda tx: tx.value(cypher("sinks/graph/with_old_commits"), before=before), 3600))
+    schema_runs, commits, in_order = set[str](), list[str](), sorted(datasets)
+    for start in range(0, len(in_order), _DATASETS_AT_ONCE):
+        some = partial(_history_needs, datasets=in_order[start : start + _DATASETS_AT_ONCE], before=before)
+        their_runs, their_commits = database.read(some, timeout=3600)
+        schema_runs |= their_runs
+        commits += their_commits
+    return PrunePlan(_deletable(rows.spare, schema_runs, set(commits)), commits, rows.more)
 
 
 def carry_out(writer: GraphWriter, what: PrunePlan) -> Iterator[int]:
@@ -76,43 +73,53 @@ def prune_daily(database: Database, settings: GraphSettings, rules: Rules) -> No
                 sum(carry_out(GraphWriter(database, settings, rules), what))
                 log.info("pruned %d runs and %d commits", len(what.runs), len(what.commits))
                 time.sleep(0 if what.more and what.runs else _EVERY)
-            except WakelineError as error:
-                log.error("pruning failed, and will be tried again: %s", error)
+            except Exception as error:  # nothing else would start this thread again
+                log.error(
+                    "pruning failed, and will be tried again: %r", error, exc_info=not isinstance(error, WakelineError)
+                )
                 time.sleep(_FIRST_AFTER)
 
     if seconds_of(settings.retention):
         threading.Thread(target=loop, name="prune", daemon=True).start()
 
 
-def _history_needs(tx: Transaction, dataset: str, before: int) -> tuple[set[str], list[str]]:
-    """The runs that first and last saw each of the dataset's schemas, and its old commits that did neither."""
-    states, names = States(tx), aliases_of(tx, dataset)
-    commits = commits_of(states, names)
-    stored = states.datasets[dataset]
-    if stored.dropped and len(names) == 1 and len(stored.facts.trusted) < 2 and not commits:
-        return set(), []  # a spent scratch table has no schema history to keep
-    needed = compact(list(observations_of(states, names, commits)))
-    versions = {(seen.table_id, seen.version) for seen in needed}
-    deletable = (c for c in commits[:-1] if c["_at"] < before and (c["table_id"], c["version"]) not in versions)
-    return {seen.run_id for seen in needed}, [commit["id"] for commit in deletable if commit["_dataset"] == dataset]
+class _OldRuns(NamedTuple):
+    spare: list[dict[str, Any]]  # those that no lineage rests on
+    more: bool
 
 
-def _deletable_runs(tx: Transaction, before: int, schema_runs: set[str], commits: set[str]) -> tuple[list[str], bool]:
+def _spare_runs(tx: Transaction, before: int) -> _OldRuns:
     states = States(tx)
     rows = tx.rows(cypher("sinks/graph/old_runs"), before=before, limit=MOST_AT_ONCE)
     kept = {run for job in states.jobs.all({row["job"] for row in rows}) for run in deciding_runs(states, job)}
-    deletable = {
-        r["id"]: r
-        for r in rows
-        if r["id"] not in kept and r["run_id"] not in schema_runs and commits.issuperset(r["commits"])
-    }
+    return _OldRuns([row for row in rows if row["id"] not in kept], len(rows) == MOST_AT_ONCE)
+
+
+def _history_needs(tx: Transaction, datasets: list[str], before: int) -> tuple[set[str], list[str]]:
+    """The runs that first and last saw each of the datasets' schemas, and their old commits that did neither."""
+    known, runs, deletable = States(tx), set[str](), list[str]()
+    for dataset, names in known.names_of([stored.facts.id for stored in known.datasets.all(datasets)]).items():
+        states, stored = States(tx), known.datasets[dataset]  # one table's runs at a time fit in memory
+        commits = commits_of(states, names) if any(known.datasets[n].facts.alive_at for n in names) else []
+        if stored.dropped and len(names) == 1 and len(stored.facts.trusted) < 2 and not commits:
+            continue  # a spent scratch table has no schema history to keep
+        needed = compact(list(observations_of(states, names, commits)))
+        versions = {(seen.table_id, seen.version) for seen in needed}
+        old = (c for c in commits[:-1] if c["_at"] < before and (c["table_id"], c["version"]) not in versions)
+        runs.update(seen.run_id for seen in needed)
+        deletable += [commit["id"] for commit in old if commit["_dataset"] == dataset]
+    return runs, deletable
+
+
+def _deletable(rows: list[dict[str, Any]], schema_runs: set[str], commits: set[str]) -> list[str]:
+    deletable = {r["id"]: r for r in rows if r["run_id"] not in schema_runs and commits.issuperset(r["commits"])}
     children = Counter({run: row["children"] for run, row in deletable.items()})
     in_order = [run for run in deletable if not children[run]]
     for run in in_order:  # the list grows: a parent can go once all its children can
         if (parent := deletable[run]["parent"]) in deletable:
             children[parent] -= 1
             in_order += [] if children[parent] else [parent]
-    return in_order, len(rows) == MOST_AT_ONCE
+    return in_order
 
 
 def _delete_commits(states: States, nodes: list[str]) -> None:

@@ -10,10 +10,11 @@ from deltalake import DeltaTable, write_deltalake
 
 from tests.producers.delta.logs import PROTOCOL, commit_file, create, identities, info, metadata, reader, write
 from wakeline.common.errors import UsageError
-from wakeline.producers.delta import commits_between, delta_rs_stamp, spark_stamp
+from wakeline.producers.delta import delta_rs_stamp, spark_stamp
 from wakeline.producers.delta.log import Log
-from wakeline.producers.delta.reader import BATCH
+from wakeline.producers.delta.reader import BATCH, commits_between
 from wakeline.producers.delta.record import commit_record
+from wakeline.producers.delta.settings import DeltaSettings
 from wakeline.schemas.commits import COMMIT
 
 HOUR = 3_600_000
@@ -189,13 +190,15 @@ def test_a_commit_too_large_for_kafka_goes_without_its_schema(tmp_path):
 def test_a_span_holds_its_commits_with_their_schemas(tmp_path, start, end):
     hourly_log(tmp_path)
     expected = [commit for commit in reader(tmp_path) if start <= commit.version <= end]
-    assert commits_between(str(tmp_path), start * HOUR * 1000, end * HOUR * 1000) == expected
+    assert commits_between(str(tmp_path), start * HOUR * 1000, end * HOUR * 1000, DeltaSettings()) == expected
 
 
 def test_a_span_reads_nothing_before_its_checkpoint(tmp_path):
     hourly_log(tmp_path)
     commit_file(tmp_path, 4).write_text("damaged")
-    assert identities(commits_between(str(tmp_path), 8 * HOUR * 1000, 8 * HOUR * 1000)) == [("checkpointed", 8)]
+    assert identities(commits_between(str(tmp_path), 8 * HOUR * 1000, 8 * HOUR * 1000, DeltaSettings())) == [
+        ("checkpointed", 8)
+    ]
 
 
 def hourly_log(table):
@@ -212,4 +215,4 @@ def hourly_log(table):
 @pytest.mark.parametrize("name", ["", "missing", "file.csv"])
 def test_where_there_is_no_table_there_are_no_commits(tmp_path, name):
     (tmp_path / "file.csv").touch()
-    assert commits_between(str(tmp_path / name), 0, 2**62) == []
+    assert commits_between(str(tmp_path / name), 0, 2**62, DeltaSettings()) == []

@@ -91,8 +91,8 @@ def test_the_story_as_it_happens(lab, until):
     until("02:55:30")
     scale = bad_data(lab)["scale", "bronze/tutors", 4]
     assert scale.summary == (
-        "Version 4, an UPDATE by no known job, multiplied hourly_rate by about 100, against its usual range."
-        " 4 runs are spoiled so far."
+        "Version 4, an UPDATE by no known job, multiplied hourly_rate by about 100,"
+        " going by its range in earlier loads. 4 runs are spoiled so far."
     )
     assert bad_data(lab)["scale", "silver/lessons", 3].incident == scale.incident
     plan = lab.recover(scale.incident)

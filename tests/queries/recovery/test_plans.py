@@ -59,8 +59,7 @@ def test_a_restore_holds_the_jobs_behind_it_until_their_inputs_are_mended(story,
     assert "RESTORE TABLE delta.`/history` TO VERSION AS OF 1;" in describe_plan(plan)
 
     lake.follow(plan, steps=2)
-    assert play(story, lake) == waiting(lab) == []
-    assert waiting(lab, hold=["stale"]) == ["c.pay"]
+    assert (play(story, lake), waiting(lab)) == ([], ["c.pay"])  # /history is restored, and still lacks a day
     plan = lab.recover(incident.id)
     assert steps(plan) == [(1, "b.history", "day3"), (2, "c.pay", "day3")]
     lake.follow(plan)

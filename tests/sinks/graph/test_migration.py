@@ -10,11 +10,13 @@ from tests.compatibility.test_stored import restore_graph, values
 from tests.events import done, table
 from tests.graphs import names
 from tests.stages import Stream
+from wakeline import Graph
 from wakeline.common import topics
 from wakeline.common.errors import UsageError
 from wakeline.domain import spellings
 from wakeline.domain.privacy import PrivacySettings
 from wakeline.queries.store.bookkeeping import read_bookkeeping
+from wakeline.queries.store.database import Database
 from wakeline.schemas.facts_codec import FACTS
 from wakeline.schemas.formats import FORMAT
 from wakeline.schemas.run_compression import decompress
@@ -32,11 +34,17 @@ def versions_stored(lab):
     return {state[0] == FORMAT for state in rows}
 
 
+def runs_for_a_new_client(lab):
+    with Graph(Database(lab.database.settings)) as graph:
+        return [run.run_id for run in graph.runs()]
+
+
 @each_release
 def test_a_migration_that_is_killed_midway_goes_on_and_gives_the_same_graph(lab, release, monkeypatch, caplog):
     stored = load(release, "stored.json.gz")
     restore_graph(stored, lab.database.settings, stored["prefix"])
     history = lab.history("contacts")  # queries work before the migration
+    runs = runs_for_a_new_client(lab)
     lab.restart()
     undisturbed = list(lab.export())
     assert versions_stored(lab) == {True}
@@ -56,6 +64,7 @@ def test_a_migration_that_is_killed_midway_goes_on_and_gives_the_same_graph(lab,
     halfway = read_bookkeeping(lab.database)
     assert (halfway.format, halfway.migrating, versions_stored(lab)) == (FORMAT, True, {True, False})
     assert lab.history("contacts") == history
+    assert runs_for_a_new_client(lab) == runs != []
 
     with caplog.at_level(logging.INFO, "wakeline"):
         lab.restart()

@@ -1,2 +1,0 @@
-// Which datasets are there?
-MATCH (d:Dataset) RETURN collect(d.id)

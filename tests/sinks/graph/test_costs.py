@@ -1,0 +1,46 @@
+"""The work that Neo4j does for one more run, or for a question, doesn't grow with history. It is counted, not timed."""
+
+from collections import Counter
+
+import pytest
+
+from tests import shapes
+from tests.events import at
+from wakeline.queries.store.database import Transaction
+
+SHORT, LONG = 30, 300
+
+
+def db_hits(monkeypatch, work):
+    hits, run = Counter(), Transaction._run
+
+    def total(plan):
+        return plan["dbHits"] + sum(map(total, plan.get("children", ())))
+
+    def profiled(tx, statement, parameters):
+        result = run(tx, f"PROFILE {statement}", parameters)
+        rows = list(result)
+        hits[statement.splitlines()[1]] += total(result.consume().profile)
+        return rows
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Transaction, "_run", profiled)
+        work()
+    return hits
+
+
+@pytest.mark.parametrize("shape", [shapes.commits, shapes.late_failures, shapes.tenants], ids=lambda s: s.__name__)
+def test_ten_times_the_history_costs_no_more(lab, monkeypatch, shape):
+    def two_more_runs_and_some_questions(n):
+        lab.feed(*shape(n)).feed(*shape(n + 1))
+        if shape is shapes.commits:
+            assert lab.downstream("src", at=at(n - 2)).jobs
+            assert lab.show("/lake/t").last_update
+            assert lab.show("reader").latest_runs
+            assert lab.recover("/lake/t", since=at(n)).rerun
+
+    costs = []
+    for first, last in ((0, SHORT), (SHORT + 2, LONG)):
+        lab.feed(*(event for n in range(first, last) for event in shape(n)))
+        costs.append(db_hits(monkeypatch, lambda: two_more_runs_and_some_questions(last)))  # noqa: B023
+    assert costs[1].total() < 1.5 * costs[0].total(), (costs[1] - costs[0]).most_common(5)
