@@ -35,7 +35,13 @@ _NEVER_WATCHED = (
         "*._*_new",
         "*._*_old",
     ),
-    *("*.pg_catalog.*", "*.information_schema.*", "*.INFORMATION_SCHEMA.*"),
+    *(
+        "*.pg_catalog.*",
+        "*.pg_stat_statements",
+        "*.pg_stat_statements_info",
+        "*.information_schema.*",
+        "*.INFORMATION_SCHEMA.*",
+    ),
 )
 
 

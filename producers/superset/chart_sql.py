@@ -83,24 +83,25 @@ class _Chart:
             yield from (expression for item in value for expression in self.expressions(item))
         elif isinstance(value, Mapping):
             if value.get("sqlExpression") and value.get("expressionType") != "SIMPLE":
-                text = value["sqlExpression"]
+                text = str(value["sqlExpression"])
                 yield self._column(text) if text in self._columns else self._sql(text)
             elif isinstance(column := value.get("column"), Mapping) and column.get("column_name"):
-                yield self._column(column["column_name"])
+                yield self._column(str(column["column_name"]))
             else:
                 yield from self.expressions(list(value.values()))
         elif isinstance(value, str):
             if value in self._metrics:
-                yield self._sql(self._metrics[value])
+                yield self._sql(self._metrics[value] or "0")
             if value in self._columns:
                 yield self._column(value)
             elif ordering := _ORDERING.fullmatch(value):
                 yield from self.expressions(ordering[1])
 
     def filters(self, params: Json) -> Iterator[str]:
-        for each in (each for key in ("adhoc_filters", "adhoc_filters_b") for each in params.get(key) or ()):
+        lists = (params.get(key) for key in ("adhoc_filters", "adhoc_filters_b"))
+        for each in (each for listed in lists if isinstance(listed, list) for each in listed if isinstance(each, dict)):
             if each.get("expressionType") == "SQL":
-                yield self._sql(each.get("sqlExpression") or "0")
+                yield self._sql(str(each.get("sqlExpression") or 0))
             elif each.get("operator") != "TEMPORAL_RANGE" or each.get("comparator") not in _NO_FILTER:
                 yield from self.expressions(each.get("subject"))
 

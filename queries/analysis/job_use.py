@@ -7,6 +7,7 @@ from collections.abc import Collection, Mapping
 from wakeline.domain import sql
 from wakeline.domain.current_lineage import output_lineages, sql_key
 from wakeline.domain.effects import JobUse, RunUse
+from wakeline.domain.producer_profiles import profile_named
 from wakeline.queries.analysis.run_code import sql_of
 from wakeline.queries.analysis.run_sql import RunSqlResolver
 from wakeline.queries.lineage.as_of import Period
@@ -68,6 +69,7 @@ class JobUses:
         if (stored := job.resolved) and not stored.problems and stored.key == sql_key([run]):
             usage = definitions[stored.usages[0]].open(SQL_USAGE)
             is_needed = any(need.column in changed.get(need.dataset, ()) for need in usage.needs)
+            is_needed |= profile_named(run.source).sums_up_queries  # it names no column that its table never had
             if is_needed and usage.resolver == sql.VERSION:
                 return RunUse(run, usage)  # which saves parsing its SQL
         if found := self._resolver.resolve(self._states.runs[run.id], changed):

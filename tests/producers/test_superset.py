@@ -160,3 +160,8 @@ def test_settings_that_a_chart_has_left_behind_are_not_needed(number, columns):
         chart_sql(CHARTS[number].params, ORDERS, "postgres"), "postgres", {("public", "orders"): COLUMNS}
     )
     assert ([column for _, column in found.needs], found.doubts) == (columns.split(), ())
+
+
+def test_settings_of_the_wrong_shape_are_passed_over():
+    odd = {"viz_type": "pie", "groupby": [None, 7, {"sqlExpression": 1}, "status"], "adhoc_filters": [None, "x", {}]}
+    assert chart_sql(odd | {"adhoc_filters_b": 3}, ORDERS, "postgres") == 'SELECT (0), "status" FROM "public"."orders"'

@@ -29,6 +29,8 @@ _WRAPPER = re.compile(
     r"(?is)\A\s*(?:declare\s.{0,200}?\bcursor\b.{0,40}?\bfor|(?:prepare|create(?:\s+\w+){0,4}?\s+table)\s.{0,500}?\bas)\b"
 )
 _USES_ROWS = re.compile(r"(?i)[\s(]*(?:select|with|table|insert|replace|update|delete|merge|copy|load)\b")
+# As pg_dump and mysqldump read a table. They list its columns afresh each time.
+_LIKE_A_BACKUP = re.compile(r"COPY \S.* \(.*\) TO stdout;?|SELECT SQL_NO_CACHE (?:\*|`[^`]*`| , )+ FROM `[^`]*`")
 _WORD = re.compile(r"[^\W\d][\w$]*")
 # Logs replace these, or spell them in their own way.
 _UNSTABLE_WORDS = frozenset({"true", "false", "null", "as", "now", "curdate", "current_date", "current_timestamp"})
@@ -86,6 +88,8 @@ class QueryResolver:
         bound = {name: meant for name, (meant, _) in fitting.items() if meant}
         found = sql.resolve(text, self._dialect, {name: column_names(self.tables[bound[name]]) for name in bound})
         uses = [self._use(name, table, found) for name, table in bound.items()]
+        if _LIKE_A_BACKUP.fullmatch(text) and all(map(self._takes_all, uses)):
+            return QueryUses()
         uses += [TableUse(table, unknown=True) for _, possible in fitting.values() for table in possible]
         lacking = {last_part(name) for name in fitting if not is_system_table(name)} - self.named.keys()
         return QueryUses(tuple(uses), fingerprint(whole), tuple(sorted(lacking)))
@@ -123,6 +127,10 @@ class QueryResolver:
         )
         others = [table for table in fitting if table != first and query.may_choose(table[:-1])]
         return (others[0], []) if first is None and len(others) == 1 else (first, others)
+
+    def _takes_all(self, use: TableUse) -> bool:
+        """Generated columns are left out of a backup."""
+        return use.star or all(c.name in use.needs or c.has_default for c in self.tables[use.table].columns)
 
     def _use(self, name: TableName, table: TableName, found: Resolution) -> TableUse:
         numbers = {column.name: column.number for column in self.tables[table].columns}

@@ -66,3 +66,29 @@ def test_an_alter_reaches_a_webhook_with_its_impact(
             graph = pipeline.run("export").stdout
             assert "postgres://warehouse:5432" in graph
             assert PASSWORD[:9] not in graph + pipeline.logs()
+
+
+def test_the_watcher_finds_an_application_and_an_alert_names_it(
+    postgres_server, database, kafka_server, neo4j_server, tmp_path
+):
+    postgres_server.run(f"CREATE DATABASE {database}", None)
+    setup = "CREATE EXTENSION pg_stat_statements; GRANT pg_read_all_stats TO watcher"
+    postgres_server.run(f"{setup}; CREATE TABLE members (id int, tier text, fax text)", database)
+    with Receiver() as receiver:
+        settings = f'alerts.webhook_url = "{receiver.url}/hook"\ncatalog.query_log_seconds = 0.5\n'
+        settings += f'catalog.urls = ["{postgres_server.url(database)}"]'
+        with running_pipeline(tmp_path, kafka_server, neo4j_server, settings=settings) as pipeline:
+
+            def is_counted():
+                postgres_server.run("SELECT tier FROM members WHERE id = 7", database)
+                return pipeline.query("MATCH (j:Job)-[:NEEDS]->() RETURN j.name")
+
+            wait_until(is_counted, "the application's needs")
+            assert [row["status"] for row in pipeline.json("doctor") if row["check"] == "clients"] == ["ok"]
+            url = pipeline.json("status")["http"]
+            assert [each["column"] for each in pipeline.json("unused", "members", "--url", url)["columns"]] == ["fax"]
+            postgres_server.run("ALTER TABLE members DROP tier", database)
+            [alert] = wait_until(lambda: receiver.taken("/hook"), "the alert")
+            assert [(job["name"], job["effect"]) for job in alert["impact"]["jobs"]] == [
+                (f"role postgres in {database}", "fails")
+            ]

@@ -1,6 +1,7 @@
 """Real query logs, read by the scanner into the graph. The databases judge which clients a drop breaks."""
 
 import json
+import subprocess
 from contextlib import closing
 
 import psycopg
@@ -153,6 +154,18 @@ def test_stars_and_unreadable_queries_are_unknown_for_their_own_tables(logged):
     assert logged.effects("members", drop=["phone"]) == {"star": "unknown"}
     assert logged.effects("members", drop=["email"]) == {"star": "unknown", "odd": "fails"}
     assert logged.effects("orders", drop=["total"]) == {"odd": "unknown"}
+
+
+def test_a_backup_is_no_client(logged):
+    for _ in range(2):
+        if logged.is_postgres:
+            dump = [logged.server._program("pg_dump"), "-h127.0.0.1", f"-p{logged.server.port}", "-Upostgres"]
+            subprocess.run([*dump, logged.database], check=True, capture_output=True)
+        else:  # as mysqldump has it, in its older and newer versions
+            for columns in ("*", "`member_id`, `page`, `seconds`"):
+                logged.server.run(f"SELECT /*!40001 SQL_NO_CACHE */ {columns} FROM `visits`", logged.database)
+        logged.scan()
+    assert logged.effects("visits", drop=["page"]) == {}
 
 
 @mariadb
