@@ -40,7 +40,9 @@ def describe(subject: Alert | Verdict) -> str:
 def describe_plan(plan: Plan) -> str:
     sections = [("restore", [f"{r.name}: {r.reason}", f"  {r.statement};"]) for r in plan.restore]
     for step, reruns in groupby(plan.rerun, lambda rerun: rerun.step):
-        sections.append((f"step {step}", [line for rerun in reruns for line in _rerun_lines(rerun)]))
+        sections.append(
+            (f"step {step}", [line for _, own in groupby(reruns, lambda r: r.job) for line in _job_lines([*own])])
+        )
     lists = {"tables": dataset_lines(plan.datasets), "exposures": list(map(describe_exposure, plan.exposures))}
     lists |= {"held": [job.name for job in plan.held], "unseen": unseen_lines(plan.unseen), "note": list(plan.notes)}
     sections += [(heading, first_lines(lines, _LISTED)) for heading, lines in lists.items()]
@@ -51,11 +53,12 @@ def describe_plan(plan: Plan) -> str:
     return "\n".join([click.style(head, bold=True), *_under_headings(sections)])
 
 
-def _rerun_lines(rerun: Rerun) -> list[str]:
-    run = rerun.task.dag_run_id if rerun.task else rerun.run_id
-    state = f", {rerun.state}" if rerun.state in ("running", "failed") else ""
-    who = f"{rerun.job.name} ({', '.join(rerun.owners) or 'no owner'})"
-    return [who + (f", run {run}" if run else "") + state, f"  {rerun.reason}"]
+def _job_lines(reruns: Sequence[Rerun]) -> list[str]:
+    first = reruns[0]
+    runs = first_lines([*filter(None, (r.task.dag_run_id if r.task else r.run_id for r in reruns))], _LISTED)
+    state = f", {first.state}" if first.state in ("running", "failed") else ""
+    which = [f"  {'runs' if len(runs) > 1 else 'run'} {', '.join(runs)}"] * bool(runs)
+    return [f"{first.job.name} ({', '.join(first.owners) or 'no owner'}){state}: {first.reason}", *which]
 
 
 def _under_headings(sections: Iterable[tuple[str, list[str]]]) -> Iterator[str]:

@@ -9,7 +9,9 @@ from typing import Literal, NamedTuple
 
 from wakeline.domain.recovery.spread import OVERWRITING, Attempt, Contents, Spread, Write
 
-DoubtKind = Literal["no_good_version", "no_writer", "lost", "overlap", "mode", "edited", "by_hand", "cycle", "skipped"]
+DoubtKind = Literal[
+    "no_good_version", "no_writer", "lost", "overlap", "mode", "edited", "by_hand", "cycle", "skipped", "doubled"
+]
 
 
 class Restore(NamedTuple):
@@ -82,8 +84,11 @@ class Repair:
         first = next(iter(was_wrong.wrong))
         for write in contents.held():
             is_by_hand = write.version and not (write.run or write.is_bad) and write.at > first.at
+            is_replaced = write in self._spread.harms and write not in contents.wrong and write.run not in self.reruns
             if write.mode == "unknown":
                 yield "mode", write
+            elif write.mode == "append" and write.version is None and is_replaced:
+                yield "doubled", write
             elif is_by_hand and write.mode == "update" and contents.wrong:
                 yield "edited", write
             elif is_by_hand and write.mode == "overwrite" and self._spread.from_inputs(first):

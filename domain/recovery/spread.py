@@ -173,7 +173,7 @@ class Spread:
             return replace(restored, after=write, wrong=restored.wrong | own, lacking=self.taken_back(last, restored))
         if write.mode in OVERWRITING:
             return Contents(write, write, None, own, self._displaced(last, write))
-        if run and write.mode == "update" and run.purpose:
+        if run and run.purpose and _is_redone_in_place(write):
             wrong = {w: h for w, h in wrong.items() if not _is_replaced(w, run)}
         if run:
             made_up = [w for w in lacking if w.run and run.may_repeat(w.run)][: None if run.purpose else 1]
@@ -189,7 +189,14 @@ class Spread:
 
 def _is_replaced(write: Write, by: Attempt) -> bool:
     earlier = write.run
-    return bool(earlier and earlier is not by and write.mode == "update" and earlier.purpose and by.may_repeat(earlier))
+    return bool(
+        earlier and earlier is not by and _is_redone_in_place(write) and earlier.purpose and by.may_repeat(earlier)
+    )
+
+
+def _is_redone_in_place(write: Write) -> bool:
+    """Outside Delta, a person has to delete an append's rows before repeating it, and no event shows that."""
+    return write.mode == "update" or write.version is None
 
 
 def _source(contents: Contents) -> Write:

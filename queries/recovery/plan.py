@@ -28,6 +28,7 @@ _DOUBTS: dict[DoubtKind, str] = {
     "edited": "{write}, by no known job, may have mended that table. If so, give its time as --until.",
     "by_hand": "{write} is by no known job, so nothing says that it was made from good data.",
     "skipped": "{job} has run since it failed, but for another logical date. See if {table} lacks those rows.",
+    "doubled": "{job} has run again. {table} is mended only if the rows that it added before were deleted.",
     "cycle": "{job} reads what is made from its own output, so the order of the steps is a guess.",
 }
 

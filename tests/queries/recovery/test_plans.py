@@ -135,6 +135,13 @@ def test_sql_tells_how_a_table_outside_delta_is_written(lab, statement, runs, no
     assert [rerun.run_id for rerun in plan.rerun] == [f"job@{day}" for day in runs]
     assert plan.complete == (not note)
     assert note in "".join(plan.notes)
+    for day in runs:
+        nominal = {"nominalTime": {"nominalStartTime": str(day)}}
+        lab.feed(
+            done("job", 5 + day, [table("src", "id int")], "t", facets=statement and sql(statement), run_facets=nominal)
+        )
+    left = lab.recover("src", since=at(2), until=at(5))
+    assert (left.rerun, left.complete) == ((), not note)
 
 
 def test_a_view_passes_bad_rows_on_and_what_cannot_be_seen_is_said(lab):
