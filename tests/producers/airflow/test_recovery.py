@@ -1,6 +1,7 @@
 """A bad write, a held task, a restore and `recover --apply` across three DAGs, under a real scheduler."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pyarrow as pa
@@ -8,13 +9,15 @@ import pytest
 from deltalake import DeltaTable, write_deltalake
 
 from tests.pipeline import running_pipeline
-from tests.producers.airflow.environments import WITH_LIBRARIES, WITH_POSTGRES, Airflow, build_wheel, install
+from tests.producers.airflow.environments import RELEASES, WITH_LIBRARIES, Airflow, build_wheel, install
 from tests.producers.spooling import OURS, kill_relays
 from tests.support import wait_until
 from wakeline.installation import Installation
 from wakeline.settings.loader import load_settings
 
-pytestmark = [pytest.mark.airflow, pytest.mark.timeout(1800)]
+pytestmark = pytest.mark.timeout(1800)
+
+AIRFLOW_2 = replace(RELEASES[1], later=("pyarrow",))
 
 POLICY = """
 from wakeline.airflow import guard
@@ -26,7 +29,9 @@ def dag_policy(dag):
 
 
 @pytest.mark.parametrize(
-    "release", [WITH_LIBRARIES, pytest.param(WITH_POSTGRES, marks=pytest.mark.judge)], ids=lambda r: r.version
+    "release",
+    [pytest.param(WITH_LIBRARIES, marks=pytest.mark.airflow), pytest.param(AIRFLOW_2, marks=pytest.mark.judge)],
+    ids=lambda r: r.version,
 )
 def test_from_a_bad_write_to_right_numbers(release, kafka_server, neo4j_server, tmp_path, request):
     lake, home = tmp_path / "lake", tmp_path / "airflow"
