@@ -40,12 +40,15 @@ class LogState(Struct):
     reported_at: int = 0
 
     def take(self, calls: Calls, at: int) -> list[ShapeKey]:
-        """Gives the shapes that have been called again since an earlier reading found them."""
+        """Gives the shapes that have been called since the last reading, and not for the first time."""
         risen = []
         for key, count in calls.counts.items():
             if (shape := self.shapes.get(key)) is None:
-                self.shapes[key] = Shape(count, at)
-            elif count != shape.total or not calls.are_totals:
+                is_repeated = self.read_at and count > 1
+                shape = self.shapes[key] = Shape(0 if is_repeated else count, at)
+                if not is_repeated:
+                    continue
+            if count != shape.total or not calls.are_totals:
                 # A total that has fallen was reset, and has been called since.
                 more = count - shape.total if calls.are_totals and count > shape.total else count
                 shape.since = shape.since if shape.calls else self.read_at

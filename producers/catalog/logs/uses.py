@@ -126,6 +126,8 @@ class QueryResolver:
             (table for schema in query.path for table in fitting if table[:left_out] == schema[:left_out]), None
         )
         others = [table for table in fitting if table != first and query.may_choose(table[:-1])]
+        if first is None and not others:  # it ran, so its session may have left the path for another schema here
+            return None, [table for table in fitting if any(table[0] == schema[0] for schema in query.path)]
         return (others[0], []) if first is None and len(others) == 1 else (first, others)
 
     def _takes_all(self, use: TableUse) -> bool:

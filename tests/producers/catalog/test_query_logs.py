@@ -156,6 +156,15 @@ def test_stars_and_unreadable_queries_are_unknown_for_their_own_tables(logged):
     assert logged.effects("orders", drop=["total"]) == {"odd": "unknown"}
 
 
+@postgres
+def test_a_burst_between_two_readings_counts_and_one_before_the_first_does_not(logged):
+    logged.call("former", *QUERIES["mailer"] * 3)
+    logged.scan()
+    logged.call("monthly", *QUERIES["mailer"] * 3)
+    logged.scan()
+    assert logged.effects("members", drop=["tier"]) == {"monthly": "fails"}
+
+
 def test_a_backup_is_no_client(logged):
     for _ in range(2):
         if logged.is_postgres:
@@ -253,10 +262,14 @@ def test_a_table_is_looked_for_on_the_roles_search_path(logged):
     logged.call("europe")
     logged.server.run(f'ALTER ROLE europe_{logged.database} SET search_path = "EU", public', None)
     query = "SELECT tier FROM members"
-    logged.keep_calling(europe=['SET search_path = "EU"', query], anywhere=[query])
+    logged.server.run("CREATE SCHEMA old; CREATE TABLE old.plans (id int)", logged.database)
+    strayed = ["SET search_path = old", "SELECT id FROM plans"]
+    logged.keep_calling(europe=['SET search_path = "EU"', query, *strayed], anywhere=[query])
     assert logged.effects("members", drop=["tier"]) == {"anywhere": "fails"}
     logged.prefix = f"{logged.database}.EU."
     assert logged.effects("members", drop=["tier"]) == {"europe": "fails", "anywhere": "unknown"}
+    logged.prefix = f"{logged.database}.old."
+    assert logged.effects("plans", drop=["id"]) == {"europe": "unknown"}
 
 
 def test_a_log_that_may_not_be_read_shows_in_doctor_and_ends_no_client(logged):
