@@ -13,6 +13,7 @@ RETURN j {
     MATCH (j)<-[:CHILD_OF*0..5]-(user)-[e:READS|WRITES]->(d) WHERE e.current OR NOT $p.is_now
     RETURN [user.id, d.id, e.current, e:READS]
   },
+  exposures: COLLECT { MATCH (j)<-[:DEPENDS_ON]-(e:Exposure) RETURN DISTINCT e {.name, .type, .url} },
   parents: [(j)-[:CHILD_OF]->(p) | p {.namespace, .name}],
   children: COLLECT { MATCH (j)<-[:CHILD_OF]-(c) RETURN c {.namespace, .name} ORDER BY c.name }
 }

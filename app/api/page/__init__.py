@@ -2,11 +2,11 @@
 
 from fastapi import FastAPI
 
-from wakeline.api.page import alerts, dataset, drawing, files, job, lists, mutes, pulse, tags, updates
+from wakeline.api.page import alerts, dataset, drawing, files, job, lists, mutes, pulse, readers, tags, updates
 from wakeline.api.page.lag import LagWatch
 from wakeline.installation import Installation
 
-ROUTERS = tuple(part.router for part in (alerts, dataset, drawing, job, lists, mutes, pulse, tags, updates))
+ROUTERS = tuple(part.router for part in (alerts, dataset, drawing, job, lists, mutes, pulse, readers, tags, updates))
 
 
 def add_to(app: FastAPI, installation: Installation) -> None:

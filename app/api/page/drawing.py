@@ -12,6 +12,7 @@ from msgspec.structs import astuple
 from wakeline.api.inputs import Body, TheDatabase, decoded
 from wakeline.api.page.mutes import Mutes
 from wakeline.api.page.parameters import Before
+from wakeline.api.page.readers import labels_of
 from wakeline.api.page.tables import id_of, table_names
 from wakeline.api.replies import reply
 from wakeline.api.statements import ask
@@ -60,18 +61,26 @@ def _neighbours(
     period = Period(States(tx), before)
     tables = {id_of(dataset): (dataset,) for dataset in datasets} | table_names(tx, map(id_of, datasets))
     tables |= {id_of(name): names for names in tables.values() for name in names}
-    hops = [Walker(period, downstream).table_hops(tables.keys()) for downstream in (False, True)]
-    tables |= table_names(tx, {hop.far for side in hops for hop in side if hop.far} - tables.keys())
+    own = set(tables)
+    hops = [Walker(period, downstream).table_hops(sorted(own)) for downstream in (False, True)]
+    tables |= table_names(tx, {hop.far for side in hops for hop in side if hop.far} - own)
     up, down = (_between_tables(side, tables) for side in hops)
     writers = {(near, job) for near, _, job in up}
     down = [(near, far, job) for near, far, job in down if far or (near, job) not in writers]  # as a MERGE is
     jobs = names_of(tx, (job for _, _, job in up + down if job))
     drawn = {job for _, _, job in up} | {job for _, far, job in down if not far}
     states = dict(ask(tx, "last_states", jobs=list(drawn), before=states_before))
+    labels = labels_of(tx, drawn)
+    # What depends on them is known only for today, so it goes with the jobs' states.
+    exposures = dict(ask(tx, "exposures_on", datasets=list(own), jobs=list(labels))) if states_before == NEVER else {}
     steps: dict[Name, dict[str, list[dict[str, Any]]]] = defaultdict(lambda: {"up": [], "down": []})
     for side, found in (("up", up), ("down", down)):
         for near, far, job in found:
-            steps[near][side].append({"dataset": far, "job": jobs.get(job), "state": states.get(job)})
+            step = {"dataset": far, "job": jobs.get(job), "state": states.get(job), "type": labels.get(job)}
+            shown_in = exposures.get(job, ()) if side == "down" and not far else ()
+            steps[near][side] += [step | {"exposure": exposure} for exposure in shown_in or [None]]
+    for dataset in own & exposures.keys():
+        steps[tables[dataset][0]]["down"] += [{"dataset": None, "exposure": one} for one in exposures[dataset]]
     return [
         {side: _with_series_joined(found) for side, found in steps[names[0]].items()}
         | {"names": names, "muted": any(mute.covers(names) for mute in mutes)}

@@ -6,6 +6,7 @@ from fastapi import APIRouter, Response
 
 from wakeline.api.inputs import TheDatabase
 from wakeline.api.page.parameters import Before
+from wakeline.api.page.readers import labels_of
 from wakeline.api.replies import reply
 from wakeline.api.statements import ask
 from wakeline.domain.current_lineage import last_time
@@ -32,6 +33,7 @@ def _panel(tx: Transaction, job: str, before: int) -> Any:
     uses = [use for use in panel.pop("uses") if period.has_use(*use)]
     names = names_of(tx, (dataset for _, dataset, _, _ in uses))
     return panel | {
+        "type": labels_of(tx, [job]).get(job),
         "reads": sorted({names[dataset] for _, dataset, _, reading in uses if reading}),
         "writes": sorted({names[dataset] for _, dataset, _, reading in uses if not reading}),
         "understood": _understood(period.states, panel.pop("latest")),
@@ -39,20 +41,25 @@ def _panel(tx: Transaction, job: str, before: int) -> Any:
 
 
 def _understood(states: States, runs: list[str]) -> dict[str, Any] | None:
-    """What the SQL of the first of these runs that has any was understood to read and need."""
+    """What the SQL or Python of the first of these runs that has any was understood to read and need."""
     for run in (states.runs[run] for run in runs):
-        if (sql := sql_of(states, run.facts)) and (resolved := RunSqlResolver(states).resolve(run)):
-            usage = resolved.lineage.usage
+        if resolved := RunSqlResolver(states).resolve(run):
+            usage, sql = resolved.lineage.usage, sql_of(states, run.facts)
             read = {*usage.reads, *(need.dataset for need in usage.needs)}
+            places = {(place.dataset, place.column): place.at for place in usage.places}
             tables = [
                 {
                     "dataset": name,
-                    "needs": [need.column for need in usage.needs if need.dataset == dataset],
+                    "needs": [[n.column, places.get((dataset, n.column))] for n in usage.needs if n.dataset == dataset],
                     "star": any(copy.dataset == dataset for copy in usage.copies),
                 }
                 for dataset, name in sorted(names_of(states.tx, read).items(), key=lambda pair: pair[1])
             ]
-            problems = sorted({*usage.problems, *(doubt.reason for doubt in usage.doubts)})
-            text = mask_literals(sql.text, sql.dialect, numbers=True)
-            return {"at": to_datetime(last_time(run.facts)), "text": text, "tables": tables, "problems": problems}
+            return {
+                "at": to_datetime(last_time(run.facts)),
+                "python": bool(run.facts.python),
+                "text": sql and mask_literals(sql.text, sql.dialect, numbers=True),
+                "tables": tables,
+                "problems": sorted({*usage.problems, *(doubt.reason for doubt in usage.doubts)}),
+            }
     return None

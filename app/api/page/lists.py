@@ -3,9 +3,11 @@
 from typing import Any, Literal
 
 from fastapi import APIRouter, Response
+from msgspec.structs import asdict
 
 from wakeline.api.inputs import TheDatabase, TheGraph, Time
 from wakeline.api.page.parameters import Before, Part
+from wakeline.api.page.readers import exposures_named, labels_of
 from wakeline.api.page.tables import table_names
 from wakeline.api.page.tags import tags_named
 from wakeline.api.replies import reply
@@ -64,11 +66,21 @@ def with_reasons(runs: list[dict[str, Any]]) -> list[dict[str, Any]]:
 @router.get("/search")
 def search(graph: TheGraph, database: TheDatabase, part: Part, q: str) -> Response:
     found = graph.search(q, limit=part.end + _COUNTED)
-    tags = [Match("tag", "", tag, None) for tag in database.read(lambda tx: tags_named(tx, q))]
-    matches = [*tags, *database.read(lambda tx: _once_for_each_table(tx, found))]
-    # A tag that is named in full comes first, and one that only holds the words last.
-    matches.sort(key=lambda match: match.kind == "tag" and match.name.lower().partition("=")[0] != q.strip().lower())
+    matches = database.read(lambda tx: _matches(tx, q, found))
     return reply(part.of(matches) | {"at_least": len(found) == part.end + _COUNTED})
+
+
+def _matches(tx: Transaction, text: str, found: list[Match]) -> list[dict[str, Any]]:
+    """Tags and exposures come first if their names start with the text, and otherwise last."""
+    jobs = {match: ids.job_id(match.namespace, match.name) for match in found if match.kind == "job"}
+    labels = labels_of(tx, jobs.values())
+    named: list[dict[str, Any]] = [
+        asdict(match) | {"type": labels.get(jobs.get(match, ""))} for match in _once_for_each_table(tx, found)
+    ]
+    others = [{"kind": "tag", "name": tag} for tag in tags_named(tx, text)] + exposures_named(tx, text)
+    first = [other for other in others if other["name"].lower().startswith(text.strip().lower())]
+    whole = [match for match in named[:1] if match["name"].lower() == text.strip().lower()]
+    return [*whole, *first, *named[len(whole) :], *(other for other in others if other not in first)]
 
 
 def _once_for_each_table(tx: Transaction, matches: list[Match]) -> list[Match]:

@@ -51,13 +51,19 @@ export async function ask(path, parameters = {}, body = undefined, options = {})
 export function recall(...request) {
   const key = JSON.stringify(request);
   const answer = answers.get(key) ?? ask(...request);
-  if (answers.size > REMEMBERED) forget();
+  if (answers.size > REMEMBERED) answers.clear();
   answers.set(key, answer);
   answer.catch(() => answers.delete(key));
   return answer;
 }
 
-export const forget = () => answers.clear();
+/** How often the answers have been forgotten. */
+export let generation = 0;
+
+export function forget() {
+  answers.clear();
+  generation++;
+}
 
 /** @param {Asked} parameters */
 export function queryOf(parameters) {

@@ -10,6 +10,7 @@ import { startSearch } from "./search.js";
 import { showAges } from "./time.js";
 import { alertView, incidentView } from "./views/alert.js";
 import { datasetView } from "./views/dataset.js";
+import { exposureView } from "./views/exposure.js";
 import { alertsView, homeView, searchView } from "./views/home.js";
 import { jobView } from "./views/job.js";
 import { mutesView } from "./views/mutes.js";
@@ -25,6 +26,7 @@ const VIEWS = new Map([
   ["alerts/ID", alertView],
   ["dataset", datasetView],
   ["job", jobView],
+  ["exposure", exposureView],
   ["tag", tagView],
   ["mutes", mutesView],
   ["search", searchView],

@@ -1,7 +1,7 @@
 // Small pieces that several views show.
 
 import { h } from "./dom.js";
-import { here, toAlert, toDataset, toIncident, toJob, toTag } from "./place.js";
+import { here, toAlert, toDataset, toExposure, toIncident, toJob, toTag } from "./place.js";
 import { millis, when } from "./time.js";
 
 /** @param {number} amount */
@@ -60,6 +60,9 @@ export const tagLink = (name, text = name, tone = "") => h(`a.badge.tag.${tone}`
 
 /** @param {Name} job */
 export const jobLink = (job) => h("a", { href: toJob(job), title: job.namespace }, job.name);
+
+/** @param {Exposure} exposure */
+export const exposureLink = (exposure) => h("a", { href: toExposure(exposure) }, exposure.name);
 
 /** Events choose these addresses, so only the web's own schemes become links. @type {(url: string | undefined, text: string) => Content} */
 export const outsideLink = (url, text) =>
@@ -174,13 +177,13 @@ export function incidentRow({ id, status, severity, muted, title, owners, opened
 
 /** @param {Match} found */
 export function matchRow(found) {
-  const href = ({ job: toJob, tag: toTag }[found.kind] ?? toDataset)(found);
-  const within = [found.column && found.name, found.namespace].filter(Boolean).join(" · ");
+  const href = ({ job: toJob, tag: toTag, exposure: toExposure }[found.kind] ?? toDataset)(found);
+  const within = [found.column && found.name, found.namespace ?? found.url].filter(Boolean).join(" · ");
   const gone = found.gone && badge({ job: "retired", column: "removed" }[found.kind] ?? "dropped", "warning");
   return h(
     "a.entry",
     { href },
-    badge(found.kind),
+    badge(found.type || found.kind),
     h("span.grow", h("b", found.column ?? found.name), h("span.dim", within)),
     gone,
   );

@@ -55,6 +55,9 @@ export const toSearch = (q) => atThisTime("search", { q });
 /** @param {{name: string}} tag */
 export const toTag = ({ name }) => address("tag", { name });
 
+/** @param {{name: string, url?: string}} exposure */
+export const toExposure = ({ name, url }) => address("exposure", { name, url });
+
 /** A view that can be narrowed to one owner. @type {(view: string, id: string) => string} */
 const forThisOwner = (view, id) => address(`${view}/${encodeURIComponent(id)}`, { owner: here().query.owner });
 

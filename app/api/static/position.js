@@ -66,7 +66,7 @@ export function replaceAround(main, fresh) {
   }
   if (field instanceof HTMLInputElement) {
     const isTyped = field.value !== field.defaultValue;
-    field.defaultValue = twin.value;
+    if (field.defaultValue !== twin.value) field.defaultValue = twin.value; // to set it clears half a date
     if (!isTyped && field.value !== twin.value) field.value = twin.value;
   } else if (field.value !== twin.value) field.replaceChildren(...twin.childNodes);
 }

@@ -15,6 +15,11 @@ const positions = new Map();
 let drawn = { entry: 0, subject: "", html: "", version: /** @type {string | null} */ (null) };
 let turn = 0;
 let restUntil = 0;
+/** Whether a slow answer has come since the last drawing began. */
+let hasNewAnswer = false;
+addEventListener("answered", () => {
+  hasNewAnswer = true;
+});
 /** Replacing what is under a finger or a pressed button would lose the click or the drag. */
 let released = Promise.resolve();
 
@@ -32,6 +37,7 @@ export function screenOf(build, explain) {
   async function show(byReader) {
     const [mine, began, asked] = [++turn, performance.now(), version];
     restUntil = Infinity;
+    hasNewAnswer = false;
     if (byReader) main.ariaBusy = "true";
     const { view, error } = await build(here()).then(
       (view) => ({ view, error: null }),
@@ -56,7 +62,7 @@ export function screenOf(build, explain) {
   });
   return {
     show: () => show(true),
-    refresh: () => drawn.version !== version && performance.now() > restUntil && show(false),
+    refresh: () => (drawn.version !== version || hasNewAnswer) && performance.now() > restUntil && show(false),
   };
 }
 

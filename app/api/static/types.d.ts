@@ -35,15 +35,30 @@ type Run = {
 type Change = { kind: string; column?: string; before?: string; after?: string; to?: string; muted?: boolean };
 type SeenBy = { source: string; job?: Name };
 type AffectedJob = Name & { owners: string[]; source_url?: string; effect?: string; reason?: string };
+type Exposure = { name: string; type: string; url?: string; owners?: string[]; charts?: string[] };
+/** Only the first of the jobs are listed. */
+type Unseen = { total: number; jobs: (Name & { owners: string[] })[] };
+type Unused = { since: Time; unseen: Unseen; datasets: Name[]; columns: ColumnName[]; limits: string[] };
+type Restore = Name & { version: number; reason: string; statement: string };
+type Rerun = {
+  step: number;
+  job: Name;
+  run_id?: string;
+  owners: string[];
+  reason: string;
+  state: string;
+  task?: { dag_run_id: string };
+};
+type Plan = { restore: Restore[]; rerun: Rerun[]; datasets: Name[]; complete: boolean; notes: string[]; held: Name[] };
 type Impact = {
   complete: boolean;
   note?: string;
   columns: ColumnName[];
   datasets: Name[];
   possibly: Name[];
-  unseen?: { total: number };
+  unseen?: Unseen;
   jobs: AffectedJob[];
-  exposures: { name: string; type: string; url?: string; owners: string[] }[];
+  exposures: Exposure[];
 };
 type Verdict = { dataset: Name; severity: Severity; changes: Change[]; impact: Impact; muted: boolean };
 type Finding = {
@@ -69,7 +84,7 @@ type IncidentHead = {
 type Incident = IncidentHead & { resolved_at?: Time; actions: { kind: string; at: Time; note: string; by: string }[] };
 type Mute = Name &
   Record<"subject" | "column" | "kind" | "reason" | "by", string> & { until?: Time; from_settings: boolean };
-type Match = ColumnName & { kind: string; gone?: boolean };
+type Match = ColumnName & { kind: string; type?: string; url?: string; gone?: boolean };
 
 /** What a dataset's panel and a job's both have. `ends` are those of its latest runs. */
 type Subject = Name & { owners?: string[]; tags?: string[]; description?: string; first_seen?: number; ends: number[] };
@@ -85,9 +100,11 @@ type Dataset = Subject & {
   columns: Column[];
   checks: Check[];
 };
-type SqlTable = { dataset: Name; needs: string[]; star: boolean };
+type SqlTable = { dataset: Name; needs: [column: string, place?: string][]; star: boolean };
 type Job = Subject & {
   integration?: string;
+  type?: string;
+  exposures: Exposure[];
   source_url?: string;
   sql?: string;
   retired?: boolean;
@@ -95,7 +112,7 @@ type Job = Subject & {
   writes: Name[];
   parents: Name[];
   children: Name[];
-  understood?: { at: Time; text: string; tables: SqlTable[]; problems: string[] };
+  understood?: { at: Time; python: boolean; text?: string; tables: SqlTable[]; problems: string[] };
 };
 type SchemaStep = { at: Time; changes: Change[]; seen_by: SeenBy };
 type Commit = Record<`rows_${string}`, number> & {
@@ -121,7 +138,15 @@ type Update = {
 type Part<T> = { name: string; offset: number; size: number; total: number; at_least?: boolean; items: T[] };
 
 /** In a `series` of dated files, `dataset` is the newest, which stands for `file`. */
-type Hop = { dataset?: Name; job?: Name; state?: string; series?: string; file?: Name };
+type Hop = {
+  dataset?: Name;
+  job?: Name;
+  state?: string;
+  type?: string;
+  exposure?: Exposure;
+  series?: string;
+  file?: Name;
+};
 type Neighbour = Hop & { key: string };
 type SideState = { handle: string; open: boolean; all: Neighbour[]; hidden: number };
 type DatasetNode = Neighbour & {

@@ -2,7 +2,7 @@
 
 import { h } from "../dom.js";
 import { badge, dot, keyOf, number, platform, split, where } from "../parts.js";
-import { changed, here, toDataset, toJob } from "../place.js";
+import { changed, here, toDataset, toExposure, toJob } from "../place.js";
 
 export const HEAD = 50;
 export const ROW = 24;
@@ -28,12 +28,13 @@ export function cardOf(node, look) {
       element: h("a.card.folded", attributes, `${number(node.drawn)} of ${number(node.total)}. Show more`),
     };
   }
+  const { exposure, state } = node;
   const job = /** @type {Name} */ (node.job);
-  const attributes = { href: toJob(job), title: job.name };
-  return {
-    ...small,
-    element: h(`a.card.reader.${look.tone ?? ""}`, attributes, dot(node.state ?? "UNKNOWN"), jobName(job)),
-  };
+  const type = exposure ? exposure.type || "exposure" : node.type;
+  const attributes = { href: exposure ? toExposure(exposure) : toJob(job), title: (exposure ?? job).name };
+  const content = type ? [h("i", type), h("span.start", attributes.title)] : [dot(state ?? "UNKNOWN"), jobName(job)];
+  const width = type ? Math.min(WIDEST, Math.max(WIDTH, 100 + 7 * attributes.title.length)) : WIDTH;
+  return { ...small, width, element: h(`a.card.reader.${look.tone ?? ""}`, attributes, content) };
 }
 
 /** @type {(node: DatasetNode, look: Look) => Card} */

@@ -15,6 +15,9 @@ export const MORE_PINNED = "all";
 /** @param {Name} job */
 export const jobKey = (job) => `job${keyOf(job)}`;
 
+/** @param {Exposure} exposure */
+export const exposureKey = ({ name, url }) => `exposure${JSON.stringify([name, url || ""])}`;
+
 /** A short name for one side of a dataset, for the address bar. @param {string} key @param {Side} side */
 function handleOf(key, side) {
   let hash = 0x811c9dc5;
@@ -26,14 +29,16 @@ function handleOf(key, side) {
 const clicksOn = (handle) => here().more.filter((one) => one === handle).length;
 
 /**
- * A dataset's distinct neighbours on one side. Downstream, a job that writes nothing is one too.
+ * A dataset's distinct neighbours on one side. Downstream, a job that writes nothing is one too, and so is a
+ * dashboard, which stands for its charts.
  * @type {(node: DatasetNode, side: Side) => Neighbour[]}
  */
 export function neighboursOf(node, side) {
   const found = new Map();
-  for (const { dataset, job, series, state } of node.hops[side]) {
+  for (const { dataset, job, series, state, type, exposure } of node.hops[side]) {
     if (dataset) found.set(keyOf(dataset), { dataset, series });
-    else if (job && side === "down") found.set(jobKey(job), { job, state });
+    else if (exposure) found.set(exposureKey(exposure), { exposure });
+    else if (job && side === "down") found.set(jobKey(job), { job, state, type });
   }
   return [...found]
     .sort(([a], [b]) => a.localeCompare(b, "en", { numeric: true }))
@@ -43,11 +48,12 @@ export function neighboursOf(node, side) {
 /**
  * `pinned` datasets are shown first, the most important at the front. While there is room, their `unasked` sides open
  * by themselves. The address's `flip` opens or closes a side against that default, and each `more` lengthens one.
- * @type {(pinned: Name[], time: {at?: string, states_now?: boolean}, unasked?: Side[]) => Promise<Scene & {first: DatasetNode}>}
+ * A `reader` that the view is about is drawn however many others there are.
+ * @type {(pinned: Name[], time: {at?: string, states_now?: boolean}, unasked?: Side[], reader?: Neighbour) => Promise<Scene & {first: DatasetNode}>}
  */
-export async function sceneOf(pinned, time, unasked = SIDES) {
+export async function sceneOf(pinned, time, unasked = SIDES, reader = undefined) {
   /** @type {Map<string, SceneNode>} */
-  const nodes = new Map();
+  const nodes = new Map(reader && [[reader.key, reader]]);
   /** @type {DatasetNode[]} */
   const tables = [];
 

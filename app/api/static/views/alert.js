@@ -3,7 +3,7 @@
 import { recall } from "../api.js";
 import { h } from "../dom.js";
 import { drawStage, legend } from "../graph/draw.js";
-import { jobKey, sceneOf } from "../graph/scene.js";
+import { exposureKey, jobKey, sceneOf } from "../graph/scene.js";
 import { trailOf } from "../graph/trail.js";
 import { fetchPart, list, listOf } from "../list.js";
 import {
@@ -22,6 +22,7 @@ import { toIncident } from "../place.js";
 import { millis, utc, when } from "../time.js";
 import { actions } from "./actions.js";
 import { impactLists } from "./impact.js";
+import { planOf } from "./plan.js";
 
 /** @type {(place: Place) => Promise<View>} */
 export async function alertView({ id }) {
@@ -42,7 +43,10 @@ export async function incidentView({ id }) {
   /** @type {{incident: Incident, alert: Alert, runs: Run[]}} */
   const { incident, alert, runs } = await recall("page/incident", { id });
   const { severity, status, muted, title, opened_at, resolved_at } = incident;
-  const alerts = await fetchPart("alerts", "page/alerts", { incident: incident.id }, 10);
+  const [alerts, plan] = await Promise.all([
+    fetchPart("alerts", "page/alerts", { incident: incident.id }, 10),
+    planOf(incident),
+  ]);
   const top = heading(
     ["Incident", badge(severity, severity), statusBadge(status), muted && badge("muted")],
     title,
@@ -51,7 +55,7 @@ export async function incidentView({ id }) {
     await actions(incident, alert),
   );
   const timeline = list(alerts, alertRow, { title: "Alerts, oldest first" });
-  return withGraph(alert, title, top, [causeOf(alert), impactLists(alert.impact, runs, timeline)]);
+  return withGraph(alert, title, top, [causeOf(alert), impactLists(alert.impact, runs, [plan, timeline])]);
 }
 
 /** @param {{owners: string[]}} found */
@@ -91,7 +95,8 @@ async function withGraph(alert, title, top, lists) {
   const scene = await sceneOf([dataset, ...affected], { at, states_now: true }, ["down"]);
   const tones = new Map();
   for (const one of impact.possibly) tones.set(keyOf(one), "maybe");
-  for (const key of [...impact.datasets.map(keyOf), ...impact.jobs.map(jobKey)]) tones.set(key, "hit");
+  const hit = [...impact.datasets.map(keyOf), ...impact.jobs.map(jobKey), ...impact.exposures.map(exposureKey)];
+  for (const key of hit) tones.set(key, "hit");
   tones.set(keyOf(dataset), "hit.origin");
   const { stage, shown } = drawStage(scene, {
     subject: alert.id,

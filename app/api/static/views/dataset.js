@@ -8,6 +8,7 @@ import { SIDES, sceneOf } from "../graph/scene.js";
 import { trailOf } from "../graph/trail.js";
 import { badge, count, heading, keyOf, notKnownYet, owners, split, tagLink, today } from "../parts.js";
 import { changed } from "../place.js";
+import { recallIfSoon } from "../slow.js";
 import { mutesInHeading, mutesOf } from "./mutes.js";
 import { withFound } from "./notices.js";
 import { tabsOf } from "./tabs.js";
@@ -18,11 +19,11 @@ export const datasetView = ({ query }) => withFound("Dataset", query, (name) => 
 /** @type {(name: Name, query: Query) => Promise<View>} */
 async function viewOf(name, query) {
   const { at, column: asked } = query;
-  /** @type {[Dataset, Mute[], string[]]} */
+  /** @type {[Dataset, Mute[], string[] | Error | undefined]} */
   const [dataset, mutes, possibleTags] = await Promise.all([
     recall("page/dataset", { ...name, at }),
     mutesOf("dataset", name),
-    recall("page/possible-tags", name),
+    recallIfSoon("page/possible-tags", name),
   ]);
   const names = dataset.columns.map((one) => one.name);
   const column = names.find((one) => one === asked) ?? names.find((one) => one.toLowerCase() === asked?.toLowerCase());
@@ -50,7 +51,7 @@ async function viewOf(name, query) {
     clock: clock(dataset.ends),
   });
   const tabs = await tabsOf({ name, dataset, column, trail, node: scene.first, at });
-  const top = headingOf(dataset, scene.first.names, mutes, possibleTags);
+  const top = headingOf(dataset, scene.first.names, mutes, Array.isArray(possibleTags) ? possibleTags : []);
   return { title: split(name.name)[1], content: [h("div.panel", top, tabs), stage], shown };
 }
 

@@ -2,7 +2,20 @@
 
 import { h } from "../dom.js";
 import { filterChoice, listOf } from "../list.js";
-import { badge, datasetRow, dot, errorOf, jobLink, keyOf, nothing, outsideLink, ownerBadges, row } from "../parts.js";
+import {
+  badge,
+  datasetRow,
+  dot,
+  errorOf,
+  exposureLink,
+  jobLink,
+  keyOf,
+  nothing,
+  number,
+  outsideLink,
+  ownerBadges,
+  row,
+} from "../parts.js";
 import { here } from "../place.js";
 import { when } from "../time.js";
 
@@ -27,9 +40,6 @@ export function impactLists(impact, runs = [], afterJobs = null) {
     .toSorted((a, b) => Number(Boolean(latest.get(keyOf(a))?.mended)) - Number(Boolean(latest.get(keyOf(b))?.mended)));
   /** @param {ColumnName} one */
   const textOf = ({ name, column = "" }) => `${name}.${column}`;
-  /** @param {Impact["exposures"][number]} exposure */
-  const exposure = ({ name, url, type, owners }) =>
-    h("div.item", row([name, " ", outsideLink(url, type)]), h("div.badges", ownerBadges(owners)));
   return [
     !impact.complete && h("p.note", "This is not complete. ", impact.note ?? "More may be affected than is listed."),
     impact.complete && impact.note && h("p.note", impact.note),
@@ -42,20 +52,36 @@ export function impactLists(impact, runs = [], afterJobs = null) {
           choice: (owner || owners.length > 1) && filterChoice("owner", "Owner", owners),
         })
       : nothing("No job is known to be affected."),
-    impact.unseen?.total ? h("p.note", unseenNote(impact.unseen.total)) : null,
+    unseenNote(impact.unseen),
     afterJobs,
-    listOf("exposures", impact.exposures, exposure, { title: "Exposures", size: SIZE }),
+    listOf("exposures", impact.exposures, exposureItem, { title: "Exposures", size: SIZE }),
     listOf("columns affected", impact.columns, datasetRow, { title: "Columns affected", size: SIZE, textOf }),
     listOf("datasets", impact.datasets, datasetRow, { title: "Datasets affected", size: SIZE, textOf }),
     listOf("possibly", impact.possibly, datasetRow, { title: "Possibly affected", size: SIZE, textOf }),
   ];
 }
 
-/** @param {number} total */
-function unseenNote(total) {
-  const jobs = total === 1 ? "1 job runs code and reports" : `${total.toLocaleString()} jobs run code and report`;
-  return `${jobs} no tables, so could not be checked.`;
+/** @param {Unseen} [unseen] */
+export function unseenNote(unseen) {
+  if (!unseen?.total) return null;
+  const { total, jobs } = unseen;
+  const which = total === 1 ? "1 job runs code and reports" : `${number(total)} jobs run code and report`;
+  return h(
+    "details.note.unseen",
+    h("summary", `${which} no tables, so could not be checked.`),
+    listOf("unseen", jobs, (job) => row(jobLink(job), ownerBadges(job.owners)), { size: SIZE }),
+    jobs.length < total && h("p.dim", `Only the first ${jobs.length} are listed.`),
+  );
 }
+
+/** @param {Exposure} exposure */
+export const exposureItem = (exposure) =>
+  h(
+    "div.item",
+    row([exposureLink(exposure), " ", outsideLink(exposure.url, "open")], badge(exposure.type)),
+    h("div.badges", ownerBadges(exposure.owners ?? [])),
+    exposure.charts?.length ? h("div.dim", `Through ${exposure.charts.join(", ")}`) : null,
+  );
 
 /** @type {(job: AffectedJob, run?: Run) => HTMLElement} */
 function jobItem(job, run) {

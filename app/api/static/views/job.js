@@ -1,10 +1,10 @@
-// A job: what it and its children read and write, what its SQL needs, and its runs.
+// A job: what it and its children read and write, what its SQL or Python needs, and its runs.
 
 import { recall } from "../api.js";
 import { h } from "../dom.js";
 import { clock } from "../graph/clock.js";
 import { drawStage } from "../graph/draw.js";
-import { jobKey, sceneOf } from "../graph/scene.js";
+import { exposureKey, jobKey, sceneOf } from "../graph/scene.js";
 import { fetchPart, list, listOf } from "../list.js";
 import {
   badge,
@@ -23,6 +23,7 @@ import {
 } from "../parts.js";
 import { toDataset } from "../place.js";
 import { when } from "../time.js";
+import { exposureItem } from "./impact.js";
 import { mutesInHeading, mutesOf } from "./mutes.js";
 import { withFound } from "./notices.js";
 
@@ -44,7 +45,7 @@ async function viewOf(name, { at }) {
     mutesOf("job", name),
   ]);
   const scene = await sceneOf([...job.writes, ...job.reads], { at });
-  const own = new Set([jobKey(job), ...job.writes.map(keyOf)]);
+  const own = new Set([jobKey(job), ...job.writes.map(keyOf), ...job.exposures.map(exposureKey)]);
   const { stage, shown } = drawStage(scene, {
     subject: jobKey(job) + at,
     lookOf: (key) => ({ tone: own.has(key) ? "root" : "" }),
@@ -53,7 +54,7 @@ async function viewOf(name, { at }) {
   });
   const top = heading(
     [
-      "Job",
+      job.type ?? "Job",
       job.integration && badge(job.integration.toLowerCase()),
       job.retired && [badge("retired", "warning"), today()],
     ],
@@ -66,10 +67,11 @@ async function viewOf(name, { at }) {
   );
   const lists = [
     listOf("parents", job.parents, jobRow, { title: ["Part of", today()] }),
+    listOf("exposures", job.exposures, exposureItem, { title: ["Shown in", today()], size: 10 }),
     listOf("outputs", job.writes, datasetRow, { title: "Writes", size: 10, textOf }),
     listOf("inputs", job.reads, datasetRow, { title: "Reads", size: 10, textOf }),
     listOf("children", job.children, jobRow, { title: ["Children", today()], size: 10, textOf }),
-    sqlOf(job, at),
+    codeOf(job, at),
     list(runs, runRow, { title: "Runs" }),
   ];
   return { title: job.name, content: [h("div.panel", top, h("div.tab", lists)), stage], shown };
@@ -82,22 +84,41 @@ const sqlText = (sql) => [
 ];
 
 /** @type {(job: Job, at?: string) => Content} */
-function sqlOf({ sql, understood }, at) {
+function codeOf({ sql, understood }, at) {
   if (!understood) return sql && h("section", h("h2", "SQL", today()), sqlText(sql));
-  const { text, tables, problems } = understood;
+  const { python, text, tables, problems } = understood;
   /** @param {SqlTable} table */
   const draw = ({ dataset, needs, star }) => {
-    const columns = needs.map((column) => h("a", { href: toDataset({ ...dataset, column }) }, h("code", column)));
+    const columns = needs.map(([column, place]) =>
+      h(
+        "span.need",
+        h("a", { href: toDataset({ ...dataset, column }) }, h("code", column)),
+        place && h("span.dim", place),
+      ),
+    );
     const none = !needs.length && !star && h("span.dim", "no column by name");
     return h(
       "div.item",
       row(datasetLink(dataset)),
-      h("div.badges", columns, none, star && h("span.dim", "and copies what * gives")),
+      h(
+        "div.badges",
+        columns,
+        none,
+        star && h("span.dim", python ? "and passes columns on" : "and copies what * gives"),
+      ),
     );
   };
   return [
-    listOf("tables", tables, draw, { title: "Its SQL reads and needs", empty: "No known table.", size: 10 }),
-    listOf("problems", problems, (problem) => h("p.note", problem), { title: "Not understood", size: 5 }),
-    h("section", h("h2", "SQL"), h("p.dim", "From its run of ", when(understood.at)), sqlText((!at && sql) || text)),
+    listOf("tables", tables, draw, {
+      title: python ? "It was seen to read and need" : "Its SQL reads and needs",
+      empty: "No known table.",
+      size: 10,
+    }),
+    listOf("problems", problems, (problem) => h("p.note", problem), {
+      title: python ? "Not seen" : "Not understood",
+      size: 5,
+    }),
+    h("p.dim", "From its run of ", when(understood.at)),
+    text && h("section", h("h2", "SQL"), sqlText((!at && sql) || text)),
   ];
 }

@@ -11,9 +11,9 @@ import {
   datasetLink,
   datasetRow,
   dot,
+  exposureLink,
   incidentRow,
   jobLink,
-  keyOf,
   nothing,
   row,
   runRow,
@@ -23,8 +23,9 @@ import {
   words,
 } from "../parts.js";
 import { changed, here } from "../place.js";
+import { recallIfSoon } from "../slow.js";
 import { when } from "../time.js";
-import { impactLists } from "./impact.js";
+import { impactLists, unseenNote } from "./impact.js";
 import { updatesPlot } from "./plot.js";
 
 /** @typedef {{name: Name, dataset: Dataset, column?: string, trail: Trail, node: DatasetNode, at?: string}} Shown */
@@ -53,7 +54,10 @@ export async function tabsOf(shown) {
 }
 
 /** @param {Shown} shown */
-async function columns({ name, dataset, column: chosen }) {
+async function columns({ name, dataset, column: chosen, at }) {
+  /** @type {Unused | Error | undefined} */
+  const unused = at ? undefined : await recallIfSoon("wakeline/v1/unused", name);
+  const idle = new Set(unused instanceof Error ? [] : unused?.columns.map(({ column }) => column));
   const failing = new Set(dataset.checks.filter(isFailing).map(({ column }) => column));
   /** @param {Column} column */
   const draw = ({ name, type, dropped, tags }) =>
@@ -69,6 +73,7 @@ async function columns({ name, dataset, column: chosen }) {
         h("code", name),
       ),
       tags.map(tagBadge),
+      idle.has(name) && badge("unused"),
       failing.has(name) && badge("failing", "breaking"),
       h("span.dim", dropped ? "removed" : type),
     );
@@ -80,7 +85,25 @@ async function columns({ name, dataset, column: chosen }) {
       size: 40,
       textOf: ({ name }) => name,
     }),
+    unused instanceof Error
+      ? h("p.note", `What is unused isn't known. ${unused.message}`)
+      : unused && unusedNote(unused),
   ];
+}
+
+/** @param {Unused} unused */
+function unusedNote({ since, datasets, columns, limits, unseen }) {
+  if (!datasets.length && !columns.length) return null;
+  const claim = datasets.length
+    ? "Nothing is known to have read this table"
+    : "Nothing is known to have needed the marked columns";
+  return h(
+    "section",
+    h("h2", "Unused"),
+    h("p", `${claim} since `, when(since)),
+    limits.map((limit) => h("p.dim", limit)),
+    unseenNote(unseen),
+  );
 }
 
 /** @param {Tag} tag */
@@ -123,22 +146,27 @@ async function updates({ name, at }) {
 
 /** @param {Shown} shown */
 function links({ node, column, trail }) {
-  /** Each of a series of dated files is listed. @type {(role: string, side: Side, kind: "job" | "dataset") => (Hop & {role: string})[]} */
+  /** Each of a series of dated files is listed. @type {(role: string, side: Side, kind: "job" | "dataset" | "exposure") => (Hop & {name: string, role: string})[]} */
   const linked = (role, side, kind) => {
-    const found = node.hops[side].flatMap((hop) => (kind === "job" ? hop.job : (hop.file ?? hop.dataset)) ?? []);
-    return [...new Map(found.map((one) => [keyOf(one), one])).values()]
-      .sort((a, b) => a.name.localeCompare(b.name, "en", { numeric: true }))
-      .map((one) => ({ [kind]: one, role }));
+    const found = node.hops[side].flatMap((hop) => {
+      const far = (kind === "dataset" && hop.file) || hop[kind];
+      const type = { job: hop.type, exposure: hop.exposure?.type, dataset: "" }[kind];
+      return far ? [{ [kind]: far, name: far.name, key: JSON.stringify(far), role: type || role }] : [];
+    });
+    const distinct = [...new Map(found.map((link) => [link.key, link])).values()];
+    return distinct.sort((a, b) => a.name.localeCompare(b.name, "en", { numeric: true }));
   };
   const all = [
     ...linked("writer", "up", "job"),
     ...linked("upstream", "up", "dataset"),
     ...linked("downstream", "down", "dataset"),
     ...linked("reader", "down", "job"),
+    ...linked("exposure", "down", "exposure"),
   ];
-  /** @param {Hop & {role: string}} link */
-  const draw = ({ dataset, job, role }) => row(dataset ? datasetLink(dataset) : job && jobLink(job), badge(role));
-  /** @param {Name} one */
+  /** @param {Hop & {name: string, role: string}} link */
+  const draw = ({ dataset, job, exposure, role }) =>
+    row([dataset && datasetLink(dataset), job && jobLink(job), exposure && exposureLink(exposure)], badge(role));
+  /** @param {{name: string}} one */
   const textOf = ({ name }) => name;
   return [
     column && listOf("datasets", trail.datasets, datasetRow, { title: "On the column's path", textOf }),
@@ -146,7 +174,7 @@ function links({ node, column, trail }) {
     listOf("links", all, draw, {
       title: "Neighbours",
       empty: "It has none.",
-      textOf: ({ dataset, job }) => (dataset ?? job)?.name ?? "",
+      textOf,
     }),
   ];
 }

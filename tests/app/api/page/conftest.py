@@ -84,20 +84,27 @@ def _events():
 
 
 @pytest.fixture(scope="package")
-def playwright(feed, pipeline):
-    producer = ConfirmedProducer(pipeline.kafka)
-    for version in range(150):
-        producer.send(topics.COMMITS, COMMIT.encode(commit("/lake/busy", version, version)), b"/lake/busy")
-    producer.flush()
+def filled(feed, send_commits):
+    send_commits(*(commit("/lake/busy", version, version) for version in range(150)))
     feed(*sorted(_events(), key=lambda event: event["eventTime"]))
-    expect.set_options(timeout=30_000)
-    with sync_playwright() as started:
-        yield started
 
 
 @pytest.fixture(scope="package")
-def browser(playwright):
-    return playwright.chromium.launch(executable_path=program("chromium"))
+def send_commits(pipeline):
+    def send(*commits):
+        producer = ConfirmedProducer(pipeline.kafka)
+        for each in commits:
+            producer.send(topics.COMMITS, COMMIT.encode(each), each.name.encode())
+        producer.flush()
+
+    return send
+
+
+@pytest.fixture(scope="package")
+def browser(filled):
+    expect.set_options(timeout=30_000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program("chromium"))
 
 
 @pytest.fixture

@@ -16,8 +16,9 @@ def test_a_date_and_an_open_dropdown_last_through_events(page, redraw):
     page.goto("/")
     since = page.get_by_label("From")
     since.focus()
-    page.keyboard.type("122420", delay=120)
-    redraw(page)
+    for keys in "1224", "20":
+        page.keyboard.type(keys, delay=120)
+        redraw(page)
     page.keyboard.type("26", delay=120)
     expect(since).to_have_value("2026-12-24")
     page.wait_for_url("**since=2026-12-24")
