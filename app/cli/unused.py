@@ -21,7 +21,7 @@ from wakeline.domain.impact_text import unseen_lines
 @click.command()
 @click.argument("name", required=False)
 @namespace_option
-@click.option("--since", type=TIME, help="Such as 30d or a date. [default: when reading began, and 90 days at most]")
+@click.option("--since", type=TIME, help="Such as 30d or a date. [default: 90d, or the first run if later]")
 @format_option
 @graph_options
 def unused(name: str | None, namespace: str | None, since: datetime | None, format_: str) -> None:
@@ -34,7 +34,7 @@ def unused(name: str | None, namespace: str | None, since: datetime | None, form
     whole = "(the whole table)" if format_ == "table" else None
     blank = {"namespace": "", "name": "", "column": whole}
     rows = [blank | asdict(each) for each in (*found.datasets, *found.columns)]
-    print_rows(format_, rows, found, empty="Nothing is unused.")
+    print_rows(format_, rows, found, empty="Nothing is known to be unused.")
     if format_ != "json":
         looked = f"This looks back to {found.since:%Y-%m-%d %H:%M}Z."
         for line in (looked, *found.limits, *unseen_lines(found.unseen)):
