@@ -52,9 +52,15 @@ class Repair:
         lasting = [w for w in wrong if w.run is None or w.mode == "append"]  # a rerun would leave their rows
         lacking = contents.lacking
         is_overwritten = any(c.after.mode in OVERWRITING and c.after.run in self.reruns for c in past)
+        # An old run that has overwritten a newer one's rows is not wanted again: the newer one is.
+        displacing = [
+            w
+            for w in held
+            if w.mode in OVERWRITING and any(self._spread.displaces(w, o) for o in lacking if o.mode in OVERWRITING)
+        ]
         self.restores.pop(table, None)
         if is_overwritten or (wrong and wrong[0].mode in OVERWRITING and wrong[0].run):
-            wrong = [write for write in held if not write.is_needless]
+            wrong = [write for write in held if not (write.is_needless or write in displacing)]
             self._doubt("lost", (write for write in held if not (write.run or write in contents.wrong)))
         elif lasting and (good := self._last_good(table, lasting[0])) and good.after.version is not None:
             self.restores[table] = Restore(good.after.version, lasting[0])

@@ -125,11 +125,14 @@ class Spread:
         gone = [w for w in reversed(gone) if w.mode not in OVERWRITING or self.from_inputs(w)]
         return tuple(dict.fromkeys((*restored.lacking, *contents.lacking, *gone)))
 
+    def displaces(self, repeat: Write, other: Write) -> bool:
+        """Whether a write repeats a run from before the other's."""
+        old, new = repeat.run, other.run
+        return bool(old and new and other.mode != "missed" and self.turn(new) > self.turn(old) < old.started)
+
     def _displaced(self, contents: Contents, by: Write) -> tuple[Write, ...]:
         """If an old run is repeated and overwrites what a newer one wrote, the table lacks that."""
-        earlier = (w for w in (contents.top, *contents.lacking) if w and w.run and w.mode != "missed")
-        newer = [w for w in earlier if by.run and w.run and self.turn(w.run) > self.turn(by.run) < by.run.started]
-        return tuple(newer[-1:])
+        return tuple([w for w in (contents.top, *contents.lacking) if w and self.displaces(by, w)][-1:])
 
     def _harm_of(self, write: Write) -> Harm | None:
         if write.run is None or write.mode in ("missed", "restore"):

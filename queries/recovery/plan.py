@@ -15,6 +15,7 @@ from wakeline.queries.store.database import cypher
 from wakeline.queries.store.states import ancestors
 from wakeline.schemas import ids
 from wakeline.schemas.alerts import Name
+from wakeline.schemas.events import CHART, CLIENT
 from wakeline.schemas.node_state import StoredRun
 from wakeline.schemas.plans import Plan, Rerun, RerunState, TableRestore, TaskInstance
 from wakeline.schemas.times import to_datetime
@@ -57,10 +58,11 @@ class _Planner:
         users = tx.value(cypher("queries/recovery/users"), datasets=names)
         readers = [row for row in users if row[1] == "READS"]
         own = {(self._activity.names(name)[0], job) for name, kind, job, *_ in users if kind == "WRITES"}
-        held = {j for name, _, j, *_ in readers if name in spoiled and (self._activity.names(name)[0], j) not in own}
+        scheduled = ((name, job) for name, _, job, kind, *_ in readers if kind not in (CHART, CLIENT))
+        held = {job for name, job in scheduled if name in spoiled and (self._activity.names(name)[0], job) not in own}
         notes = {self._note(kind, write): kind for (kind, _), write in repair.doubts.items()}
         silent = sorted(
-            {label_of(self._states, job) for _, _, job, has_runs, writes in readers if writes and not has_runs}
+            {label_of(self._states, job) for _, _, job, _, has_runs, writes in readers if writes and not has_runs}
         )
         more = [f"{job} reads one of these tables and reports no runs, so it may have used it." for job in silent]
         if self._activity.is_cut:

@@ -68,6 +68,16 @@ def test_a_restore_holds_the_jobs_behind_it_until_their_inputs_are_mended(story,
     assert len(lab.incidents()) == 1
 
 
+def test_an_old_run_that_overwrites_a_newer_one_leaves_only_the_newer_to_repeat(story, lab, lake):
+    version = lake.spoil("/raw")
+    lake.run("b.price", 2)
+    lake.restore("/raw", 1)
+    lake.run("b.price", 3)
+    lake.run("b.price", 2)
+    play(story, lake)
+    assert steps(lab.recover("/raw", version=version)) == [(1, "b.price", "day3")]
+
+
 def test_resolving_the_incident_releases_a_job(story, lab, lake):
     lake.spoil("/raw")
     lake.run("b.price", 2)
