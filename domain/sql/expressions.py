@@ -73,6 +73,7 @@ def _as_argument(node: exp.Expr, sources: Sources, scope: Scope) -> Sources:
     findings, parent = scope.findings, node.parent
     if not isinstance(parent, exp.Is | exp.ArraySize | exp.Count):
         findings.whole.update((source.table, source.column) for source in sources)
+        findings.packed.update((source.table, source.column) for source in sources if source.starred)
     if isinstance(parent, exp.Anonymous) and not _TAKES_ANY_ROW.search(parent.name):
         reason = f"Whole rows go to the function {parent.name}."
         findings.doubts.update((source.table, source.column, reason) for source in sources if source.starred)

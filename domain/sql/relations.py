@@ -149,6 +149,7 @@ class Findings:
     needs: set[tuple[ScriptTable, str]] = field(default_factory=set)
     places: dict[tuple[ScriptTable, str], str] = field(default_factory=dict)  # where Python code has each need
     whole: set[tuple[ScriptTable, str]] = field(default_factory=set)  # any of its fields may be needed
+    packed: set[tuple[ScriptTable, str]] = field(default_factory=set)  # in a whole row that a function takes
     missing: set[tuple[ScriptTable, str]] = field(default_factory=set)
     additions: set[tuple[ScriptTable, str]] = field(default_factory=set)  # that would break it; "" is any column
     doubts: set[tuple[ScriptTable | None, str, str]] = field(default_factory=set)
@@ -199,7 +200,7 @@ class Findings:
         self.whole.update((source.table, source.column) for source in relation.sources)
         tables = {table for table in relation.tables if not table.created}
         starred = [source for column in relation.columns for source in column.starred if source.table not in tables]
-        starred += (source for source in relation.sources if source.starred)
+        starred += (source for source in relation.sources if source.starred or source[:2] in self.packed)
         self.doubts.update((table, "", reason) for table in tables)
         self.doubts.update((source.table, source.column, reason) for source in starred)
 

@@ -38,6 +38,7 @@ def command(lab, *words):
         ("SELECT * FROM (SELECT l.* FROM leads l) AS inner_rows WHERE id > 1", "unknown"),
         ("CREATE TEMP TABLE t AS SELECT * FROM leads; SELECT * FROM t", "unknown"),
         ("DELETE FROM leads WHERE id = 1 RETURNING *", "unknown"),
+        ("SELECT row_to_json(l) FROM leads l", "unknown"),
         ("COPY leads TO STDOUT", "unknown"),
         ("SELECT id FROM (SELECT * FROM leads) AS inner_rows", None),
         ("SELECT count(*) FROM leads WHERE EXISTS (SELECT * FROM leads)", None),
