@@ -89,8 +89,14 @@ def split_at_commas(text: str, rules: Dialect) -> list[str]:
 
 @cache
 def _marks(rules: Dialect, delimiter: str) -> re.Pattern[str]:
+    # A seed has millions of values, so a match takes in many of them, with the words and brackets between.
+    values = (
+        rf"(?:(?:{quoted(rules)}|,)(?:[\w ,.()]+|\n(?=[ \t]*\()|-(?=\d)){{0,200}}){{1,200}}"
+        if delimiter == ";"
+        else quoted(rules)
+    )
     return re.compile(
         rf"(?P<delimiter>^[ \t]*delimiter[ \t]+\S+[ \t]*$)|(?P<end>{re.escape(delimiter)}|^[ \t]*(?:go|/)[ \t]*$)"
-        rf"|(?P<quoted>{quoted(rules)})|(?P<comment>{'|'.join(comment_patterns(rules))}|/\*)|(?P<command>\\[^\n]*)",
+        rf"|(?P<quoted>{values})|(?P<comment>{'|'.join(comment_patterns(rules))}|/\*)|(?P<command>\\[^\n]*)",
         re.IGNORECASE | re.DOTALL | re.MULTILINE,
     )

@@ -77,9 +77,10 @@ class _DbtReview:
         if not self._datasets:
             where = f" in {self._graph.known.namespace}" if self._graph.known.namespace else ""
             self._unchecked.append(Unchecked(_PROJECT_FILE, 1, f"None of the project's tables is known{where}."))
+        self._new.run()
         verdicts = list(self._tables_left_behind())
         changed = {}
-        for key, node in self._new.tables.items():
+        for key, node in self._new.affected.items():
             if node.resource_type != "source" and not self._has_moved(key) and (changes := self._changes(key, node)):
                 changed[key] = changes
             for warning in self._new.warnings(key) if self._is_edited(key) else ():

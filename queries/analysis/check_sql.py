@@ -35,6 +35,7 @@ from wakeline.schemas.changes import Change
 from wakeline.schemas.reviews import FileVerdict, Review, Unchecked
 
 _FLYWAY_VERSION = re.compile(r"V(\d{1,30}(?:[._]\d{1,30})*)__")
+_ONE_LINE_INSERT = re.compile(r"(?im)^insert\s[^;\n]*\);\r?$")
 _ROLLBACK_FILE = re.compile(r"U\d[\d._]*__.*|(?:.*[._])?down\.sql")
 
 
@@ -85,9 +86,9 @@ def _in_order(files: list[str]) -> list[str]:
 def _dialect(states: States, tables: KnownTables, texts: Collection[str]) -> str:
     """That of the namespace which has the most of the tables that the files name."""
     # Where a string ends depends on the dialect, so the common ways are tried.
-    names = {step.table for text in texts for guess in ("", "mysql", "tsql") for _, step in read_steps(text, guess)} - {
-        ()
-    }
+    shortened = [_ONE_LINE_INSERT.sub("", text) for text in texts]
+    steps = (step for text in shortened for guess in ("", "mysql", "tsql") for _, step in read_steps(text, guess))
+    names = {step.table for step in steps if step.table}
     tables.load(names)
     counts = Counter(states.datasets[d].facts.namespace for name in sorted(names) for d in tables.ids_of(name))
     return sql.dialect_of("", tables.namespace or max(counts, key=counts.__getitem__, default=""))

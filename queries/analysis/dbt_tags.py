@@ -45,13 +45,16 @@ def new_tag_flows(
                 found[key][column.lower()].add(tag)
         return found
 
+    models = new.around(new.affected)
     graph = TagGraph(states, downstream=True)
     stops = cache(lambda tag: {(dataset, column.lower()) for dataset, column in graph.stops(tag)})
 
     def follow(project: CompiledProject, tags: Tags) -> Iterator[tuple[str, str, str, str]]:
         """Adds to `tags`, and yields each model, column and tag with the column that it comes from."""
-        for key, column, source, source_column in project.direct_edges():
-            carried = {tag for name, own in tags[source].items() if overlaps(name, source_column) for tag in own}
+        for key, column, source, source_column in project.direct_edges(models, tags.get):
+            carried = {
+                tag for name, own in tags.get(source, {}).items() if overlaps(name, source_column) for tag in own
+            }
             for tag in sorted(carried):
                 if (datasets.get(key), column.lower()) not in stops(tag):
                     tags[key][column.lower()].add(tag)

@@ -57,6 +57,8 @@ _STRING = pattern(r"\$(\w*)\$(?P<dollar>.*)\$\1\$|'(?P<plain>(?:[^']|'')*)'")
 _PLACEHOLDER_QUALIFIER = re.compile(r'(?:"?\$\{[\w:.-]+\}"?|(?<![:\w]):"?\w+"?)\.')
 # SQL Server needs no semicolons. What IF guards is taken to run.
 _T_SQL_STATEMENT = pattern(r"\n(?=\s*(?:(?:alter|drop|create) (?:table|view)|exec(?:ute)?)\b)")
+_ADDS_ROWS = pattern(r"insert ")
+_NEXT_STATEMENT = pattern(r"\n[^\S\n]*(?:alter|drop|create|exec)")
 _ROUTINE = r"(?:create|alter) (?:or alter )?(?:proc|function|trigger).*"
 _SP_RENAME = pattern(r"(?:exec(?:ute)? )?(?:\w*\.)*\[?sp_rename\]?\b(.*)")
 _MAX_DEPTH = 5
@@ -72,6 +74,8 @@ def read_steps(text: str, dialect: str) -> Iterator[tuple[int, DdlStep]]:
 
 class _DdlReader(ClauseReader):
     def steps(self, line: int, text: str, depth: int) -> Iterator[tuple[int, DdlStep]]:
+        if _ADDS_ROWS.match(text) and not text.endswith(UNCLOSED) and not _NEXT_STATEMENT.search(text):
+            return  # it may be megabytes long
         if (control := _CONTROL.match(text)) and _MAY_CHANGE_A_TABLE.match(text, control.end()):
             line, text = line + control[0].count("\n"), text[control.end() :]
         block = _RUNS_A_STRING.fullmatch(text)
