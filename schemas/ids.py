@@ -28,6 +28,7 @@ LABELS = {
     USE: "Use",  # a job's use of a dataset that its latest runs don't name
     PAST_LINEAGE: "PastLineage",  # the number of runs that had a lineage that is not current
 }
+SAVED = "Saved"  # the label of the states that a rebuild has set aside
 
 _encode = msgspec.msgpack.Encoder().encode
 

@@ -20,6 +20,7 @@ from wakeline.queries.store.database import Database
 from wakeline.schemas.config import seconds_of
 from wakeline.schemas.times import SECOND, now, to_datetime, to_micros
 from wakeline.sinks.graph.retention import forget as forgetting
+from wakeline.sinks.graph.retention import history
 from wakeline.sinks.graph.retention import prune as pruning
 from wakeline.sinks.graph.writer import GraphWriter
 
@@ -94,29 +95,31 @@ def forget(job: str | None, dataset: str | None, namespace: str | None, yes: boo
 
 
 @click.command()
-@click.option(
-    "--lose-history", is_flag=True, help="Go ahead even if the topics no longer hold all that the graph does."
-)
+@click.option("--lose-history", is_flag=True, help="Keep nothing of the graph that the topics no longer hold.")
 @yes_option
 @home_option
 def rebuild(lose_history: bool, yes: bool) -> None:
     """Empty the graph and make it again from the input topics, as after a change of naming rules.
 
-    Alerts and decisions are kept, and nobody is paged. Restart the roles first, so that they have the same settings.
+    What has expired from them is kept, as are alerts and decisions, and nobody is paged. Restart the roles first, so
+    that they have the same settings.
     """
     here = installation()
     admin = pipeline.ready_for_input(here)
     logging.getLogger("wakeline").setLevel(logging.ERROR)  # dead letters were reported when they were new
     with closing(Database(here.neo4j, retry_seconds=20)) as database:
-        if (lost := rebuilding.what_would_be_lost(here.kafka, admin, database)) and not lose_history:
-            note(f"Refused: {lost}, so a rebuild would lose history. --lose-history goes ahead anyway.")
-            sys.exit(1)
         total = sum(admin.ends(rebuilding.INPUTS).values()) - sum(admin.starts(rebuilding.INPUTS).values())
         note(f"The graph will be emptied and made again from {plural(total, 'record')}.")
+        if older := rebuilding.topics_lack_history(admin, database):
+            note(
+                f"What the topics no longer hold will be {'lost' if lose_history else 'kept, under the present rules'}."
+            )
+        keep_history = older and not lose_history
+        total += database.read(history.size) if keep_history else 0
         _confirm(yes)
         with click.progressbar(length=total, show_pos=True, file=sys.stderr) as bar:
             try:
-                refused = rebuilding.rebuild(here, admin, database, bar.update)
+                refused = rebuilding.rebuild(here, admin, database, bar.update, keep_history)
             except UnreachableError as error:
                 raise UnreachableError(f"{error}; the graph sink waits until `wakeline rebuild` succeeds") from None
         note("Rebuilt." + f" {plural(refused, 'record')} could not be used." * bool(refused))

@@ -8,18 +8,16 @@ from itertools import islice
 
 from wakeline.common import topics
 from wakeline.common.admin import Admin, Offsets
-from wakeline.common.kafka import KafkaSettings
 from wakeline.common.reading import read_between
 from wakeline.installation import Installation
 from wakeline.ops.renamed_decisions import under_new_names
 from wakeline.queries.store import decisions
 from wakeline.queries.store.bookkeeping import Bookkeeping, read_bookkeeping
-from wakeline.queries.store.database import Database, cypher
-from wakeline.queries.store.states import States
-from wakeline.schemas import ids
+from wakeline.queries.store.database import Database
 from wakeline.schemas.facts_codec import FACTS
 from wakeline.sinks.graph.changeset import Changeset
 from wakeline.sinks.graph.replay import DecisionReplayer, import_again, retire_again
+from wakeline.sinks.graph.retention import history
 from wakeline.sinks.graph.writer import GraphWriter
 from wakeline.stream_app.extract.naming import Namer
 from wakeline.stream_app.normalise import Normaliser
@@ -28,18 +26,16 @@ INPUTS = (topics.EVENTS, topics.COMMITS)
 _BATCH = 2000
 
 
-def what_would_be_lost(kafka: KafkaSettings, admin: Admin, database: Database) -> str:
-    """Say why the input topics no longer hold all that the graph was made from, or give an empty string."""
-    if expired := sum(admin.starts(INPUTS).values()):
-        return f"{expired:,} records have expired from the input topics"
+def topics_lack_history(admin: Admin, database: Database) -> bool:
+    """Whether the graph was made from more than the input topics now hold."""
     bookkeeping = read_bookkeeping(database)
     bookkeeping.follow(admin.topic_id(topics.FACTS), admin.ends([topics.FACTS]))
-    if bookkeeping.has_other_facts:
-        return f"part of the graph came from another topic than today's {kafka.named(topics.FACTS)}"
-    return ""
+    return bookkeeping.has_other_facts or any(admin.starts(INPUTS).values())
 
 
-def rebuild(installation: Installation, admin: Admin, database: Database, progress: Callable[[int], None]) -> int:
+def rebuild(
+    installation: Installation, admin: Admin, database: Database, progress: Callable[[int], None], keep_history: bool
+) -> int:
     """Blocks until done, and gives the number of records that were refused.
 
     The graph sink waits meanwhile. If this is interrupted, the sink goes on waiting until a rebuild has ended.
@@ -52,9 +48,7 @@ def rebuild(installation: Installation, admin: Admin, database: Database, progre
         installation.send_decisions(database.read(lambda tx: list(under_new_names(tx, namer))))
     writer.transact(_mark_rebuilding)
     DecisionReplayer(admin, database, writer, rebuilds=True).catch_up()
-    for label in (label for kind, label in ids.LABELS.items() if kind != ids.ALERT):
-        while writer.write_directly(partial(_delete_some, label=label)):
-            pass
+    history.empty(writer, save=keep_history)
     # Facts that are on their way were made by the old rules, from events that are about to be read again.
     facts_ends, input_ends = admin.ends([topics.FACTS]), admin.ends(INPUTS)
     normaliser, refused = Normaliser(settings.rules, kafka.max_message_bytes, 1), 0
@@ -67,11 +61,16 @@ def rebuild(installation: Installation, admin: Admin, database: Database, progre
             writer.write(facts[portion])
         refused += sum(output.topic == topics.DEAD_LETTERS for output in outputs)
         progress(len(batch))
+    for count in history.write_back(database, writer) if keep_history else ():
+        progress(count)
+    history.discard(writer)
     # Decision nodes and tombstones have stayed, but retirements and dbt's notes went with the states.
     retirements = database.read(lambda tx: decisions.read(tx, kinds=["retire"]))
     retire_again(writer, [decision for decision in retirements if namer.job(decision.namespace, decision.name)])
     import_again(writer, database.read(lambda tx: decisions.read(tx, kinds=["dbt"])))
-    writer.transact(partial(_mark_rebuilt, topic_id=admin.topic_id(topics.FACTS), covered=facts_ends))
+    writer.transact(
+        partial(_mark_rebuilt, topic_id=admin.topic_id(topics.FACTS), covered=facts_ends, kept=keep_history)
+    )
     return refused
 
 
@@ -79,10 +78,6 @@ def _mark_rebuilding(_changeset: Changeset, bookkeeping: Bookkeeping) -> None:
     bookkeeping.rebuilding = True
 
 
-def _mark_rebuilt(_changeset: Changeset, bookkeeping: Bookkeeping, topic_id: str, covered: Offsets) -> None:
-    bookkeeping.rebuilding = bookkeeping.has_other_facts = False
+def _mark_rebuilt(_changeset: Changeset, bookkeeping: Bookkeeping, topic_id: str, covered: Offsets, kept: bool) -> None:
+    bookkeeping.rebuilding, bookkeeping.has_other_facts = False, kept
     bookkeeping.facts_topic, bookkeeping.offsets, bookkeeping.covered = topic_id, covered, covered
-
-
-def _delete_some(states: States, label: str) -> int:
-    return int(states.tx.value(cypher("sinks/graph/delete_some", label=label)))

@@ -66,8 +66,8 @@ class StateLookup(ABC, Generic[S]):
 class StoredStates(StateLookup[S]):
     """The states as the graph holds them. Each is fetched at most once."""
 
-    def __init__(self, tx: Transaction, decoder: StateDecoder[S], cache: StateCache) -> None:
-        self._tx, self._decode, self._cache = tx, decoder.decode, cache
+    def __init__(self, tx: Transaction, decoder: StateDecoder[S], cache: StateCache, label: str) -> None:
+        self._tx, self._decode, self._cache, self._label = tx, decoder.decode, cache, label
         self._loaded: dict[str, S | None] = {}
 
     def get(self, node_id: str) -> S | None:
@@ -82,7 +82,7 @@ class StoredStates(StateLookup[S]):
                 packed = self._cache.get(node_id)
                 self._loaded[node_id] = self._decode(packed) if packed else None
                 if packed is None:
-                    missing.setdefault(LABELS[node_id[0]], []).append(node_id)
+                    missing.setdefault(self._label or LABELS[node_id[0]], []).append(node_id)
         for label, wanted in missing.items():
             for node_id, packed in self._tx.value(cypher("queries/states", label=label), ids=wanted):
                 self._cache[node_id] = packed
@@ -149,19 +149,19 @@ class StateView:
 
 
 class States(StateView):
-    """What the graph holds."""
+    """What the graph holds or, given a `label`, what the nodes with that label do."""
 
-    def __init__(self, tx: Transaction, cache: StateCache | None = None) -> None:
+    def __init__(self, tx: Transaction, cache: StateCache | None = None, label: str = "") -> None:
         cache = {} if cache is None else cache
         self.tx = tx
         self._names: dict[str, tuple[str, ...]] = {}
-        self.runs = StoredStates(tx, _RUNS, cache)
-        self.jobs = StoredStates(tx, _JOBS, cache)
-        self.datasets = StoredStates(tx, _DATASETS, cache)
-        self.commits = StoredStates(tx, _COMMITS, cache)
-        self.definitions = StoredStates(tx, _DEFINITIONS, cache)
-        self.uses = StoredStates(tx, _USES, cache)
-        self.past_lineages = StoredStates(tx, _PAST_LINEAGES, cache)
+        self.runs = StoredStates(tx, _RUNS, cache, label)
+        self.jobs = StoredStates(tx, _JOBS, cache, label)
+        self.datasets = StoredStates(tx, _DATASETS, cache, label)
+        self.commits = StoredStates(tx, _COMMITS, cache, label)
+        self.definitions = StoredStates(tx, _DEFINITIONS, cache, label)
+        self.uses = StoredStates(tx, _USES, cache, label)
+        self.past_lineages = StoredStates(tx, _PAST_LINEAGES, cache, label)
 
     def names_of(self, datasets: Collection[str]) -> dict[str, tuple[str, ...]]:
         """The ids of all the names of each table, in order. Their states are loaded too."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from neo4j import WRITE_ACCESS
 
 from wakeline.queries.store.database import Database, cypher
-from wakeline.schemas.ids import LABELS
+from wakeline.schemas.ids import LABELS, SAVED
 
 
 def _index(name: str, label: str, *properties: str) -> tuple[str, str]:
@@ -20,7 +20,7 @@ def _unique_id(label: str) -> tuple[str, str]:
 
 INDEXES = dict(
     [
-        *map(_unique_id, ("Wakeline", "Decision", *LABELS.values())),
+        *map(_unique_id, ("Wakeline", "Decision", SAVED, *LABELS.values())),
         _index("dataset_name", "Dataset", "name"),
         _index("dataset_dropped_at", "Dataset", "dropped_at"),
         _index("dataset_table", "Dataset", "_table"),

@@ -264,4 +264,4 @@ def test_rebuild_applies_new_naming_rules_keeps_what_was_retired_or_forgotten_an
     assert "Deleted" in shop.run("prune", "--before", "2999-01-01", "--yes").stderr
 
     shop.env["WAKELINE_KAFKA__PREFIX"] += "other."
-    assert "would lose history" in shop.run("rebuild", "--yes", status=1).stderr
+    assert "no longer hold will be kept" in shop.run("rebuild", status=2).stderr

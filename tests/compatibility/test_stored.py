@@ -114,7 +114,7 @@ def by_id(alerts):
 def test_avro_records_open_whole(stored, topic):
     def fields(value, schema):
         found = fastavro.schemaless_reader(io.BytesIO(value[10:]), schema)
-        if topic == topics.FACTS and released == newest:
+        if topic == topics.FACTS and "format" in (field["name"] for field in released["fields"]):
             found["states"] = msgspec.msgpack.decode(found["states"])
             del found["format"]
         elif topic == topics.FACTS:

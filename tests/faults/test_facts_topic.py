@@ -51,4 +51,4 @@ def test_offsets_of_an_earlier_topic_skip_nothing_on_a_new_one(kafka, neo4j_serv
         workers.add("graph-sink")
         workers.until_ready()
         assert graph_of(workers) == ["a", "b", *later]
-        assert "came from another topic" in workers.run("rebuild", "--yes", status=1).stderr
+        assert "no longer hold will be kept" in workers.run("rebuild", status=2).stderr

@@ -18,7 +18,7 @@ from wakeline.common.admin import Admin
 from wakeline.common.decisions import send_decisions
 from wakeline.common.producer import ConfirmedProducer
 from wakeline.installation import Installation
-from wakeline.ops.rebuild import rebuild, what_would_be_lost
+from wakeline.ops.rebuild import rebuild, topics_lack_history
 from wakeline.producers.publish import publish_all
 from wakeline.queries.store import decisions
 from wakeline.queries.store.bookkeeping import read_bookkeeping
@@ -83,7 +83,7 @@ def test_rebuild_needs_no_retire_event_and_follows_new_naming_rules(lab, kafka, 
 
     (tmp_path / "wakeline.toml").write_text(f'[naming.namespaces]\n"{NS}" = "postgres://shop:5432"')
     here = Installation(tmp_path, replace(Installation.open(tmp_path).settings, kafka=kafka))
-    rebuild(here, Admin(kafka), lab.database, lambda _: None)
+    rebuild(here, Admin(kafka), lab.database, lambda _: None, keep_history=False)
     assert (lab.feeds(), names(lab.jobs())) == (["a>d"], ["kept", "old", "twins"])
     assert lab.rows("MATCH (d:Dataset) RETURN d.name") == ["a", "b", "c", "d", "twin"]
     assert lab.check("d", drop_table=True).muted
@@ -122,8 +122,8 @@ def test_an_earlier_dbt_import_outlives_its_events_in_a_rebuild_and_in_an_emptie
     restore_graph(stored, lab.database.settings, stored["prefix"])
     Admin(kafka).ensure_topics()
     here = Installation(tmp_path, replace(Installation.open(tmp_path).settings, kafka=kafka))
-    assert "came from another topic" in what_would_be_lost(kafka, Admin(kafka), lab.database)
-    rebuild(here, Admin(kafka), lab.database, lambda _: None)
+    assert topics_lack_history(Admin(kafka), lab.database)
+    rebuild(here, Admin(kafka), lab.database, lambda _: None, keep_history=False)
     assert exposures() == [("board", "shop.kpi")]
 
     lab.reset()
