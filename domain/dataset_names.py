@@ -46,6 +46,11 @@ def is_path(namespace: str) -> bool:
     return platform_of(namespace) in PATH_PLATFORMS
 
 
+def is_file(namespace: str, name: str) -> bool:
+    """Not so for a table of a catalogue that is a folder, such as `db.t` in `file:/warehouse`."""
+    return is_path(namespace) and ("/" in name or "/" not in namespace.replace("://", ":"))
+
+
 def without_credentials(uri: str) -> str:
     """Drop `user:password@` and secret parameters. In an Azure URI, what precedes the `@` is the container."""
 

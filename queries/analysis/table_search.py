@@ -56,7 +56,8 @@ class TableSearch:
             for dataset in datasets.all([*run.inputs, *run.outputs])
         }
         found = bind(tables_of(script), own)
-        if profile_named(run.source).column_lineage == "planned":  # the engine listed every real table
+        # An engine lists every real table, except that Spark lists none for Delta's UPDATE and DELETE.
+        if profile_named(run.source).column_lineage == "planned" and (own or not script.writes):
             return FoundTables(found, searched=False)
         unknown = [table for table, fitting in found.items() if not fitting]
         looked_up = frozenset({*chain(*map(keys_to_search, unknown)), *(word for word, _ in script.unread_words)})

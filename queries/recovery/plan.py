@@ -21,7 +21,7 @@ from wakeline.schemas.plans import Plan, Rerun, RerunState, TableRestore, TaskIn
 from wakeline.schemas.times import to_datetime
 
 _DOUBTS: dict[DoubtKind, str] = {
-    "no_good_version": "{table} has no good version to restore: delete the rows that {job} added before it runs again.",
+    "no_good_version": "{table} can't be restored: delete the rows that {job} added before it runs again.",
     "no_writer": "No known job wrote the bad rows of {table}: mend them first, and then give that time as --until.",
     "lost": "The plan takes back {write}, which no known job can write again.",
     "overlap": "The run of {job} that wrote {table} began before its input went bad, so it may be good.",

@@ -18,7 +18,7 @@ from wakeline.domain.current_lineage import (
     state_of,
     succeeded_at,
 )
-from wakeline.domain.dataset_names import is_path, platform_of
+from wakeline.domain.dataset_names import is_file, platform_of
 from wakeline.domain.delta_operations import restored_version
 from wakeline.domain.schema_timeline import created_schema_id
 from wakeline.domain.table_names import last_part, parts_of, qualified_key
@@ -201,12 +201,12 @@ def dataset_node(dataset: StoredDataset) -> Properties:
 
 @lru_cache(maxsize=50_000)
 def _table_name(namespace: str, name: str) -> str | None:
-    return None if is_path(namespace) else last_part(parts_of(name))
+    return None if is_file(namespace, name) else last_part(parts_of(name))
 
 
 @lru_cache(maxsize=50_000)
 def _qualified_name(namespace: str, name: str) -> str | None:
-    return None if is_path(namespace) else qualified_key(parts_of(name))
+    return None if is_file(namespace, name) else qualified_key(parts_of(name))
 
 
 def columns(dataset: StoredDataset, schema_of: Callable[[str], Schema]) -> dict[str, Properties]:

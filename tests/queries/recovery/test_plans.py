@@ -131,7 +131,7 @@ def test_a_change_holds_only_the_job_that_it_makes_fail(story, lab):
         ("DELETE FROM t; INSERT INTO t SELECT id FROM src", [4], ""),
         ("DELETE FROM t WHERE day = 1; INSERT INTO t SELECT id FROM src", [3, 4], ""),
         ("INSERT INTO t SELECT id FROM src ON CONFLICT (id) DO NOTHING", [3, 4], ""),
-        ("INSERT INTO t SELECT id FROM src", [3, 4], "t has no good version to restore"),
+        ("INSERT INTO t SELECT id FROM src", [3, 4], "t can't be restored"),
         (None, [4], "Nothing says whether job overwrites t"),
     ],
 )

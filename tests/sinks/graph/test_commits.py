@@ -184,7 +184,9 @@ def test_a_write_that_the_log_shows_was_rejected_is_not_current(lab, log_first):
     assert lab.rows(into) == [("odometer_baseline", False), ("vehicle_updates", True), ("vehicles.csv", True)]
 
 
-def test_a_table_that_spark_leaves_out_of_an_event_is_not_called_unknown(lab):
-    problems = "MATCH (j:Job) WHERE j.name ENDS WITH 'execute_delete_command' RETURN j.sql_problems, j.retired"
-    [(said, _)] = lab.feed(*captured("fleet/spark.jsonl")).rows(problems)
-    assert said == ["Its SQL names telematics.vehicles, which its events don't list."]
+def test_the_sql_of_an_update_or_delete_counts_although_spark_lists_no_table(lab):
+    lab.feed(*captured("fleet/spark.jsonl"))
+    for column, command in ("odometer_km", "delete"), ("depot", "update"):
+        jobs = lab.check("/opt/lake/fleet/warehouse/telematics.db/vehicles", drop=[column]).impact.jobs
+        failing = [job.name for job in jobs if job.effect == "fails" and job.name.endswith("_command")]
+        assert failing == [f"daily_vehicle_usage.execute_{command}_command"]
