@@ -5,6 +5,7 @@ A field or codec that is given another name here is stored under that one, as th
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Iterable
 
 from msgspec import DecodeError, Struct, field, msgpack
@@ -72,10 +73,16 @@ class DatasetObservations(Struct, frozen=True, gc=False):
     failed_runs: tuple[str, ...] = ()  # they wrote nothing, even if a COMPLETE follows their FAIL
 
 
-class ObservationBatch(Struct, frozen=True):
+class ObservationBatch(Struct, frozen=True, omit_defaults=True):
     """One batch's observations of the datasets that belong to one partition."""
 
     datasets: tuple[DatasetObservations, ...]
+    forgotten: tuple[str, ...] = ()  # the ids of those whose drift state is to be deleted
+
+
+def partition_of(namespace: str, name: str, partitions: int) -> int:
+    """A dataset's partition of the schemas topic, and so of the drift state."""
+    return zlib.crc32(f"{namespace}\0{name}".encode()) % partitions
 
 
 class PackedObservations(Struct, frozen=True):

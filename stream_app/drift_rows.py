@@ -31,7 +31,7 @@ class DriftRows:
         states = (DRIFT_STATE.decode(self._table[key]) for key in self._keys.get(dataset, ()) if key in self._table)
         return max(states, key=lambda state: state.read_to, default=DriftState())
 
-    def replacing(self, dataset: bytes, value: bytes) -> dict[bytes, bytes | None]:
+    def replacing(self, dataset: bytes, value: bytes | None) -> dict[bytes, bytes | None]:
         """The rows to write, in order, to store a new state. None deletes."""
         own = dataset + self._suffix
         earlier, self._keys[dataset] = self._keys[dataset], [own]

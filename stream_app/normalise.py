@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
@@ -21,7 +20,7 @@ from wakeline.schemas.dead_letters import DEAD_LETTER, DeadLetter
 from wakeline.schemas.facts import Facts
 from wakeline.schemas.facts_codec import FACTS
 from wakeline.schemas.limits import DATASET_PAIRS, RUN_EDGES, RejectedError
-from wakeline.schemas.observations import OBSERVATIONS, DatasetObservations, ObservationBatch
+from wakeline.schemas.observations import OBSERVATIONS, DatasetObservations, ObservationBatch, partition_of
 from wakeline.schemas.times import SECOND, to_datetime
 from wakeline.stream_app.extract.batch import FactsBatch
 from wakeline.stream_app.extract.commit import extract_commit
@@ -146,8 +145,8 @@ class Normaliser:
         outputs = [Output(topics.FACTS, FACTS.encode(self._sent.leave_out(facts) if self._sent else facts))]
         by_partition: dict[int, list[DatasetObservations]] = defaultdict(list)
         for observation in batch.observations():
-            key = f"{observation.namespace}\0{observation.name}".encode()
-            by_partition[zlib.crc32(key) % self._schema_partitions].append(observation)
+            partition = partition_of(observation.namespace, observation.name, self._schema_partitions)
+            by_partition[partition].append(observation)
         for partition, observations in by_partition.items():
             outputs.append(
                 Output(topics.SCHEMAS, OBSERVATIONS.encode(ObservationBatch(tuple(observations))), partition)

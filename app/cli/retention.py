@@ -15,6 +15,7 @@ from wakeline.common.errors import UnreachableError, UsageError
 from wakeline.domain.spellings import namespace_spellings
 from wakeline.ops import pipeline
 from wakeline.ops import rebuild as rebuilding
+from wakeline.ops.drift_state import delete_drift_state
 from wakeline.queries.names import find, names_of
 from wakeline.queries.store.database import Database
 from wakeline.schemas.config import seconds_of
@@ -90,6 +91,7 @@ def forget(job: str | None, dataset: str | None, namespace: str | None, yes: boo
         _confirm(yes)
         decided = database.read(lambda tx: forgetting.as_decisions(tx, what))
         here.send_decisions(decided)
+        delete_drift_state(here.kafka, database.read(lambda tx: names_of(tx, what.datasets)).values())
         forgetting.forget(GraphWriter(database, here.settings.graph, here.settings.rules), what, decided)
         note("Forgotten.")
 

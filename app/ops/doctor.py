@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import closing
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 from wakeline import disk
@@ -63,11 +64,22 @@ def examine_home(installation: Installation) -> Iterator[Diagnosis]:
                 yield Diagnosis("disk", "hint", f"the disk of {home} is nearly full ({free >> 20} MiB free): {advice}")
             else:
                 yield Diagnosis("disk", "ok", f"{free / 2**30:,.1f} GiB free")
+    if not settings.neo4j.uri:
+        yield from _page_cache(home / "neo4j/data/databases", settings.local.neo4j_page_cache_mb)
     if control.is_unsupervised(installation):
         detail = "the supervisor is not running, so nothing would be restarted: run `wakeline up`"
         yield Diagnosis("supervisor", "problem", detail)
     elif control.is_up(installation):
         yield Diagnosis("supervisor", "ok", "running")
+
+
+def _page_cache(store: Path, megabytes: int) -> Iterator[Diagnosis]:
+    size = sum(file.stat().st_size for file in store.glob("*/neostore*")) >> 20
+    if size > 0.8 * megabytes:
+        advice = "raise local.neo4j_page_cache_mb, or set graph.retention"
+        yield Diagnosis(
+            "page cache", "hint", f"the graph takes {size:,} MiB, and the cache holds {megabytes:,}: {advice}"
+        )
 
 
 def _kafka(installation: Installation, timeout: float) -> Iterator[Diagnosis]:

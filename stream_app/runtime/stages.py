@@ -110,11 +110,12 @@ class Stages:
         outputs: list[Output] = []
         for record in records:
             try:
-                observations = OBSERVATIONS.decode(record.value).datasets
+                batch = OBSERVATIONS.decode(record.value)
             except MalformedRecordError as error:
                 outputs.append(self._normaliser.dead_letter(record, error))
                 continue
-            for observation in observations:
+            states |= {(record.partition, dataset.encode()): DriftState() for dataset in batch.forgotten}
+            for observation in batch.datasets:
                 place = record.partition, dataset_id(observation.namespace, observation.name).encode()
                 state, pending_alerts = detect_drift(states.get(place) or self._drift.state(place[1]), observation)
                 states[place] = replace(state, read_to=record.offset + 1)
@@ -123,9 +124,8 @@ class Stages:
                 ]
         self._deliver(outputs)
         for (partition, key), state in states.items():
-            self._store(
-                topics.DRIFT_STATE, partition, self._drift.replacing(key, encode_within(state, self._max_bytes))
-            )
+            encoded = encode_within(state, self._max_bytes) if state.read_to else None  # or it has been forgotten
+            self._store(topics.DRIFT_STATE, partition, self._drift.replacing(key, encoded))
         self._producer.flush()
 
     def _encode(self, pending: PendingAlert) -> list[bytes]:

@@ -3,19 +3,22 @@
 import json
 import os
 import signal
+from datetime import datetime, timezone
 
 import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.events import commit, done, event, table
+from tests.events import at, commit, done, event, table
 from tests.pipeline import running_pipeline
 from tests.receiver import Receiver
+from tests.sinks.graph.test_sql import seen
 from tests.support import run_cli, wait_until
 from wakeline.common import topics
 from wakeline.common.producer import ConfirmedProducer
-from wakeline.installation import ROLES
+from wakeline.installation import ROLES, Installation
 from wakeline.local_state import bind_error, free_port
+from wakeline.ops import doctor
 from wakeline.schemas.commits import COMMIT
 
 pytestmark = pytest.mark.slow
@@ -143,3 +146,19 @@ def test_the_doctors_alias_mends_broken_lineage_without_a_rebuild(pipeline):
         lambda: "no table seems" in (done := run_cli("doctor", env=pipeline.env)).stdout and not done.returncode,
         "health",
     )
+
+
+def test_a_table_that_is_made_again_after_forget_is_not_compared_with_the_old_one(pipeline):
+    pipeline.send(seen(1, "gone", "id int, old text"), seen(1, "kept", "id int, old text"))
+    pipeline.run("forget", "--dataset", "gone", "--yes")
+    later = (datetime.now(timezone.utc) - at(0)).total_seconds() / 60
+    pipeline.send(seen(later, "gone", "id int"), seen(later, "kept", "id int"))
+    assert {alert["dataset"]["name"] for alert in pipeline.json("alerts")} & {"gone", "kept"} == {"kept"}
+
+
+def test_the_doctor_says_when_the_graph_is_outgrowing_the_page_cache(tmp_path):
+    (store := tmp_path / "neo4j/data/databases/neo4j").mkdir(parents=True)
+    with open(store / "neostore.nodestore.db", "wb") as file:
+        file.truncate(350 << 20)
+    [found] = [each for each in doctor.examine_home(Installation.open(tmp_path)) if each.check == "page cache"]
+    assert found.detail.startswith("the graph takes 350 MiB, and the cache holds 384")
