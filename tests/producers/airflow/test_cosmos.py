@@ -13,7 +13,7 @@ from tests.producers.airflow.environments import WITH_POSTGRES, Airflow, build_w
 from tests.receiver import Receiver
 from tests.support import wait_until
 
-pytestmark = [pytest.mark.airflow, pytest.mark.timeout(1200)]
+pytestmark = [pytest.mark.judge, pytest.mark.timeout(1200)]
 
 TABLES = "CREATE SCHEMA app; CREATE TABLE app.orders AS SELECT 1 AS id, 20 AS cents, 2 AS items, 'x' AS note"
 MODELS = {

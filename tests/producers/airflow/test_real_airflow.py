@@ -16,7 +16,7 @@ from wakeline.common.kafka import KafkaSettings
 from wakeline.producers.spool import Spool
 from wakeline.schemas.commits import COMMIT
 
-pytestmark = [pytest.mark.airflow, pytest.mark.timeout(1200)]
+pytestmark = pytest.mark.timeout(1200)
 
 WAREHOUSE = "postgres://warehouse:5432"
 
@@ -44,7 +44,13 @@ def broker(tmp_path_factory):
         server.stop(patience=0)
 
 
-@pytest.fixture(scope="module", params=RELEASES, ids=lambda release: release.version)
+def marked(release):
+    """CI runs the newest and the oldest. Other tests there use the one between."""
+    mark = pytest.mark.airflow if release in (RELEASES[0], RELEASES[-1]) else pytest.mark.judge
+    return pytest.param(release, marks=mark, id=release.version)
+
+
+@pytest.fixture(scope="module", params=[marked(release) for release in RELEASES])
 def outcome(request, wheel, broker, tmp_path_factory):
     release, home = request.param, tmp_path_factory.mktemp("airflow")
     kafka = KafkaSettings(bootstrap_servers=broker.bootstrap_servers, prefix=f"{release.version}.", partitions=2)
