@@ -30,7 +30,7 @@ test-slow: dev node_modules
 
 # Those that write the most kinds of row and ask the most questions. ARGS=tests/sinks adds the rest.
 test-neo4j-2026: dev
-	WAKELINE_TEST_NEO4J_2026=1 $(BIN)/pytest tests/queries/analysis/test_impact.py tests/queries/test_questions.py \
+	WAKELINE_TEST_NEO4J_2026=1 $(BIN)/pytest tests/queries/impact/test_impact.py tests/queries/test_questions.py \
 		tests/sinks/alerts/test_searches.py tests/sinks/alerts/incidents/test_incidents.py $(ARGS)
 
 test-airflow: dev

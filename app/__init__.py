@@ -10,8 +10,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from wakeline.common.errors import UnreachableError, UsageError, WakelineError
     from wakeline.queries.graph import Graph
+    from wakeline.schemas.errors import UnreachableError, UsageError, WakelineError
 
 __all__ = ["Graph", "UnreachableError", "UsageError", "WakelineError", "connect"]
 
@@ -29,4 +29,4 @@ def connect(home: str | os.PathLike[str] | None = None) -> Graph:
 def __getattr__(name: str) -> object:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module("wakeline.queries.graph" if name == "Graph" else "wakeline.common.errors"), name)
+    return getattr(import_module("wakeline.queries.graph" if name == "Graph" else "wakeline.schemas.errors"), name)

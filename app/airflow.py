@@ -13,7 +13,7 @@ from airflow.configuration import conf
 from airflow.triggers.base import BaseTrigger, TriggerEvent
 
 from wakeline.api.client import remote_graph
-from wakeline.common.errors import UnreachableError, UsageError
+from wakeline.schemas.errors import UnreachableError, UsageError
 from wakeline.schemas.plans import HOLDS, Hold
 
 if airflow_version.startswith("2."):

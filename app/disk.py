@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from wakeline.common.errors import UnreachableError
+from wakeline.schemas.errors import UnreachableError
 
 EXHAUSTED_BYTES = 8 << 20
 """Below this, the local servers are stopped, if possible before a write of theirs fails."""

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any
 from msgspec.structs import replace
 
 from wakeline import disk
-from wakeline.common.errors import UnreachableError, UsageError
 from wakeline.common.kafka import KafkaSettings
 from wakeline.local_state import LOOPBACK, address, edit_state, read_state
 from wakeline.queries.store.settings import Neo4jSettings
+from wakeline.schemas.errors import UnreachableError, UsageError
 from wakeline.settings.loader import Settings, load_settings
 
 if TYPE_CHECKING:

@@ -13,8 +13,8 @@ from pathlib import Path
 import msgspec
 
 from wakeline.common.durability import sync
-from wakeline.common.errors import UnreachableError, UsageError
 from wakeline.common.logs import keep_secret
+from wakeline.schemas.errors import UnreachableError, UsageError
 
 FORMAT = 1
 LOOPBACK = "127.0.0.1"

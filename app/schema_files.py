@@ -14,11 +14,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from wakeline.common.errors import UsageError
 from wakeline.common.text import decode_text
 from wakeline.producers.delta.settings import DeltaSettings
 from wakeline.schemas.columns import Column
 from wakeline.schemas.dbt_manifest import DbtManifest, parse_manifest
+from wakeline.schemas.errors import UsageError
 
 _NAME_HEADINGS = ("name", "column", "column_name", "col_name", "field")
 _TYPE_HEADINGS = ("type", "data_type")

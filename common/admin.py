@@ -22,8 +22,8 @@ from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, C
 from confluent_kafka.cimpl import NewTopic
 
 from wakeline.common import topics
-from wakeline.common.errors import UnreachableError, UsageError
 from wakeline.common.kafka import KafkaSettings
+from wakeline.schemas.errors import UnreachableError, UsageError
 
 Offsets = dict[tuple[str, int], int]
 """By topic, named with its prefix, and partition."""

@@ -9,8 +9,8 @@ from urllib.parse import quote
 
 import msgspec
 
-from wakeline.common.errors import UnreachableError, UsageError
 from wakeline.schemas.config import Secret, Section
+from wakeline.schemas.errors import UnreachableError, UsageError
 from wakeline.schemas.plans import TaskInstance
 
 if TYPE_CHECKING:

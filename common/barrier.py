@@ -10,8 +10,8 @@ from typing import NamedTuple, TypeVar
 
 from wakeline.common import topics
 from wakeline.common.admin import Admin, Offsets
-from wakeline.common.errors import UnreachableError
 from wakeline.common.retry import retry
+from wakeline.schemas.errors import UnreachableError
 
 T = TypeVar("T")
 _ELECTION_SECONDS = 30

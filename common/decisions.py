@@ -7,12 +7,12 @@ from contextlib import suppress
 
 from wakeline.common import topics
 from wakeline.common.admin import Admin, Offsets, ensure_topics
-from wakeline.common.errors import UsageError
 from wakeline.common.kafka import KafkaSettings
 from wakeline.common.producer import ConfirmedProducer
 from wakeline.common.reading import read_between
 from wakeline.schemas.codec import MalformedRecordError
 from wakeline.schemas.decisions import DECISION, Decision
+from wakeline.schemas.errors import UsageError
 
 _LONGEST_TEXT = 10_000
 

@@ -9,8 +9,8 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from wakeline.common.errors import UsageError
 from wakeline.schemas.config import Positive, Secret, Section
+from wakeline.schemas.errors import UsageError
 
 TokenSource = Callable[[], tuple[str, float]]
 

@@ -6,8 +6,8 @@ from prometheus_client import REGISTRY, Counter, Gauge, Histogram, generate_late
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from wakeline.common.errors import WakelineError
 from wakeline.common.gauges import GAUGES, READINGS
+from wakeline.schemas.errors import WakelineError
 
 RECORDS = Counter("wakeline_records", "Input records that the stream app has handled", ["topic"])
 DUPLICATES = Counter("wakeline_duplicates", "Events dropped as copies of a recent one")

@@ -10,8 +10,8 @@ from typing import Annotated, Any
 import msgspec
 
 from wakeline.common import ready
-from wakeline.common.errors import UsageError
 from wakeline.schemas.config import Section
+from wakeline.schemas.errors import UsageError
 
 
 class MetricsSettings(Section, frozen=True):

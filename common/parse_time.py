@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from datetime import datetime, timedelta, timezone
 
-from wakeline.common.errors import UsageError
 from wakeline.schemas.config import seconds_of
+from wakeline.schemas.errors import UsageError
 from wakeline.schemas.times import parse_time, to_datetime
 
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
-from wakeline.common.errors import UnreachableError, UsageError
 from wakeline.common.kafka import KafkaSettings
+from wakeline.schemas.errors import UnreachableError, UsageError
 from wakeline.schemas.limits import RECORD_BYTES
 
 

@@ -11,9 +11,9 @@ from confluent_kafka import Consumer, KafkaError, TopicPartition
 
 from wakeline.common import topics
 from wakeline.common.admin import Offsets
-from wakeline.common.errors import UnreachableError
 from wakeline.common.kafka import KafkaSettings
 from wakeline.common.records import KafkaRecord
+from wakeline.schemas.errors import UnreachableError
 
 _TIMEOUT_SECONDS = 60
 

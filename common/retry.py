@@ -10,7 +10,7 @@ from typing import TypeVar
 
 import tenacity
 
-from wakeline.common.errors import UnreachableError
+from wakeline.schemas.errors import UnreachableError
 
 log = logging.getLogger(__name__)
 

@@ -10,8 +10,8 @@ from collections.abc import Callable, Container, Sequence
 
 from wakeline.common import metrics
 from wakeline.common.admin import Admin
-from wakeline.common.errors import UnreachableError
 from wakeline.common.records import KafkaRecord
+from wakeline.schemas.errors import UnreachableError
 
 log = logging.getLogger(__name__)
 

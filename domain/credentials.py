@@ -7,8 +7,8 @@ from __future__ import annotations
 
 import re
 
-from wakeline.domain.dataset_names import without_credentials
 from wakeline.domain.lazy_pattern import lazy_pattern
+from wakeline.domain.names.datasets import without_credentials
 
 HIDDEN = "***"
 _SECRET_WORD = (

@@ -7,8 +7,8 @@ from datetime import datetime, timezone
 from fnmatch import fnmatchcase
 from typing import Any
 
-from wakeline.domain.patterns import matches
-from wakeline.domain.spellings import pattern_spelling
+from wakeline.domain.names.patterns import matches
+from wakeline.domain.names.spellings import pattern_spelling
 from wakeline.schemas.alerts import JOB_KINDS, KINDS, Name
 from wakeline.schemas.config import Section
 

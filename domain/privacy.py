@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from wakeline.domain.credentials import HIDDEN, names_a_secret, without_secrets
 from wakeline.domain.error_text import without_values
-from wakeline.domain.patterns import matches
+from wakeline.domain.names.patterns import matches
 from wakeline.domain.sql import dialect_of, mask_credentials, mask_literals
 from wakeline.schemas.columns import Column
 from wakeline.schemas.commits import IMPERSONAL_PARAMETERS, Commit

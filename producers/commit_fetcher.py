@@ -11,12 +11,12 @@ from contextlib import suppress
 import msgspec
 from msgspec.structs import replace
 
-from wakeline.common.errors import WakelineError
 from wakeline.producers.commit_request import CommitRequest
 from wakeline.producers.delta.record import commit_record
 from wakeline.producers.delta.settings import DeltaSettings
 from wakeline.producers.sender import OutgoingRecord, Sender
 from wakeline.producers.spool import REQUESTS, DamagedEntryError, Spool, age_of
+from wakeline.schemas.errors import WakelineError
 
 log = logging.getLogger(__name__)
 

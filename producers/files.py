@@ -12,8 +12,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from wakeline.common.errors import UsageError
 from wakeline.common.text import encoding_of
+from wakeline.schemas.errors import UsageError
 from wakeline.schemas.limits import JSON_VALUES, TOO_DEEP, RejectedError, check_json
 
 _SUFFIXES = (".json", ".jsonl", ".ndjson")

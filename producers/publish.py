@@ -7,11 +7,11 @@ from collections.abc import Iterable, Sequence
 
 from wakeline.common import barrier, topics
 from wakeline.common.admin import Admin
-from wakeline.common.errors import UsageError
 from wakeline.common.kafka import KafkaSettings
 from wakeline.common.producer import ConfirmedProducer, RecordTooLargeError
 from wakeline.producers.keys import message_key
 from wakeline.producers.shedding import fit
+from wakeline.schemas.errors import UsageError
 from wakeline.schemas.events import Json, canonical_json, load, open_envelope
 from wakeline.schemas.limits import RejectedError
 

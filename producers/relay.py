@@ -12,12 +12,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from wakeline.common.errors import WakelineError
 from wakeline.common.logs import LogSettings, configure_logging, redact
 from wakeline.producers.commit_fetcher import CommitFetcher
 from wakeline.producers.launcher import LOCK, LOG, try_lock
 from wakeline.producers.sender import OutgoingRecord, Sender
 from wakeline.producers.spool import EVENTS, REQUESTS, DamagedEntryError, Spool, private, size_of
+from wakeline.schemas.errors import WakelineError
 
 log = logging.getLogger("wakeline.producers.relay")
 

@@ -8,10 +8,10 @@ import threading
 import time
 from pathlib import Path
 
-from wakeline.common.errors import UsageError
 from wakeline.producers.launcher import try_lock
 from wakeline.producers.relay import Relay, has_work
 from wakeline.producers.spool import FORMAT, Spool
+from wakeline.schemas.errors import UsageError
 
 log = logging.getLogger(__name__)
 

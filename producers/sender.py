@@ -14,10 +14,10 @@ from typing import Any, NamedTuple
 
 from confluent_kafka import KafkaError, KafkaException, Producer
 
-from wakeline.common.errors import UsageError
 from wakeline.common.logs import keep_secret, redact
 from wakeline.producers.shedding import TooLargeError, fit
 from wakeline.producers.spool import Destination
+from wakeline.schemas.errors import UsageError
 from wakeline.schemas.limits import RECORD_BYTES
 
 log = logging.getLogger(__name__)

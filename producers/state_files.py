@@ -10,7 +10,7 @@ from typing import Generic, TypeVar
 
 import msgspec
 
-from wakeline.common.errors import UsageError
+from wakeline.schemas.errors import UsageError
 
 log = logging.getLogger(__name__)
 T = TypeVar("T", bound=msgspec.Struct)

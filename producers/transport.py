@@ -18,10 +18,10 @@ from openlineage.client.serde import Serde
 from openlineage.client.transport.transport import Config, Transport
 
 from wakeline.common import topics
-from wakeline.common.errors import UnreachableError, UsageError
 from wakeline.producers.keys import message_key
 from wakeline.producers.launcher import ensure_relay
 from wakeline.producers.spool import EVENTS, REJECTED, REQUESTS, Destination, Spool
+from wakeline.schemas.errors import UnreachableError, UsageError
 
 log = logging.getLogger(__name__)
 

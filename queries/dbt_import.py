@@ -8,14 +8,14 @@ from collections.abc import Iterator
 import msgspec
 from msgspec.structs import replace
 
-from wakeline.common.errors import UsageError
-from wakeline.domain.dbt_notes import notes_by_table
-from wakeline.queries.analysis.dbt_tables import DbtTables
+from wakeline.domain.dbt.notes import notes_by_table
+from wakeline.queries.checks.dbt_tables import DbtTables
 from wakeline.queries.store.database import cypher
 from wakeline.queries.store.states import States
 from wakeline.schemas.alerts import Name
 from wakeline.schemas.dbt_manifest import DbtManifest
 from wakeline.schemas.decisions import Decision
+from wakeline.schemas.errors import UsageError
 from wakeline.schemas.events import DBT_FACET, DBT_FACET_VERSION, Json, dataset_event
 from wakeline.schemas.facts import DbtNotes, time_of
 from wakeline.schemas.reviews import DbtImport

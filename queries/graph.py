@@ -11,17 +11,15 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from wakeline.common.errors import UsageError
 from wakeline.domain.monitors.settings import MonitorSettings
 from wakeline.domain.mutes import Mute
 from wakeline.queries import listings, raw
-from wakeline.queries.analysis.check import Proposal, check
-from wakeline.queries.analysis.check_dbt import check_dbt
-from wakeline.queries.analysis.history import history
-from wakeline.queries.analysis.impact import impact_of
-from wakeline.queries.analysis.root_cause import why
-from wakeline.queries.analysis.unused import unused
+from wakeline.queries.checks.dbt import check_dbt
+from wakeline.queries.checks.table import Proposal, check
 from wakeline.queries.dbt_import import event_of, importing
+from wakeline.queries.history import history
+from wakeline.queries.impact.reach import impact_of
+from wakeline.queries.impact.unused import unused
 from wakeline.queries.incidents.gate import gate
 from wakeline.queries.incidents.listing import IncidentFilters, apply_decisions, deciding, find_incident
 from wakeline.queries.incidents.plans import recover
@@ -45,6 +43,7 @@ from wakeline.queries.results import (
     TableSummary,
     TagTrace,
 )
+from wakeline.queries.root_cause import why
 from wakeline.queries.store import decisions
 from wakeline.queries.store.database import Database, Transaction
 from wakeline.queries.store.states import States
@@ -56,6 +55,7 @@ from wakeline.schemas.changes import Severity
 from wakeline.schemas.columns import Column
 from wakeline.schemas.dbt_manifest import parse_manifest
 from wakeline.schemas.decisions import Decision, MuteInForce
+from wakeline.schemas.errors import UsageError
 from wakeline.schemas.events import Json
 from wakeline.schemas.incidents import Incident, Status
 from wakeline.schemas.limits import WALK_NODES
@@ -208,7 +208,7 @@ class Graph:
 
     def check_sql(self, files: Mapping[str, str], *, namespace: str | None = None) -> Review:
         """What some migrations would break. `files` has each one's SQL by its name, in the order that they run."""
-        from wakeline.queries.analysis.check_sql import check_sql  # its patterns take a while to compile
+        from wakeline.queries.checks.migrations import check_sql  # its patterns take a while to compile
 
         return self._database.read(
             lambda tx: check_sql(States(tx), files, namespace, with_stored(tx, self._mutes)), _REVIEW_SECONDS

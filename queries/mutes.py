@@ -8,7 +8,6 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from wakeline.common.errors import UsageError
 from wakeline.domain.mutes import Mute
 from wakeline.queries.names import find_column, find_dataset_or_job
 from wakeline.queries.store import decisions
@@ -17,6 +16,7 @@ from wakeline.queries.store.states import States, ancestors
 from wakeline.schemas import ids
 from wakeline.schemas.alerts import KINDS, Name
 from wakeline.schemas.decisions import Decision, MuteInForce
+from wakeline.schemas.errors import UsageError
 from wakeline.schemas.times import now, to_datetime, to_micros
 
 

@@ -8,12 +8,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Literal
 
-from wakeline.common.errors import UsageError
-from wakeline.domain.dataset_names import PATH_PLATFORMS, dataset_of_location
-from wakeline.domain.spellings import UPPER_CASE_PLATFORMS, dataset_spellings, namespace_spellings, table_spelling
+from wakeline.domain.names.datasets import PATH_PLATFORMS, dataset_of_location
+from wakeline.domain.names.spellings import UPPER_CASE_PLATFORMS, dataset_spellings, namespace_spellings, table_spelling
 from wakeline.queries.store.database import Transaction, cypher
 from wakeline.schemas import ids
 from wakeline.schemas.alerts import Name
+from wakeline.schemas.errors import UsageError
 
 _LISTED = 12
 _LABELS: tuple[Literal["Dataset", "Job"], ...] = ("Dataset", "Job")

@@ -13,10 +13,10 @@ import neo4j
 from neo4j.exceptions import Neo4jError
 from neo4j.graph import Entity, Path
 
-from wakeline.common.errors import UnreachableError, UsageError
 from wakeline.queries.results import Table
 from wakeline.queries.store.database import Database, TransactionTimeoutError, cypher
 from wakeline.schemas import ids
+from wakeline.schemas.errors import UnreachableError, UsageError
 
 _EXPORTED = sorted((ids.COMMIT, ids.RUN, ids.JOB, ids.COLUMN, ids.DATASET))
 

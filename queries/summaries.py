@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from wakeline.queries import listings
-from wakeline.queries.analysis.impact import exposures_of
+from wakeline.queries.impact.reach import exposures_of
 from wakeline.queries.incidents.listing import IncidentFilters, find_incident
 from wakeline.queries.monitors.updates import recorded_updates, tables_of
 from wakeline.queries.names import aliases_of, find_dataset_or_job

@@ -14,7 +14,6 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 from wakeline.common import metrics, topics
 from wakeline.common.admin import Admin, Offsets
-from wakeline.common.errors import UnreachableError
 from wakeline.common.kafka import KafkaSettings
 from wakeline.common.logs import redact
 from wakeline.common.producer import ConfirmedProducer
@@ -22,6 +21,7 @@ from wakeline.common.records import KafkaRecord
 from wakeline.common.retry import Stopped
 from wakeline.common.watchdog import report_gap, report_lost
 from wakeline.schemas.dead_letters import DEAD_LETTER, DeadLetter
+from wakeline.schemas.errors import UnreachableError
 
 log = logging.getLogger(__name__)
 

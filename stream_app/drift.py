@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from wakeline.domain.change_dedup import ChangeDeduplicator
-from wakeline.domain.dataset_names import platform_of
+from wakeline.domain.drift.change_dedup import ChangeDeduplicator
+from wakeline.domain.drift.schema_history import compact, credible_periods, schema_periods, timelines, transitions
+from wakeline.domain.names.datasets import platform_of
 from wakeline.domain.producer_profiles import profile_named
-from wakeline.domain.schema_history import compact, credible_periods, schema_periods, timelines, transitions
 from wakeline.schemas import ids
 from wakeline.schemas.definitions import SCHEMA, Definition
 from wakeline.schemas.observations import (

@@ -99,7 +99,7 @@ class Lab(Graph):
 def lab(neo4j_server, caplog):
     with Lab(neo4j_server) as opened:
         yield opened
-    assert not [record.message for record in caplog.get_records("call") if record.name.endswith("graph.mutations")]
+    assert not [record.message for record in caplog.get_records("call") if record.name.endswith(".mutations")]
 
 
 def names(found):

@@ -10,7 +10,7 @@ from click.testing import CliRunner
 
 from tests.events import captured, dataset_event, table
 from tests.graphs import Lab
-from tests.queries.analysis.test_pull_requests import edited
+from tests.queries.checks.test_pull_requests import edited
 from tests.support import DATA, ROOT, neo4j_environ
 from wakeline.cli import cli
 

@@ -12,9 +12,9 @@ from mcp.types import ToolAnnotations
 
 from wakeline.agents.answers import shortened
 from wakeline.api.operations import OPERATIONS
-from wakeline.common.errors import UsageError, WakelineError
 from wakeline.common.logs import redact
 from wakeline.queries.graph import Graph
+from wakeline.schemas.errors import UsageError, WakelineError
 
 _INSTRUCTIONS = """wakeline knows the lineage of this company's tables, columns and jobs.
 Before you change a column, edit a model or write a migration, ask `check` or `check_sql` what would break.

@@ -16,8 +16,8 @@ import msgspec
 
 from wakeline.api.operations import OPERATIONS, Operation
 from wakeline.api.requests import MOST_LISTED
-from wakeline.common.errors import UnreachableError, UsageError
 from wakeline.schemas.alerts import Alert
+from wakeline.schemas.errors import UnreachableError, UsageError
 
 if TYPE_CHECKING:
     from wakeline.queries.graph import Graph

@@ -14,7 +14,7 @@ from wakeline.api.marquez_graphs import column_lineage, identify, table_lineage
 from wakeline.api.marquez_shapes import Json
 from wakeline.api.replies import ERRORS, reply
 from wakeline.api.statements import ask
-from wakeline.domain.spellings import namespace_spellings
+from wakeline.domain.names.spellings import namespace_spellings
 from wakeline.queries.names import UnknownNameError
 from wakeline.queries.store.database import Database, Transaction, cypher
 from wakeline.queries.store.states import States

@@ -8,14 +8,14 @@ from collections.abc import Iterable, Iterator
 from wakeline.api import marquez_shapes as shapes
 from wakeline.api.marquez_shapes import Json
 from wakeline.api.statements import ask
-from wakeline.common.errors import UsageError
-from wakeline.domain.spellings import column_spelling, dataset_spellings
+from wakeline.domain.names.spellings import column_spelling, dataset_spellings
 from wakeline.queries.lineage.as_of import Period
 from wakeline.queries.lineage.walk import ColumnKey, Walker
 from wakeline.queries.names import UnknownNameError, names_of
 from wakeline.queries.store.database import Transaction
 from wakeline.queries.store.states import States
 from wakeline.schemas import ids
+from wakeline.schemas.errors import UsageError
 
 MAX_JOBS = 2000
 _MAX_COLONS = 50

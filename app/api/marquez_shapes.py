@@ -11,7 +11,7 @@ from hashlib import blake2b
 from typing import Any
 from uuid import UUID
 
-from wakeline.domain.dataset_names import platform_of
+from wakeline.domain.names.datasets import platform_of
 from wakeline.schemas.times import to_datetime
 
 Json = dict[str, Any]

@@ -12,9 +12,9 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 
-from wakeline.common.errors import UnreachableError, WakelineError
 from wakeline.common.logs import redact
 from wakeline.queries.names import UnknownNameError
+from wakeline.schemas.errors import UnreachableError, WakelineError
 from wakeline.schemas.limits import RejectedError
 
 _components: dict[str, Any] = {}

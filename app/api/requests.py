@@ -8,11 +8,11 @@ import msgspec
 from msgspec import Meta, field
 from msgspec.structs import asdict
 
-from wakeline.common.errors import UsageError
 from wakeline.common.parse_time import parse_user_end, parse_user_time
 from wakeline.schema_files import parse_schema
 from wakeline.schemas.changes import Severity
 from wakeline.schemas.columns import Column
+from wakeline.schemas.errors import UsageError
 from wakeline.schemas.incidents import Status
 from wakeline.schemas.limits import WALK_NODES
 from wakeline.schemas.plans import Hold

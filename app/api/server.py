@@ -14,10 +14,10 @@ from starlette.types import ASGIApp
 from wakeline.api import intake, marquez, page, replies, routes
 from wakeline.api.bodies import BodyBudget
 from wakeline.api.guard import Guard, is_loopback
-from wakeline.common.errors import UsageError
 from wakeline.common.ready import announce_ready
 from wakeline.installation import Installation, open_graph
 from wakeline.queries.store.database import Database
+from wakeline.schemas.errors import UsageError
 
 log = logging.getLogger(__name__)
 

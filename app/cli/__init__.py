@@ -9,8 +9,8 @@ import sys
 import click
 
 from wakeline.cli.options import home_option
-from wakeline.common.errors import UsageError, WakelineError
 from wakeline.common.logs import printable, redact
+from wakeline.schemas.errors import UsageError, WakelineError
 
 SECTIONS = {
     "Run": {

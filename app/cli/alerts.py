@@ -21,9 +21,9 @@ from wakeline.cli.options import (
 )
 from wakeline.cli.output import print_rows
 from wakeline.cli.verdicts import describe
-from wakeline.common.errors import UnreachableError, UsageError
 from wakeline.schemas.alerts import KINDS, Alert, Impact, Name, SeenBy
 from wakeline.schemas.changes import SEVERITIES
+from wakeline.schemas.errors import UnreachableError, UsageError
 from wakeline.schemas.incidents import Incident, Message, News
 from wakeline.sinks.alerts.settings import Route
 

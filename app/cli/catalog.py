@@ -9,7 +9,6 @@ from setproctitle import setproctitle
 
 from wakeline.cli.options import format_option, home_option, installation, wait_options
 from wakeline.cli.output import note, print_rows
-from wakeline.common.errors import UsageError
 from wakeline.common.logs import configure_logging
 from wakeline.installation import Installation
 from wakeline.ops.catalogs import catalog_scanners, watch_all
@@ -18,6 +17,7 @@ from wakeline.producers.catalog import watch as watcher
 from wakeline.producers.catalog.address import parse_address
 from wakeline.producers.catalog.scanner import CatalogScanner
 from wakeline.producers.publish import Publisher
+from wakeline.schemas.errors import UsageError
 
 urls_argument = click.argument("urls", metavar="[URL]...", nargs=-1)
 as_option = click.option(

@@ -12,10 +12,10 @@ from wakeline.cli.options import chosen_graph, graph_options, installation, name
 from wakeline.cli.output import note, print_rows
 from wakeline.cli.reviews import review_annotations, review_markdown, review_text
 from wakeline.cli.verdicts import describe, markdown
-from wakeline.common.errors import UsageError
 from wakeline.schema_files import read_delta_schema, read_manifest, read_schema_file, read_text, with_seed_columns
 from wakeline.schemas.alerts import Verdict
 from wakeline.schemas.changes import SEVERITIES, Severity
+from wakeline.schemas.errors import UsageError
 from wakeline.schemas.reviews import FileVerdict, Review
 
 _PATH = click.Path(path_type=Path)

@@ -10,7 +10,6 @@ from msgspec.structs import replace
 from wakeline.cli.options import format_option, home_option, installation, wait_options
 from wakeline.cli.output import note, print_rows
 from wakeline.common import topics
-from wakeline.common.errors import UsageError, WakelineError
 from wakeline.common.logs import configure_logging, redact
 from wakeline.common.producer import ConfirmedProducer
 from wakeline.ops.pipeline import ready_for_input, wait_until_drained
@@ -20,6 +19,7 @@ from wakeline.producers.delta.reader import Reader
 from wakeline.producers.delta.record import commit_record
 from wakeline.producers.delta.settings import DeltaSettings
 from wakeline.producers.delta.storage import Folder
+from wakeline.schemas.errors import UsageError, WakelineError
 
 as_option = click.option(
     "--as", "known_as", metavar="URI", help="The location that jobs use for this table, if you read a copy or mount."

@@ -18,7 +18,6 @@ from wakeline.cli.options import home_option
 from wakeline.cli.output import note, print_rows
 from wakeline.cli.verdicts import describe, describe_incident, describe_plan
 from wakeline.common import topics
-from wakeline.common.errors import UsageError
 from wakeline.common.producer import ConfirmedProducer
 from wakeline.demo.story import DELTA_TABLE, Story, story_ending_at
 from wakeline.installation import Installation, find_home, open_graph
@@ -27,6 +26,7 @@ from wakeline.ops import pipeline
 from wakeline.producers.delta.record import commit_record
 from wakeline.producers.publish import Publisher
 from wakeline.queries.graph import Graph
+from wakeline.schemas.errors import UsageError
 from wakeline.schemas.events import load
 from wakeline.schemas.times import now, parse_time
 from wakeline.settings.loader import Settings

@@ -10,10 +10,10 @@ import click
 
 from wakeline.cli.options import format_option, home_option, installation, wait_options
 from wakeline.cli.output import note, plural, print_fields, print_rows
-from wakeline.common.errors import UsageError
 from wakeline.ops import pipeline
 from wakeline.ops.dead_letters import DeadLetters, Letter
 from wakeline.ops.shown_records import shown_record
+from wakeline.schemas.errors import UsageError
 
 
 @click.group()

@@ -8,8 +8,8 @@ import click
 
 from wakeline.cli.options import format_option, home_option, installation
 from wakeline.cli.output import print_rows
-from wakeline.common.errors import UnreachableError
 from wakeline.ops.doctor import examine
+from wakeline.schemas.errors import UnreachableError
 
 
 @click.command()

@@ -10,7 +10,7 @@ import click
 from msgspec.structs import replace
 
 from wakeline.common.logs import printable
-from wakeline.domain.file_series import series_labels
+from wakeline.domain.names.dated import series_labels
 from wakeline.queries.results import Edge, Lineage, Node
 
 _DEEPEST_INDENT = 30

@@ -9,9 +9,9 @@ import click
 
 from wakeline.cli.options import format_option, home_option, installation
 from wakeline.cli.output import note, print_rows
-from wakeline.common.errors import UsageError
 from wakeline.common.text import decode_text
 from wakeline.installation import open_graph
+from wakeline.schemas.errors import UsageError
 
 
 @click.command()

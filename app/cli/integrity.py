@@ -11,7 +11,6 @@ from wakeline.cli.delta import as_option, with_alias
 from wakeline.cli.options import format_option, home_option, installation, wait_options
 from wakeline.cli.output import note, plural, print_rows
 from wakeline.common import topics
-from wakeline.common.errors import UnreachableError, UsageError
 from wakeline.common.logs import redact
 from wakeline.common.producer import ConfirmedProducer
 from wakeline.installation import Installation, open_graph
@@ -22,6 +21,7 @@ from wakeline.integrity.rules import rules_of
 from wakeline.local import control
 from wakeline.ops.pipeline import ready_for_input, wait_until_drained
 from wakeline.producers.delta.storage import locate
+from wakeline.schemas.errors import UnreachableError, UsageError
 from wakeline.schemas.observations import PENDING_ALERT
 from wakeline.settings.integrity import ForeignKey, TableKeys
 

@@ -17,7 +17,7 @@ from wakeline.cli.options import (
 )
 from wakeline.cli.output import note, print_rows
 from wakeline.common.logs import printable
-from wakeline.domain.impact_text import dataset_lines
+from wakeline.domain.impact.text import dataset_lines
 from wakeline.queries.results import Lineage
 
 _POSSIBLY = "Possibly also, through jobs that don't say what they do with each column:"

@@ -14,7 +14,6 @@ from wakeline.cli.output import note, print_fields, print_json, print_rows
 from wakeline.common import barrier
 from wakeline.common import topics as names
 from wakeline.common.admin import Admin
-from wakeline.common.errors import UnreachableError, UsageError, WakelineError
 from wakeline.common.logs import configure_logging, redact
 from wakeline.local import control
 from wakeline.ops import pipeline
@@ -23,6 +22,7 @@ from wakeline.ops.roles import ENTRY_POINTS
 from wakeline.queries.store.bookkeeping import read_bookkeeping
 from wakeline.queries.store.database import Database
 from wakeline.schemas.compatibility import incompatibilities
+from wakeline.schemas.errors import UnreachableError, UsageError, WakelineError
 
 log = logging.getLogger(__name__)
 

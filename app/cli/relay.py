@@ -12,12 +12,12 @@ import click
 from wakeline.cli.options import format_option, home_option, installation
 from wakeline.cli.output import Row, print_rows
 from wakeline.common import gauges, monitoring
-from wakeline.common.errors import UnreachableError, UsageError
 from wakeline.common.logs import configure_logging
 from wakeline.common.ready import announce_ready
 from wakeline.producers.relay import relay_pid
 from wakeline.producers.relay_service import RelayService, spools_in
 from wakeline.producers.spool import EVENTS, REJECTED, REQUESTS, Spool, age_of, size_of
+from wakeline.schemas.errors import UnreachableError, UsageError
 
 _GRACE_SECONDS = 20  # Kubernetes gives a sidecar thirty
 

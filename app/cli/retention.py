@@ -11,14 +11,14 @@ import click
 
 from wakeline.cli.options import TIME, home_option, installation
 from wakeline.cli.output import note, plural
-from wakeline.common.errors import UnreachableError, UsageError
-from wakeline.domain.spellings import namespace_spellings
+from wakeline.domain.names.spellings import namespace_spellings
 from wakeline.ops import pipeline
 from wakeline.ops import rebuild as rebuilding
 from wakeline.ops.drift_state import delete_drift_state
 from wakeline.queries.names import find, names_of
 from wakeline.queries.store.database import Database
 from wakeline.schemas.config import seconds_of
+from wakeline.schemas.errors import UnreachableError, UsageError
 from wakeline.schemas.times import SECOND, now, to_datetime, to_micros
 from wakeline.sinks.graph.retention import forget as forgetting
 from wakeline.sinks.graph.retention import history

@@ -10,11 +10,11 @@ from setproctitle import setproctitle
 
 from wakeline.cli.options import format_option, home_option, installation, wait_options
 from wakeline.cli.output import note, plural, print_rows
-from wakeline.common.errors import UsageError
 from wakeline.common.logs import configure_logging
 from wakeline.ops.pipeline import ready_for_input, wait_until_drained
 from wakeline.producers.publish import Publisher
 from wakeline.producers.superset.scanner import Chart, SupersetScanner
+from wakeline.schemas.errors import UsageError
 
 
 @click.group()

@@ -6,7 +6,7 @@ import click
 
 from wakeline.cli.options import chosen_graph, format_option, graph_options, namespace_option
 from wakeline.cli.output import note, print_rows
-from wakeline.domain.impact_text import dataset_lines
+from wakeline.domain.impact.text import dataset_lines
 from wakeline.queries.results import TaggedColumn
 
 

@@ -15,7 +15,7 @@ from wakeline.cli.options import (
     namespace_option,
 )
 from wakeline.cli.output import note, print_rows
-from wakeline.domain.impact_text import unseen_lines
+from wakeline.domain.impact.text import unseen_lines
 
 
 @click.command()

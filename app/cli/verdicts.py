@@ -10,7 +10,7 @@ import click
 
 from wakeline.cli.output import plural
 from wakeline.common.logs import printable
-from wakeline.domain.impact_text import (
+from wakeline.domain.impact.text import (
     column_lines,
     dataset_lines,
     describe_exposure,

@@ -7,7 +7,6 @@ from itertools import takewhile
 
 from msgspec.structs import replace
 
-from wakeline.common.errors import WakelineError
 from wakeline.common.logs import redact
 from wakeline.integrity.findings import Finding, FirstBadCommit, Reference, ResponsibleRun
 from wakeline.integrity.rules import Rule
@@ -18,6 +17,7 @@ from wakeline.producers.delta.reader import Reader
 from wakeline.producers.delta.settings import DeltaSettings
 from wakeline.producers.delta.storage import Folder
 from wakeline.schemas.alerts import Name
+from wakeline.schemas.errors import WakelineError
 from wakeline.schemas.times import to_datetime
 from wakeline.settings.integrity import IntegritySettings
 

@@ -7,11 +7,11 @@ from contextlib import suppress
 import msgspec
 from msgspec.structs import replace
 
-from wakeline.common.errors import UsageError
 from wakeline.integrity.findings import Finding, ResponsibleRun
 from wakeline.queries.graph import Graph
 from wakeline.queries.store.database import cypher
 from wakeline.schemas import ids
+from wakeline.schemas.errors import UsageError
 from wakeline.schemas.observations import PendingAlert
 from wakeline.schemas.times import now, to_micros
 

@@ -13,11 +13,11 @@ from urllib.parse import quote
 import duckdb
 from deltalake import DeltaTable
 
-from wakeline.common.errors import UnreachableError, UsageError, WakelineError
 from wakeline.producers.delta.definition import columns_of
 from wakeline.producers.delta.log import Log
 from wakeline.producers.delta.storage import Folder, one_line, storage_options
 from wakeline.schemas.columns import Column
+from wakeline.schemas.errors import UnreachableError, UsageError, WakelineError
 
 
 class Snapshot:

@@ -9,10 +9,10 @@ import os
 import sys
 from contextlib import suppress
 
-from wakeline.common.errors import WakelineError
 from wakeline.common.logs import configure_logging
 from wakeline.installation import Installation
 from wakeline.local.supervisor import supervise
+from wakeline.schemas.errors import WakelineError
 
 
 def _answer(status: int, message: str = "") -> None:

@@ -12,9 +12,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from wakeline.common.errors import UnreachableError, UsageError
 from wakeline.common.ready import READY_FILE
 from wakeline.local import pidfile
+from wakeline.schemas.errors import UnreachableError, UsageError
 
 LOG_BYTES = 10_000_000
 

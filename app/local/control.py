@@ -7,10 +7,10 @@ import subprocess
 import sys
 import threading
 
-from wakeline.common.errors import UnreachableError, UsageError
 from wakeline.installation import Installation
 from wakeline.local import pidfile
 from wakeline.local.supervisor import ROLE_STOP_SECONDS, SERVER_STOP_SECONDS, child_files, end_children, supervisor_file
+from wakeline.schemas.errors import UnreachableError, UsageError
 
 
 def start(installation: Installation) -> None:

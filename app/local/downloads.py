@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from wakeline.common.errors import UnreachableError
+from wakeline.schemas.errors import UnreachableError
 from wakeline.settings.local import LocalSettings
 
 KAFKA_JARS = Path(__file__).with_name("kafka.txt")

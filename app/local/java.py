@@ -9,8 +9,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from wakeline.common.errors import UnreachableError, UsageError
 from wakeline.local.downloads import cache_entry
+from wakeline.schemas.errors import UnreachableError, UsageError
 from wakeline.settings.local import LocalSettings
 
 _FETCHED = 21

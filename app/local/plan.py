@@ -10,11 +10,11 @@ from pathlib import Path
 
 import psutil
 
-from wakeline.common.errors import UsageError
 from wakeline.installation import ROLES, Installation
 from wakeline.local.child import Program
 from wakeline.local.servers import kafka_program, neo4j_program
 from wakeline.local_state import LOOPBACK, address, bind_error, edit_state
+from wakeline.schemas.errors import UsageError
 
 # What each takes beside its heap and page cache.
 _JVM_MB = 200

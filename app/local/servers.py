@@ -7,11 +7,11 @@ import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
-from wakeline.common.errors import UnreachableError
 from wakeline.local.child import Program
 from wakeline.local.downloads import KAFKA_JARS, NEO4J_JARS, fetch_jars
 from wakeline.local.java import find_java
 from wakeline.local_state import LOOPBACK, address, free_port, write_private
+from wakeline.schemas.errors import UnreachableError
 from wakeline.settings.local import LocalSettings
 
 # Kafka's storage needs some cluster id. A lone broker on its own port has no other cluster to be mistaken for.

@@ -13,12 +13,12 @@ from pathlib import Path
 
 from wakeline import disk
 from wakeline.common.admin import Admin
-from wakeline.common.errors import UnreachableError, UsageError
 from wakeline.installation import Installation
 from wakeline.local import pidfile
 from wakeline.local.child import Child, Program, trim_log
 from wakeline.local.flushing import flush_progress_lazily
 from wakeline.local.plan import role_programs, server_programs
+from wakeline.schemas.errors import UnreachableError, UsageError
 
 log = logging.getLogger("wakeline.supervisor")
 

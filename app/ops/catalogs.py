@@ -10,7 +10,7 @@ from wakeline.producers.catalog import watch
 from wakeline.producers.catalog.address import DatabaseAddress, parse_address
 from wakeline.producers.catalog.scanner import CatalogScanner
 from wakeline.producers.superset.scanner import SupersetScanner
-from wakeline.queries.analysis.known_statements import known_statements
+from wakeline.queries.sql.known_statements import known_statements
 from wakeline.queries.store.database import Database
 from wakeline.queries.store.states import States
 from wakeline.stream_app.extract.naming import Namer

@@ -13,7 +13,6 @@ from msgspec.structs import replace
 
 from wakeline.common import topics
 from wakeline.common.admin import Admin, Offsets
-from wakeline.common.errors import UnreachableError, UsageError
 from wakeline.common.producer import ConfirmedProducer
 from wakeline.common.reading import read_between
 from wakeline.common.records import KafkaRecord
@@ -21,6 +20,7 @@ from wakeline.domain.credentials import without_secrets
 from wakeline.schemas.codec import MalformedRecordError
 from wakeline.schemas.connector_secrets import without_connector_secrets
 from wakeline.schemas.dead_letters import DEAD_LETTER, DeadLetter
+from wakeline.schemas.errors import UnreachableError, UsageError
 from wakeline.sinks.alerts.delivery.endpoint import Endpoint, endpoint_of
 from wakeline.sinks.alerts.delivery.worker import message_in
 from wakeline.sinks.alerts.settings import Route

@@ -10,17 +10,17 @@ from typing import Literal, NamedTuple
 from wakeline import disk
 from wakeline.common import barrier, topics
 from wakeline.common.admin import Admin
-from wakeline.common.errors import UnreachableError
 from wakeline.common.logs import redact
 from wakeline.common.watchdog import expired
 from wakeline.installation import Installation
 from wakeline.local import control
 from wakeline.ops import pipeline
 from wakeline.ops.alias_suggestions import AliasCandidate, alias_setting, suggest_aliases
-from wakeline.queries.analysis.impact import unseen_jobs
+from wakeline.queries.impact.reach import unseen_jobs
 from wakeline.queries.query_logs import watched_logs
 from wakeline.queries.store.database import Database, Transaction, cypher
 from wakeline.queries.store.states import States
+from wakeline.schemas.errors import UnreachableError
 from wakeline.schemas.times import to_datetime
 from wakeline.sinks.graph.indexes import INDEXES
 

@@ -8,10 +8,10 @@ from collections.abc import Callable
 from wakeline.common import barrier, gauges, monitoring, topics
 from wakeline.common.admin import Admin
 from wakeline.common.barrier import Stage
-from wakeline.common.errors import UnreachableError
 from wakeline.common.producer import ConfirmedProducer
 from wakeline.installation import Installation
 from wakeline.local import control
+from wakeline.schemas.errors import UnreachableError
 from wakeline.schemas.observations import MONITOR_REQUEST, MonitorRequest
 from wakeline.schemas.times import now
 from wakeline.settings.loader import Settings

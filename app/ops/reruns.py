@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from datetime import datetime
 
 from wakeline.common.airflow_api import AirflowApi, AirflowSettings, TaskState
-from wakeline.common.errors import UnreachableError, UsageError, WakelineError
+from wakeline.schemas.errors import UnreachableError, UsageError, WakelineError
 from wakeline.schemas.plans import Plan, Rerun, TaskInstance
 
 _POLL_SECONDS = 2

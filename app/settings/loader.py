@@ -12,7 +12,6 @@ import msgspec
 from msgspec import inspect
 
 from wakeline.common.airflow_api import AirflowSettings
-from wakeline.common.errors import UsageError
 from wakeline.common.kafka import KafkaSettings
 from wakeline.common.logs import LogSettings, keep_secret
 from wakeline.common.monitoring import MetricsSettings
@@ -24,6 +23,7 @@ from wakeline.producers.delta.settings import DeltaSettings
 from wakeline.producers.superset.settings import SupersetSettings
 from wakeline.queries.store.settings import Neo4jSettings
 from wakeline.schemas.config import Section
+from wakeline.schemas.errors import UsageError
 from wakeline.settings.http import HttpSettings
 from wakeline.settings.integrity import IntegritySettings
 from wakeline.settings.local import LocalSettings

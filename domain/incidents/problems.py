@@ -8,8 +8,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from wakeline.domain.file_series import series_pattern
-from wakeline.domain.impact_text import job_label
+from wakeline.domain.impact.text import job_label
+from wakeline.domain.names.dated import series_pattern
 from wakeline.domain.recovery.faults import BAD_VERSION_RULES, rule_of
 from wakeline.schemas import ids
 from wakeline.schemas.alerts import Alert, Effect, Name, SchemaChange

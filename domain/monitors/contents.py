@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from wakeline.domain.delta_operations import REWRITES, restored_version
+from wakeline.domain.delta.operations import REWRITES, restored_version
 from wakeline.domain.monitors.pace import keep
 from wakeline.schemas.commits import MAGNITUDES_IN_TEN, Commit, FileStatistics
 

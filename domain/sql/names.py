@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from wakeline.domain.dataset_names import is_path
+from wakeline.domain.names.datasets import is_path
 from wakeline.domain.sql.results import TableName
 
 _QUOTES = str.maketrans("", "", '"`[]')

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
-from wakeline.domain.dataset_names import dataset_of_location
+from wakeline.domain.names.datasets import dataset_of_location
 from wakeline.producers.python.places import location_of
 
 _AZURE = {"abfs", "abfss", "wasb", "wasbs"}

@@ -10,9 +10,9 @@ from typing import NamedTuple
 from msgspec import to_builtins
 
 from wakeline.domain import sql
-from wakeline.domain.dataset_names import dataset_of_location
-from wakeline.domain.patterns import matches
-from wakeline.domain.spellings import UPPER_CASE_PLATFORMS, without_day
+from wakeline.domain.names.datasets import dataset_of_location
+from wakeline.domain.names.patterns import matches
+from wakeline.domain.names.spellings import UPPER_CASE_PLATFORMS, without_day
 from wakeline.domain.sql import TableName
 from wakeline.domain.sql.dialects import quoted
 from wakeline.producers.catalog.settings import CatalogSettings

@@ -15,13 +15,13 @@ from typing import Any
 import pymysql
 from pymysql.constants import ER
 
-from wakeline.common.errors import UnreachableError, UsageError
 from wakeline.domain.sql import TableName, strip_literals
 from wakeline.domain.sql.dialects import quoted
 from wakeline.producers.catalog.address import DatabaseAddress
 from wakeline.producers.catalog.logs.mysql import MySqlLog
 from wakeline.producers.catalog.tables import CatalogColumn, CatalogTable, CatalogTables
 from wakeline.schemas.columns import Constraint
+from wakeline.schemas.errors import UnreachableError, UsageError
 
 log = logging.getLogger(__name__)
 

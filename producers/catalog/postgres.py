@@ -9,12 +9,12 @@ from typing import Any
 
 import psycopg
 
-from wakeline.common.errors import UnreachableError, UsageError
 from wakeline.domain.sql import TableName, strip_literals
 from wakeline.producers.catalog.address import DatabaseAddress
 from wakeline.producers.catalog.logs.postgres import PostgresLog
 from wakeline.producers.catalog.tables import CatalogColumn, CatalogTable, CatalogTables
 from wakeline.schemas.columns import Constraint
+from wakeline.schemas.errors import UnreachableError, UsageError
 
 _CONNECTION = {"application_name": "wakeline", "connect_timeout": 10, "keepalives_idle": 30, "tcp_user_timeout": 60_000}
 # These are set for each transaction, since a pooler may share the session. With no search path, views name schemas.

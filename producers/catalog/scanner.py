@@ -9,7 +9,6 @@ from pathlib import Path
 
 import msgspec
 
-from wakeline.common.errors import UsageError
 from wakeline.producers.catalog.address import WAREHOUSES, DatabaseAddress
 from wakeline.producers.catalog.events import PRODUCER, CatalogEvents
 from wakeline.producers.catalog.logs.events import LogEvents
@@ -21,6 +20,7 @@ from wakeline.producers.catalog.snapshots import CatalogSnapshot, snapshot_file
 from wakeline.producers.catalog.tables import CatalogReader
 from wakeline.producers.publish import Publisher, publish_each
 from wakeline.schemas.config import seconds_of
+from wakeline.schemas.errors import UsageError
 from wakeline.schemas.events import watcher_event
 from wakeline.schemas.times import SECOND, now
 

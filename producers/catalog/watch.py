@@ -13,13 +13,13 @@ from contextlib import closing, suppress
 
 from wakeline.common import gauges
 from wakeline.common.admin import ensure_topics
-from wakeline.common.errors import UnreachableError, UsageError
 from wakeline.common.kafka import KafkaSettings
 from wakeline.common.ready import announce_ready
 from wakeline.producers.catalog.scanner import CatalogScanner
 from wakeline.producers.catalog.snapshots import CatalogSnapshot
 from wakeline.producers.catalog.tables import CatalogReader
 from wakeline.producers.publish import Publisher
+from wakeline.schemas.errors import UnreachableError, UsageError
 
 log = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from typing import Any
 from urllib.error import HTTPError
 
-from wakeline.common.errors import UsageError
+from wakeline.schemas.errors import UsageError
 
 log = logging.getLogger(__name__)
 

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import msgspec
 
-from wakeline.common.errors import UsageError
 from wakeline.producers.delta.reader import Cursor
 from wakeline.producers.delta.storage import Folder
+from wakeline.schemas.errors import UsageError
 
 log = logging.getLogger(__name__)
 FORMAT = 1

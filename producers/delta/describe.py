@@ -8,9 +8,9 @@ from typing import Any
 
 import msgspec
 
-from wakeline.domain.dataset_names import without_credentials
-from wakeline.domain.delta_operations import REWRITES
+from wakeline.domain.delta.operations import REWRITES
 from wakeline.domain.monitors.housekeeping import HOUSEKEEPING
+from wakeline.domain.names.datasets import without_credentials
 from wakeline.producers.delta.definition import TableDefinition, get_dict, get_long
 from wakeline.producers.delta.log import CommitFile
 from wakeline.producers.delta.stamps import read_stamp

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Container, Iterator
 
-from wakeline.common.errors import WakelineError
 from wakeline.producers.delta.log import Log
 from wakeline.producers.delta.storage import Folder
+from wakeline.schemas.errors import WakelineError
 
 
 def find_tables(root: Folder, failed: Callable[[WakelineError], None], known: Container[str] = ()) -> Iterator[Log]:

@@ -16,10 +16,10 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from wakeline.common.errors import UsageError
 from wakeline.producers.delta.actions import Actions, fold
 from wakeline.producers.delta.definition import TableDefinition, get_long
 from wakeline.producers.delta.storage import Folder, one_line
+from wakeline.schemas.errors import UsageError
 
 if TYPE_CHECKING:
     from obstore import ObjectMeta

@@ -10,7 +10,6 @@ from itertools import chain
 
 import msgspec
 
-from wakeline.common.errors import UnreachableError, WakelineError
 from wakeline.producers.delta.definition import TableDefinition
 from wakeline.producers.delta.describe import describe
 from wakeline.producers.delta.log import CommitFile, Listing, Log
@@ -18,6 +17,7 @@ from wakeline.producers.delta.settings import DeltaSettings
 from wakeline.producers.delta.statistics import StatisticsReader
 from wakeline.producers.delta.storage import Folder
 from wakeline.schemas.commits import Commit
+from wakeline.schemas.errors import UnreachableError, WakelineError
 
 _logger = logging.getLogger(__name__)
 BATCH = 256

@@ -6,8 +6,8 @@ import logging
 
 from msgspec.structs import replace
 
-from wakeline.common.errors import UsageError
 from wakeline.schemas.commits import COMMIT, Commit, TableState
+from wakeline.schemas.errors import UsageError
 
 log = logging.getLogger(__name__)
 _RECORD_OVERHEAD = 1000

@@ -14,10 +14,10 @@ from typing import TYPE_CHECKING, Any
 from obstore.exceptions import BaseError
 from obstore.store import LocalStore, from_url
 
-from wakeline.common.errors import UnreachableError, UsageError
-from wakeline.domain.dataset_names import canonical, dataset_of_location, platform_of
+from wakeline.domain.names.datasets import canonical, dataset_of_location, platform_of
 from wakeline.producers.delta import aws
 from wakeline.producers.delta.settings import DeltaSettings
+from wakeline.schemas.errors import UnreachableError, UsageError
 
 if TYPE_CHECKING:
     from obstore import ObjectMeta

@@ -13,7 +13,6 @@ from typing import Any
 
 from wakeline.common import gauges, topics
 from wakeline.common.admin import ensure_topics
-from wakeline.common.errors import UsageError, WakelineError
 from wakeline.common.kafka import KafkaSettings
 from wakeline.common.producer import ConfirmedProducer
 from wakeline.common.ready import announce_ready
@@ -25,6 +24,7 @@ from wakeline.producers.delta.record import commit_record
 from wakeline.producers.delta.settings import DeltaSettings
 from wakeline.producers.delta.storage import Folder
 from wakeline.schemas.commits import Commit
+from wakeline.schemas.errors import UsageError, WakelineError
 
 log = logging.getLogger(__name__)
 _THREADS_PER_ROOT = 8

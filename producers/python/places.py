@@ -10,8 +10,8 @@ from contextlib import suppress
 from typing import NamedTuple
 from urllib.parse import quote
 
-from wakeline.domain.dataset_names import canonical_namespace, dataset_of_location, is_path
 from wakeline.domain.lazy_pattern import lazy_pattern
+from wakeline.domain.names.datasets import canonical_namespace, dataset_of_location, is_path
 
 DatasetKey = tuple[str, str]
 

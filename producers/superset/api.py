@@ -8,9 +8,9 @@ from typing import Any
 import httpx
 from tenacity import retry, retry_if_result, stop_after_attempt, wait_exponential
 
-from wakeline.common.errors import UnreachableError, UsageError
 from wakeline.common.logs import keep_secret
 from wakeline.producers.superset.address import SupersetAddress
+from wakeline.schemas.errors import UnreachableError, UsageError
 from wakeline.schemas.events import Json
 
 _PAGE = 100  # the most that Superset gives by default

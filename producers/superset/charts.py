@@ -9,8 +9,8 @@ from functools import cache
 from msgspec import Struct
 
 from wakeline.domain import sql
+from wakeline.domain.lineage.table_names import is_system_table
 from wakeline.domain.sql.dialects import rules_of
-from wakeline.domain.table_names import is_system_table
 from wakeline.producers.catalog.address import DatabaseAddress, parse_address
 from wakeline.producers.superset.api import SupersetApi
 from wakeline.producers.superset.chart_sql import chart_sql

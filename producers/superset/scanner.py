@@ -12,13 +12,13 @@ from pathlib import Path
 from msgspec import Struct, to_builtins
 from msgspec.structs import replace
 
-from wakeline.common.errors import UnreachableError
 from wakeline.producers.publish import Publisher, publish_each
 from wakeline.producers.state_files import StateFile
 from wakeline.producers.superset.address import parse_superset_url
 from wakeline.producers.superset.api import SupersetApi
 from wakeline.producers.superset.charts import ChartQueries, ChartQuery
 from wakeline.producers.superset.settings import SupersetSettings
+from wakeline.schemas.errors import UnreachableError
 from wakeline.schemas.events import CHART, EXPOSURES_FACET, Json, job_event, job_type, retirement, watcher_event
 from wakeline.schemas.times import now
 

@@ -1,4 +1,4 @@
-// Which of each job's runs could decide its lineage just before a time? domain/current_lineage.py ranks them.
+// Which of each job's runs could decide its lineage just before a time? domain/lineage/current.py ranks them.
 UNWIND $p.jobs AS asked
 WITH asked[0] AS job, asked[1] AS outputs
 // The latest success, overall (null) and as the writer or dropper of each of these outputs, with its siblings.

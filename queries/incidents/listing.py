@@ -5,13 +5,13 @@ from __future__ import annotations
 from datetime import datetime
 from typing import NamedTuple
 
-from wakeline.common.errors import UsageError
 from wakeline.domain.incidents.status import as_incident, can_reopen, settle
 from wakeline.queries.incidents import store
 from wakeline.queries.names import UnknownNameError, aliases_of, find
 from wakeline.queries.store.database import Transaction, cypher
 from wakeline.schemas.changes import SEVERITIES, Severity
 from wakeline.schemas.decisions import Decision
+from wakeline.schemas.errors import UsageError
 from wakeline.schemas.incidents import Incident, IncidentState, Status
 from wakeline.schemas.times import now, to_datetime, to_micros
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
-from wakeline.common.errors import UsageError
 from wakeline.domain.recovery.faults import HOLDING_RULES, Fault, faults_of
 from wakeline.queries.incidents import store
 from wakeline.queries.incidents.listing import find_state
@@ -14,6 +13,7 @@ from wakeline.queries.recovery.activity import last_write
 from wakeline.queries.recovery.damage import Damage
 from wakeline.queries.recovery.plan import plan_of
 from wakeline.queries.store.states import States
+from wakeline.schemas.errors import UsageError
 from wakeline.schemas.plans import Plan
 from wakeline.schemas.times import NEVER
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from wakeline.domain.current_lineage import (
+from wakeline.domain.lineage.current import (
     RunRanking,
     Status,
     flows_of,

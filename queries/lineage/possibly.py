@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 
-from wakeline.domain.effects import overlaps
+from wakeline.domain.impact.effects import overlaps
 from wakeline.queries.lineage.as_of import JobLineage, Period
 from wakeline.queries.lineage.walk import ColumnKey, Walk, Walker
 from wakeline.queries.store.states import States

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
-from wakeline.domain.effects import overlaps
+from wakeline.domain.impact.effects import overlaps
 from wakeline.queries.lineage.as_of import Flow, Period
 from wakeline.queries.store.database import cypher
 from wakeline.schemas import ids

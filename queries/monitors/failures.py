@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 from itertools import takewhile
 
-from wakeline.domain.current_lineage import end_of, is_drop, last_time, state_of
+from wakeline.domain.lineage.current import end_of, is_drop, last_time, state_of
 from wakeline.queries.store.database import cypher
 from wakeline.queries.store.states import States, ancestors, load_ancestors
 from wakeline.schemas.events import WATCHER

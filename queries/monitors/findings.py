@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from wakeline.domain.current_lineage import succeeded_at
+from wakeline.domain.lineage.current import succeeded_at
 from wakeline.domain.monitors.schedule import schedule_of
 from wakeline.domain.monitors.settings import MonitorSettings, Tuning
 from wakeline.domain.monitors.table import MonitorFinding, Update, inspect, observe, overdue

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from wakeline.domain.current_lineage import is_drop, log_read_until, succeeded_at
-from wakeline.domain.file_series import series_pattern
-from wakeline.domain.impact_text import job_label
+from wakeline.domain.impact.text import job_label
+from wakeline.domain.lineage.current import is_drop, log_read_until, succeeded_at
 from wakeline.domain.monitors.housekeeping import HOUSEKEEPING, only_tidies
 from wakeline.domain.monitors.table import Update
+from wakeline.domain.names.dated import series_pattern
 from wakeline.domain.producer_profiles import profile_named
 from wakeline.queries.store.database import cypher
 from wakeline.queries.store.states import States, ancestors, load_ancestors

@@ -8,10 +8,10 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
-from wakeline.domain.current_lineage import last_time, log_read_until, state_of, succeeded_at
-from wakeline.domain.delta_operations import REWRITES, is_overwrite, restored_time, restored_version
+from wakeline.domain.delta.operations import REWRITES, is_overwrite, restored_time, restored_version
+from wakeline.domain.lineage.current import last_time, log_read_until, state_of, succeeded_at
 from wakeline.domain.recovery.spread import Attempt, Mode, Write
-from wakeline.queries.analysis.views import is_view
+from wakeline.queries.impact.views import is_view
 from wakeline.queries.lineage.as_of import Period
 from wakeline.queries.lineage.walk import Walker
 from wakeline.queries.recovery.modes import mode_of_run, modes_of_commits

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import msgspec
 
-from wakeline.domain.delta_operations import restored_time, restored_version
+from wakeline.domain.delta.operations import restored_time, restored_version
 from wakeline.domain.recovery.faults import Fault, faults_of
 from wakeline.domain.recovery.spread import OVERWRITING, Attempt, Spread, Write
 from wakeline.queries.lineage.as_of import Period

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
 
-from wakeline.domain.delta_operations import REWRITES, has_predicate, is_overwrite
+from wakeline.domain.delta.operations import REWRITES, has_predicate, is_overwrite
 from wakeline.domain.recovery.spread import Mode
 from wakeline.schemas.commits import Commit
 from wakeline.schemas.definitions import SqlUsage

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from wakeline.domain.current_lineage import last_time, state_of
+from wakeline.domain.lineage.current import last_time, state_of
 from wakeline.domain.recovery.repair import DoubtKind, Repair
 from wakeline.domain.recovery.spread import Attempt, Write
-from wakeline.queries.analysis.impact import exposures_of, unseen_jobs
+from wakeline.queries.impact.reach import exposures_of, unseen_jobs
 from wakeline.queries.monitors.updates import label_of, name_of
 from wakeline.queries.recovery.activity import MOST_RUNS
 from wakeline.queries.recovery.damage import Damage

@@ -14,9 +14,9 @@ from typing import Any, TypeVar
 import neo4j
 from neo4j.exceptions import AuthError, ConfigurationError, DriverError, Neo4jError, TransientError
 
-from wakeline.common.errors import UnreachableError, UsageError
 from wakeline.queries.store.deadlines import PROBE_SECONDS, Call, Deadlines
 from wakeline.queries.store.settings import Neo4jSettings
+from wakeline.schemas.errors import UnreachableError, UsageError
 from wakeline.schemas.formats import FORMAT, require_known
 
 T = TypeVar("T")

@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 
 from cachetools import LRUCache
 
-from wakeline.domain.current_lineage import is_drop, succeeded_at
+from wakeline.domain.lineage.current import is_drop, succeeded_at
 from wakeline.queries.store.database import Transaction, cypher
 from wakeline.schemas.definitions import LINEAGE, SCHEMA, SQL_USAGE, DatasetLineage, Definition, Schema, SqlUsage
 from wakeline.schemas.ids import LABELS, use_id

@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from wakeline.domain.effects import overlaps
-from wakeline.domain.tags import is_tag, sources_of_tags
+from wakeline.domain.impact.effects import overlaps
+from wakeline.domain.lineage.tags import is_tag, sources_of_tags
 from wakeline.queries.lineage.walk import ARROWS, ColumnKey
 from wakeline.queries.store import decisions
 from wakeline.queries.store.database import cypher

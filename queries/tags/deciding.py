@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
-from wakeline.common.errors import UsageError
-from wakeline.domain.tags import is_tag
+from wakeline.domain.lineage.tags import is_tag
 from wakeline.queries.names import aliases_of, find, find_column, names_of
 from wakeline.queries.store import decisions
 from wakeline.queries.store.states import States
 from wakeline.queries.tags.columns import TagGraph
 from wakeline.schemas.alerts import Name
 from wakeline.schemas.decisions import Decision
+from wakeline.schemas.errors import UsageError
 from wakeline.schemas.times import now
 
 _TAG = 200

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 
-from wakeline.domain.tags import is_tag, path_to, spread
+from wakeline.domain.lineage.tags import is_tag, path_to, spread
 from wakeline.queries.lineage.as_of import Period
 from wakeline.queries.lineage.possibly import possibly_linked
 from wakeline.queries.lineage.walk import ColumnKey

@@ -12,13 +12,13 @@ import msgspec
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from wakeline.domain.change_dedup import ChangeDeduplicator, as_reported
-from wakeline.domain.dbt_notes import owners_of
-from wakeline.domain.effects import Outcome
+from wakeline.domain.dbt.notes import owners_of
+from wakeline.domain.drift.change_dedup import ChangeDeduplicator, as_reported
+from wakeline.domain.impact.effects import Outcome
+from wakeline.domain.impact.severity import ImpactOf, judge, weigh, worst_first
 from wakeline.domain.mutes import Mute, muted_by
 from wakeline.domain.recovery.faults import BAD_VERSION_RULES, Fault
-from wakeline.domain.severity import ImpactOf, judge, weigh, worst_first
-from wakeline.queries.analysis.impact import impact_of, impact_of_delay
+from wakeline.queries.impact.reach import impact_of, impact_of_delay
 from wakeline.queries.incidents.store import lock
 from wakeline.queries.lineage.as_of import Period
 from wakeline.queries.monitors.failures import tables_left_stale

@@ -16,12 +16,12 @@ from neo4j.exceptions import Neo4jError
 
 from wakeline.common import barrier
 from wakeline.common.admin import Admin, Offsets
-from wakeline.common.errors import UnreachableError
 from wakeline.common.kafka import KafkaSettings
 from wakeline.common.records import KafkaRecord
 from wakeline.common.retry import pause
 from wakeline.queries.store.database import Database
 from wakeline.schemas.codec import MalformedRecordError
+from wakeline.schemas.errors import UnreachableError
 from wakeline.schemas.observations import PENDING_ALERT, is_monitor_request
 from wakeline.sinks.alerts.backlog import SLOW_SECONDS, Backlog, QueuedAlert, TableQueue
 from wakeline.sinks.alerts.build import dataset_of

@@ -7,10 +7,10 @@ import threading
 
 from neo4j.exceptions import Neo4jError
 
-from wakeline.common.errors import UnreachableError
 from wakeline.queries.lineage import walk
 from wakeline.queries.store.bookkeeping import read_bookkeeping
 from wakeline.queries.store.database import Database, cypher
+from wakeline.schemas.errors import UnreachableError
 
 log = logging.getLogger(__name__)
 

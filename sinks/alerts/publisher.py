@@ -9,11 +9,11 @@ from collections.abc import Sequence
 from neo4j.exceptions import Neo4jError
 
 from wakeline.common import metrics
-from wakeline.common.errors import UnreachableError
 from wakeline.common.kafka import KafkaSettings
 from wakeline.common.producer import ConfirmedProducer
 from wakeline.queries.store.database import TransactionTimeoutError, TransactionTooLargeError
 from wakeline.schemas.alerts import Alert
+from wakeline.schemas.errors import UnreachableError
 from wakeline.schemas.observations import PendingAlert
 from wakeline.sinks.alerts.build import BuiltAlert
 from wakeline.sinks.alerts.builder import AlertBuilder

@@ -17,14 +17,14 @@ from openlineage.client.transport.kafka import KafkaTransport
 
 from wakeline.common import metrics, topics
 from wakeline.common.admin import Admin
-from wakeline.common.errors import UnreachableError, UsageError
 from wakeline.common.kafka import KafkaSettings
 from wakeline.common.ready import announce_ready
 from wakeline.common.records import KafkaRecord
 from wakeline.common.retry import RetryLaterError, Stopped, retry
 from wakeline.common.watchdog import report_expired
-from wakeline.domain.dataset_names import without_credentials
+from wakeline.domain.names.datasets import without_credentials
 from wakeline.schemas.connector_secrets import without_connector_secrets
+from wakeline.schemas.errors import UnreachableError, UsageError
 from wakeline.schemas.events import Json
 from wakeline.schemas.limits import check_json
 from wakeline.sinks.consumer import consume, dead_letter, run_together, start_at_end, stop_on_signals

@@ -8,7 +8,7 @@ from typing import TypeVar
 from msgspec import msgpack
 from msgspec.structs import replace
 
-from wakeline.domain.compaction import (
+from wakeline.domain.lineage.compaction import (
     MAX_BRANCHES,
     MAX_SCHEMAS,
     MAX_SPANS,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from wakeline.domain.current_lineage import end_of
+from wakeline.domain.lineage.current import end_of
 from wakeline.queries.store.bookkeeping import Bookkeeping
 from wakeline.queries.store.database import cypher
 from wakeline.schemas import ids

@@ -11,7 +11,6 @@ from itertools import islice
 from wakeline.common import topics
 from wakeline.common.admin import Admin, Offsets
 from wakeline.common.decisions import send_decisions
-from wakeline.common.errors import UnreachableError
 from wakeline.common.reading import read_between
 from wakeline.common.records import KafkaRecord
 from wakeline.queries.dbt_import import event_of
@@ -21,12 +20,13 @@ from wakeline.queries.store.database import Database
 from wakeline.schemas import ids
 from wakeline.schemas.codec import MalformedRecordError
 from wakeline.schemas.decisions import DECISION, Decision
+from wakeline.schemas.errors import UnreachableError
 from wakeline.schemas.events import canonical_json
 from wakeline.schemas.facts import Facts, JobFacts
 from wakeline.sinks.consumer import dead_letter
-from wakeline.sinks.graph import migration
 from wakeline.sinks.graph.changeset import Changeset
 from wakeline.sinks.graph.retention.forget import forget_again
+from wakeline.sinks.graph.upgrade import migration
 from wakeline.sinks.graph.writer import GraphWriter
 from wakeline.stream_app.extract.batch import FactsBatch
 from wakeline.stream_app.extract.event import EventExtractor

@@ -9,7 +9,6 @@ from neo4j.exceptions import Neo4jError
 
 from wakeline.common import metrics, topics
 from wakeline.common.admin import Admin, Offsets, ensure_topics
-from wakeline.common.errors import UnreachableError
 from wakeline.common.kafka import KafkaSettings
 from wakeline.common.memory import collect_rarely
 from wakeline.common.reading import read_between
@@ -19,15 +18,17 @@ from wakeline.queries.store.bookkeeping import read_bookkeeping
 from wakeline.queries.store.database import Database, TransactionTimeoutError, TransactionTooLargeError
 from wakeline.queries.store.settings import Neo4jSettings
 from wakeline.schemas.codec import MalformedRecordError
+from wakeline.schemas.errors import UnreachableError
 from wakeline.schemas.facts import Facts
 from wakeline.schemas.facts_codec import FACTS
 from wakeline.schemas.templates import expand
 from wakeline.schemas.times import SECOND, now
 from wakeline.sinks.consumer import consume, dead_letter, stop_on_signals
-from wakeline.sinks.graph import isolate, migration
+from wakeline.sinks.graph import isolate
 from wakeline.sinks.graph.replay import DecisionReplayer
 from wakeline.sinks.graph.series import FactsReader
 from wakeline.sinks.graph.settings import GraphSettings
+from wakeline.sinks.graph.upgrade import migration
 from wakeline.sinks.graph.writer import GraphWriter, Position
 from wakeline.stream_app.settings import Rules
 

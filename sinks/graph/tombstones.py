@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from wakeline.domain.current_lineage import last_time
+from wakeline.domain.lineage.current import last_time
 from wakeline.schemas import ids
 from wakeline.schemas.decisions import Decision
 from wakeline.schemas.definitions import LINEAGE, DatasetLineage, Definition

@@ -10,28 +10,29 @@ from itertools import count
 from typing import TypeVar
 
 from wakeline.common.admin import Offsets
-from wakeline.common.errors import UnreachableError
 from wakeline.queries.store.bookkeeping import Bookkeeping, read_bookkeeping
 from wakeline.queries.store.database import Database, Transaction, cypher
 from wakeline.queries.store.states import States, state_cache
 from wakeline.schemas import ids
+from wakeline.schemas.errors import UnreachableError
 from wakeline.schemas.facts import Facts
 from wakeline.schemas.formats import FORMAT, require_known
 from wakeline.schemas.limits import DATASET_PAIRS, RUN_EDGES
 from wakeline.schemas.templates import expand
-from wakeline.sinks.graph import migration, outbox
-from wakeline.sinks.graph.aliases import Aliases
+from wakeline.sinks.graph import outbox
 from wakeline.sinks.graph.changeset import Changeset
-from wakeline.sinks.graph.commits import link_commits
-from wakeline.sinks.graph.derive import derive
-from wakeline.sinks.graph.diff import diff_graph
+from wakeline.sinks.graph.deriving.derive import derive
 from wakeline.sinks.graph.indexes import create_indexes
+from wakeline.sinks.graph.linking.aliases import Aliases
+from wakeline.sinks.graph.linking.commits import link_commits
+from wakeline.sinks.graph.linking.resolve import jobs_resting_on, jobs_with_new_sql, resolve_sql
+from wakeline.sinks.graph.linking.unlisted import UnlistedTables, delete_unnamed
 from wakeline.sinks.graph.merge import merge_batch
-from wakeline.sinks.graph.resolve import jobs_resting_on, jobs_with_new_sql, resolve_sql
-from wakeline.sinks.graph.scrub import scrub
+from wakeline.sinks.graph.rendering.diff import diff_graph
 from wakeline.sinks.graph.settings import GraphSettings
 from wakeline.sinks.graph.tombstones import without_forgotten
-from wakeline.sinks.graph.unlisted import UnlistedTables, delete_unnamed
+from wakeline.sinks.graph.upgrade import migration
+from wakeline.sinks.graph.upgrade.scrub import scrub
 from wakeline.stream_app.extract.naming import Namer
 from wakeline.stream_app.settings import Rules
 

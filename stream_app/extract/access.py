@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from wakeline.domain.dataset_names import is_staging_folder, platform_of
+from wakeline.domain.names.datasets import is_staging_folder, platform_of
 from wakeline.domain.producer_profiles import ProducerProfile, max_staleness
 from wakeline.schemas.events import Json
 from wakeline.schemas.facts import (

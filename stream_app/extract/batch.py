@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 
-from wakeline.domain.schema_history import compact
+from wakeline.domain.drift.schema_history import compact
 from wakeline.schemas.definitions import Definition
 from wakeline.schemas.facts import DatasetFacts, Facts, JobFacts, RunFacts, Span, merge_all, time_of
 from wakeline.schemas.observations import CheckResult, DatasetObservations, SchemaObservation

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from wakeline.domain.spellings import column_spelling
+from wakeline.domain.names.spellings import column_spelling
 from wakeline.schemas import limits
 from wakeline.schemas.definitions import LINEAGE, ColumnEdge, DatasetLineage, Definition
 from wakeline.schemas.events import Json

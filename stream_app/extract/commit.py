@@ -6,9 +6,9 @@ import re
 
 from msgspec.structs import replace
 
-from wakeline.domain.dataset_names import dataset_of_location
+from wakeline.domain.drift.schema_history import DELTA
+from wakeline.domain.names.datasets import dataset_of_location
 from wakeline.domain.privacy import shown_commit
-from wakeline.domain.schema_history import DELTA
 from wakeline.schemas import limits
 from wakeline.schemas.commits import Commit, TableState
 from wakeline.schemas.definitions import SCHEMA, Definition, Schema

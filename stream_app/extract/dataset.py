@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from wakeline.domain.dataset_names import is_path, platform_of
+from wakeline.domain.names.datasets import is_path, platform_of
 from wakeline.schemas import limits
 from wakeline.schemas.columns import Column, Constraint
 from wakeline.schemas.definitions import SCHEMA, Definition, Schema

@@ -8,7 +8,7 @@ from functools import partial
 
 from msgspec import structs
 
-from wakeline.domain.patterns import matches
+from wakeline.domain.names.patterns import matches
 from wakeline.domain.producer_profiles import ProducerProfile, profile_of
 from wakeline.schemas import limits
 from wakeline.schemas.events import Json

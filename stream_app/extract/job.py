@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 from xxhash import xxh3_128_digest
 
-from wakeline.domain.branches import branch_id, facet_of
+from wakeline.domain.lineage.branches import branch_id, facet_of
 from wakeline.domain.privacy import dialect_among, shown_sql
 from wakeline.domain.sql import dialect_of, strip_literals
 from wakeline.schemas import limits

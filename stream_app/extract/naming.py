@@ -7,9 +7,9 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import NamedTuple
 
-from wakeline.domain import dataset_names, spellings
 from wakeline.domain.credentials import without_secrets
-from wakeline.domain.patterns import matches
+from wakeline.domain.names import datasets, spellings
+from wakeline.domain.names.patterns import matches
 from wakeline.schemas import ids
 from wakeline.schemas.limits import checked_name
 from wakeline.stream_app.settings import Rules
@@ -35,10 +35,10 @@ class Namer:
 
     def namespace(self, raw: str) -> str:
         """The namespace that a server's datasets have."""
-        return spellings.without_options(self._namespace(dataset_names.canonical_namespace(checked_name(raw))))
+        return spellings.without_options(self._namespace(datasets.canonical_namespace(checked_name(raw))))
 
     def _job(self, namespace: str, name: str) -> CanonicalName | None:
-        namespace, name = (dataset_names.without_credentials(checked_name(part)) for part in (namespace, name))
+        namespace, name = (datasets.without_credentials(checked_name(part)) for part in (namespace, name))
         if self._is_excluded(self._rules.exclude.jobs, namespace, name):
             return None
         return CanonicalName(
@@ -47,9 +47,9 @@ class Namer:
 
     def _dataset(self, raw_namespace: str, raw_name: str, is_table_root: bool = False) -> CanonicalName | None:
         naming = self._rules.naming
-        namespace, name = dataset_names.canonical(without_secrets(checked_name(raw_namespace)), checked_name(raw_name))
+        namespace, name = datasets.canonical(without_secrets(checked_name(raw_namespace)), checked_name(raw_name))
         namespace = self._namespace(namespace)
-        is_path = dataset_names.is_path(namespace)
+        is_path = datasets.is_path(namespace)
         if (
             name.lstrip(".").count(".") == 1
             and not is_path
@@ -81,13 +81,13 @@ class Namer:
         if separator:
             scheme = naming.schemes.get(scheme, scheme)
             host, slash, path = rest.partition("/")
-            host = dataset_names.with_port(host, port) if (port := naming.default_ports.get(scheme)) else host
+            host = datasets.with_port(host, port) if (port := naming.default_ports.get(scheme)) else host
             namespace = f"{scheme}://{host}{slash}{path}"
         return _first(naming.namespaces, namespace) or namespace
 
     def _cut(self, path: str) -> tuple[str, str]:
         naming = self._rules.naming
-        name, dates = dataset_names.without_dates(path) if naming.cut_dates else (path, "")
+        name, dates = datasets.without_dates(path) if naming.cut_dates else (path, "")
         segments = name.split("/")
         cut = [s for s in segments if "=" in s and any(fnmatchcase(s.partition("=")[0], k) for k in naming.cut_keys)]
         kept = "/".join(segment for segment in segments if segment not in cut)

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 from msgspec import ValidationError, convert, json, structs
 
-from wakeline.domain.branches import facet_of
+from wakeline.domain.lineage.branches import facet_of
+from wakeline.domain.lineage.from_sql import BoundTable, outline, sources_of, sql_lineage, tables_of
+from wakeline.domain.lineage.table_names import bind, last_part
 from wakeline.domain.sql import dialect_of, strip_literals
 from wakeline.domain.sql.names import name_in
-from wakeline.domain.sql_lineage import BoundTable, outline, sources_of, sql_lineage, tables_of
-from wakeline.domain.table_names import bind, last_part
 from wakeline.schemas import ids, limits
 from wakeline.schemas.alerts import Name
 from wakeline.schemas.definitions import LINEAGE, PYTHON, DatasetLineage, Definition, PythonSteps

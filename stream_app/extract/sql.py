@@ -8,9 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from wakeline.domain.dataset_names import is_path
-from wakeline.domain.sql import Outline, TableName, dialect_of
-from wakeline.domain.sql_lineage import (
+from wakeline.domain.lineage.from_sql import (
     BoundTable,
     SqlLineage,
     bind_target,
@@ -19,7 +17,9 @@ from wakeline.domain.sql_lineage import (
     sql_lineage,
     tables_of,
 )
-from wakeline.domain.table_names import bind, full_name, last_part, parts_of
+from wakeline.domain.lineage.table_names import bind, full_name, last_part, parts_of
+from wakeline.domain.names.datasets import is_path
+from wakeline.domain.sql import Outline, TableName, dialect_of
 from wakeline.schemas.alerts import Name
 from wakeline.schemas.definitions import LINEAGE, SCHEMA, SQL, SQL_USAGE, ColumnEdge, DatasetLineage, Definition
 from wakeline.stream_app.extract.access import EventContext

@@ -14,11 +14,11 @@ import uvloop
 
 from wakeline.common import topics
 from wakeline.common.admin import Admin
-from wakeline.common.errors import WakelineError
 from wakeline.common.kafka import KafkaSettings
 from wakeline.common.memory import collect_rarely
 from wakeline.common.ready import announce_ready
 from wakeline.common.watchdog import watch
+from wakeline.schemas.errors import WakelineError
 from wakeline.stream_app.runtime.consumer import BatchConsumer, BatchTransport
 from wakeline.stream_app.runtime.credentials import credentials
 from wakeline.stream_app.runtime.progress import BATCH_RECORDS, Handler, Progress

@@ -10,8 +10,8 @@ from aiokafka.abc import AbstractTokenProvider
 from faust.auth import OAuthCredentials
 from faust.types.auth import CredentialsT
 
-from wakeline.common.errors import UsageError
 from wakeline.common.kafka import KafkaSettings, TokenSource
+from wakeline.schemas.errors import UsageError
 
 
 class _Tokens(AbstractTokenProvider):  # type: ignore[misc]

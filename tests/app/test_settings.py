@@ -1,10 +1,10 @@
 import pytest
 
 from tests.support import run_cli
-from wakeline.common.errors import UsageError
 from wakeline.common.logs import redact
 from wakeline.common.parse_time import parse_user_time
 from wakeline.schema_files import read_schema_file
+from wakeline.schemas.errors import UsageError
 from wakeline.settings.loader import load_settings
 
 

@@ -7,8 +7,8 @@ from confluent_kafka.admin import AdminClient
 
 from wakeline.common import topics
 from wakeline.common.admin import Admin
-from wakeline.common.errors import UnreachableError
 from wakeline.common.kafka import KafkaSettings
+from wakeline.schemas.errors import UnreachableError
 
 MSK_SERVERLESS_KEYS = {"cleanup.policy", "max.message.bytes", "message.timestamp.type", "retention.ms"}
 

@@ -10,8 +10,8 @@ import pytest
 
 from tests.support import ROOT, program, run_cli
 from wakeline.common import gauges, logs, metrics, monitoring, ready
-from wakeline.common.errors import UnreachableError, UsageError
 from wakeline.local_state import free_port
+from wakeline.schemas.errors import UnreachableError, UsageError
 
 RULES = ROOT / "docs/prometheus-rules.yml"
 

@@ -1,5 +1,5 @@
-from wakeline.domain.migrated_tables import KnownTable
-from wakeline.domain.migration import Migration
+from wakeline.domain.migrations.apply import Migration
+from wakeline.domain.migrations.tables import KnownTable
 from wakeline.domain.sql.ddl import read_steps
 from wakeline.schemas.columns import Column
 

@@ -2,7 +2,7 @@
 import pytest
 
 from wakeline.domain.error_text import without_values
-from wakeline.domain.outages import says_unreachable, systems_at_fault
+from wakeline.domain.incidents.outages import says_unreachable, systems_at_fault
 
 USED = ["postgres://db.example:5432", "mysql://shop:3306", "snowflake://acme-eu", "s3://lake", "file"]
 

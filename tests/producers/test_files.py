@@ -4,9 +4,9 @@ import json
 import pytest
 
 from tests.events import done
-from wakeline.common.errors import UsageError
 from wakeline.producers import files
 from wakeline.producers.files import read_events
+from wakeline.schemas.errors import UsageError
 
 EVENTS = [done(f"jöb\u2028{n}", n, "a b", "c") for n in range(4)]
 LINES = [json.dumps(event, ensure_ascii=False) for event in EVENTS]

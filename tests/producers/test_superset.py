@@ -7,12 +7,12 @@ import pytest
 from tests.events import dataset_event, done, table
 from tests.judges.charts import CALCULATED, CHARTS, METRICS
 from tests.receiver import JsonApi
-from wakeline.common.errors import UnreachableError, UsageError
 from wakeline.domain import sql
-from wakeline.domain.impact_text import describe_exposure
+from wakeline.domain.impact.text import describe_exposure
 from wakeline.producers.superset.chart_sql import chart_sql
 from wakeline.producers.superset.scanner import SupersetScanner
 from wakeline.producers.superset.settings import SupersetSettings
+from wakeline.schemas.errors import UnreachableError, UsageError
 
 COLUMNS = [
     "id",

@@ -11,9 +11,9 @@ from openlineage.client.facet_v2 import parent_run
 
 from tests.producers.spooling import Topic, backlog, client, drained, event, kill_relays
 from tests.support import wait_until
-from wakeline.common.errors import UnreachableError, UsageError
 from wakeline.producers.relay import relay_pid
 from wakeline.producers.spool import Spool
+from wakeline.schemas.errors import UnreachableError, UsageError
 
 RUN_ID = "0197ba00-0000-7000-8000-000000000000"
 

@@ -6,10 +6,10 @@ import neo4j
 import pytest
 from msgspec.structs import replace
 
-from wakeline.common.errors import UsageError
 from wakeline.queries.graph import Graph
 from wakeline.queries.store.bookkeeping import read_bookkeeping
 from wakeline.queries.store.database import Database
+from wakeline.schemas.errors import UsageError
 
 
 @pytest.fixture

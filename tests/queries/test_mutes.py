@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from tests.events import JOBS, NS, at, done, table
 from wakeline.common.admin import Admin
 from wakeline.common.decisions import send_decisions
-from wakeline.common.errors import UsageError
 from wakeline.common.parse_time import parse_user_end
+from wakeline.schemas.errors import UsageError
 from wakeline.sinks.alerts.build import build_alert
 from wakeline.sinks.alerts.builder import AlertBuilder
 from wakeline.sinks.alerts.settings import AlertSettings

@@ -7,7 +7,7 @@ import pytest
 from tests.events import NS, at, captured, commit, done, event, table
 from tests.graphs import names
 from wakeline.cli import drawing
-from wakeline.common.errors import UnreachableError, UsageError
+from wakeline.schemas.errors import UnreachableError, UsageError
 
 
 def time_of(line):

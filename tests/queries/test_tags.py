@@ -4,7 +4,7 @@ import pytest
 
 from tests.events import NS, at, done, event, table
 from tests.graphs import names
-from wakeline.common.errors import UsageError
+from wakeline.schemas.errors import UsageError
 
 
 def tagged(name, columns, *tags):

@@ -22,7 +22,7 @@ from tests.events import (
 )
 from tests.stages import Stream
 from tests.support import SHARED, needs_shared
-from wakeline.domain.change_dedup import ChangeDeduplicator
+from wakeline.domain.drift.change_dedup import ChangeDeduplicator
 from wakeline.schemas.changes import Change
 from wakeline.schemas.observations import DRIFT_STATE
 from wakeline.schemas.times import parse_time

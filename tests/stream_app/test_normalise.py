@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from tests.events import Record, captured, commit, done, event, table
 from tests.stages import Stream, merged
-from wakeline.domain.current_lineage import output_lineages
+from wakeline.domain.lineage.current import output_lineages
 from wakeline.schemas import limits
 from wakeline.schemas.columns import Column
 from wakeline.schemas.commits import TableState

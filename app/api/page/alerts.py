@@ -10,7 +10,7 @@ from wakeline.api.page.lists import with_reasons
 from wakeline.api.page.parameters import Part
 from wakeline.api.replies import reply
 from wakeline.api.statements import ask
-from wakeline.domain.severity import united
+from wakeline.domain.impact.severity import united
 from wakeline.queries.incidents import store
 from wakeline.queries.names import aliases_of
 from wakeline.queries.store.database import Database, Transaction

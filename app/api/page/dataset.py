@@ -8,7 +8,7 @@ from wakeline.api.inputs import TheDatabase, TheGraph
 from wakeline.api.page.parameters import Before, Part
 from wakeline.api.replies import reply
 from wakeline.api.statements import ask
-from wakeline.queries.analysis.history import current_schema
+from wakeline.queries.history import current_schema
 from wakeline.queries.names import aliases_of, find
 from wakeline.queries.store.database import Transaction
 from wakeline.queries.store.states import States

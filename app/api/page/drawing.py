@@ -16,8 +16,8 @@ from wakeline.api.page.readers import labels_of
 from wakeline.api.page.tables import id_of, table_names
 from wakeline.api.replies import reply
 from wakeline.api.statements import ask
-from wakeline.domain.file_series import series_labels
 from wakeline.domain.mutes import Mute
+from wakeline.domain.names.dated import series_labels
 from wakeline.queries.lineage.as_of import Period
 from wakeline.queries.lineage.walk import Hop, Walk, Walker
 from wakeline.queries.names import names_of

@@ -9,12 +9,12 @@ from wakeline.api.page.parameters import Before
 from wakeline.api.page.readers import labels_of
 from wakeline.api.replies import reply
 from wakeline.api.statements import ask
-from wakeline.domain.current_lineage import last_time
+from wakeline.domain.lineage.current import last_time
 from wakeline.domain.sql import mask_literals
-from wakeline.queries.analysis.run_code import sql_of
-from wakeline.queries.analysis.run_sql import RunSqlResolver
 from wakeline.queries.lineage.as_of import Period
 from wakeline.queries.names import find, names_of
+from wakeline.queries.sql.run_code import sql_of
+from wakeline.queries.sql.run_sql import RunSqlResolver
 from wakeline.queries.store.database import Transaction
 from wakeline.queries.store.states import States
 from wakeline.schemas.times import to_datetime

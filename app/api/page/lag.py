@@ -8,8 +8,8 @@ from functools import cached_property
 
 from wakeline.common import barrier
 from wakeline.common.admin import Admin, Offsets
-from wakeline.common.errors import WakelineError
 from wakeline.common.kafka import KafkaSettings
+from wakeline.schemas.errors import WakelineError
 
 _STAGES = (barrier.NORMALISE, barrier.GRAPH, barrier.DRIFT, barrier.RECORD)
 _PATIENCE_SECONDS = 5

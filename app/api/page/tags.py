@@ -6,7 +6,7 @@ from wakeline.api.inputs import TheDatabase
 from wakeline.api.page.tables import table_names
 from wakeline.api.replies import reply
 from wakeline.api.statements import ask
-from wakeline.domain.tags import is_tag
+from wakeline.domain.lineage.tags import is_tag
 from wakeline.queries.lineage.as_of import Period
 from wakeline.queries.lineage.walk import Walker
 from wakeline.queries.store.database import Transaction

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from xxhash import xxh3_128_hexdigest
 
-from wakeline.common.errors import UnreachableError
 from wakeline.producers.catalog.logs.events import LogEvents
 from wakeline.producers.catalog.logs.state import FORMAT, LogState, Published
 from wakeline.producers.catalog.logs.summary import summary
@@ -17,6 +16,7 @@ from wakeline.producers.catalog.query_log import QueryLog, ShapeKey, UnreadableL
 from wakeline.producers.catalog.tables import CatalogTables
 from wakeline.producers.publish import Publisher, publish_each
 from wakeline.producers.state_files import StateFile
+from wakeline.schemas.errors import UnreachableError
 from wakeline.schemas.events import Json
 from wakeline.schemas.times import HOUR, SECOND
 

@@ -12,12 +12,12 @@ from msgspec.structs import replace
 from xxhash import xxh3_64_hexdigest
 
 from wakeline.domain import sql
+from wakeline.domain.lineage.table_names import is_system_table, last_part, matching
 from wakeline.domain.sql import Resolution, TableName
 from wakeline.domain.sql.dialects import rules_of
 from wakeline.domain.sql.results import SqlInsert
 from wakeline.domain.sql.script import UNSEEN_READER
 from wakeline.domain.sql.statements import split
-from wakeline.domain.table_names import is_system_table, last_part, matching
 from wakeline.producers.catalog.query_log import LoggedQuery
 from wakeline.producers.catalog.tables import CatalogTables, column_names
 from wakeline.schemas.alerts import Name

@@ -10,7 +10,7 @@ from google.api_core.exceptions import Forbidden, GoogleAPIError, NotFound
 from google.auth.exceptions import GoogleAuthError
 from google.cloud import bigquery
 
-from wakeline.domain.spellings import without_day
+from wakeline.domain.names.spellings import without_day
 from wakeline.domain.sql import TableName, strip_literals
 from wakeline.producers.catalog.query_log import LoggedQuery, UnreadableLogError
 from wakeline.producers.catalog.tables import CatalogColumn, CatalogTable, CatalogTables

@@ -11,11 +11,11 @@ from typing import ClassVar
 
 from msgspec.structs import replace
 
-from wakeline.common.errors import UnreachableError, UsageError
 from wakeline.domain.sql import TableName
 from wakeline.producers.catalog.address import DatabaseAddress
 from wakeline.producers.catalog.query_log import QueryLog
 from wakeline.producers.catalog.tables import CatalogTable, CatalogTables, column_names
+from wakeline.schemas.errors import UnreachableError, UsageError
 
 log = logging.getLogger(__name__)
 

@@ -10,8 +10,8 @@ from typing import Any, Literal, NamedTuple
 from msgspec.structs import replace
 
 from wakeline.common.logs import printable
-from wakeline.domain import severity
-from wakeline.domain.impact_text import (
+from wakeline.domain.impact import severity
+from wakeline.domain.impact.text import (
     HEADINGS,
     column_lines,
     dataset_lines,

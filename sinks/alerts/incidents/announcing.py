@@ -7,9 +7,9 @@ from collections.abc import Sequence
 import msgspec
 from msgspec.structs import replace
 
-from wakeline.domain.impact_text import first_lines
+from wakeline.domain.impact.severity import united
+from wakeline.domain.impact.text import first_lines
 from wakeline.domain.incidents.status import apply_mutes, as_incident, changed_at, resolved_at
-from wakeline.domain.severity import united
 from wakeline.queries.incidents import store
 from wakeline.queries.incidents.refresh import refresh, still_stale
 from wakeline.queries.mutes import with_stored

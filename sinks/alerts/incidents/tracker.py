@@ -16,7 +16,6 @@ from msgspec.structs import replace
 
 from wakeline.common import barrier, topics
 from wakeline.common.admin import Admin, offsets_from, offsets_text
-from wakeline.common.errors import UnreachableError
 from wakeline.common.kafka import KafkaSettings
 from wakeline.common.producer import ConfirmedProducer
 from wakeline.common.reading import read_between
@@ -26,6 +25,7 @@ from wakeline.queries.incidents import store
 from wakeline.queries.store.bookkeeping import read_bookkeeping
 from wakeline.queries.store.database import Database, Transaction, cypher
 from wakeline.schemas.alerts import Alert
+from wakeline.schemas.errors import UnreachableError
 from wakeline.schemas.formats import FORMAT
 from wakeline.schemas.incidents import Announced, Announcement
 from wakeline.schemas.observations import requests_in

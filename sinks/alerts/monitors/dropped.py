@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from wakeline.domain.current_lineage import last_time
-from wakeline.domain.table_names import last_part, parts_of
+from wakeline.domain.lineage.current import last_time
+from wakeline.domain.lineage.table_names import last_part, parts_of
 from wakeline.queries.store.database import Transaction, cypher
 from wakeline.queries.store.states import States
 from wakeline.schemas import ids

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from wakeline.common.airflow_api import AirflowApi, AirflowSettings
-from wakeline.common.errors import UnreachableError, UsageError
+from wakeline.schemas.errors import UnreachableError, UsageError
 from wakeline.schemas.observations import PendingAlert
 
 log = logging.getLogger(__name__)

@@ -7,11 +7,11 @@ from collections.abc import Mapping, Sequence
 
 import msgspec
 
-from wakeline.domain.current_lineage import end_of, last_time
 from wakeline.domain.error_text import failure_summary, shortened
-from wakeline.domain.file_series import series_pattern
-from wakeline.domain.impact_text import job_label
-from wakeline.domain.outages import says_unreachable, systems_at_fault
+from wakeline.domain.impact.text import job_label
+from wakeline.domain.incidents.outages import says_unreachable, systems_at_fault
+from wakeline.domain.lineage.current import end_of, last_time
+from wakeline.domain.names.dated import series_pattern
 from wakeline.queries.monitors.failures import attempts_key
 from wakeline.queries.monitors.findings import Found, has_started
 from wakeline.queries.monitors.updates import name_of, task_above

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 
-from wakeline.domain.impact_text import versions_text
+from wakeline.domain.impact.text import versions_text
 from wakeline.domain.recovery.faults import BAD_VERSION_RULES, Fault, faults_of, rule_of
 from wakeline.queries.incidents import store
 from wakeline.queries.recovery.damage import Damage

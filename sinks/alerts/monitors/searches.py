@@ -7,10 +7,10 @@ import threading
 import time
 from collections.abc import Callable
 
-from wakeline.common.errors import UnreachableError
 from wakeline.common.retry import pause
 from wakeline.queries.store.bookkeeping import read_bookkeeping
 from wakeline.queries.store.database import Database, Transaction, cypher
+from wakeline.schemas.errors import UnreachableError
 from wakeline.schemas.observations import PendingAlert
 from wakeline.sinks.alerts.monitors.candidate import QUIET_SECONDS, CandidateAlert
 from wakeline.sinks.alerts.monitors.dropped import dropped_tables

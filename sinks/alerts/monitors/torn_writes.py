@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from wakeline.domain.delta_timeline import is_known_until
+from wakeline.domain.delta.timeline import is_known_until
 from wakeline.queries.names import names_of
 from wakeline.queries.store.database import Transaction, cypher
 from wakeline.schemas import ids

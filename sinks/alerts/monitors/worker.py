@@ -11,13 +11,13 @@ from functools import partial
 from wakeline.common import topics
 from wakeline.common.admin import Admin
 from wakeline.common.airflow_api import AirflowSettings
-from wakeline.common.errors import UnreachableError
 from wakeline.common.kafka import KafkaSettings
 from wakeline.common.producer import ConfirmedProducer
 from wakeline.common.records import KafkaRecord
 from wakeline.common.retry import retry
 from wakeline.domain.monitors.settings import MonitorSettings
 from wakeline.queries.store.database import Database
+from wakeline.schemas.errors import UnreachableError
 from wakeline.schemas.observations import PENDING_ALERT, PendingAlert, requests_in
 from wakeline.sinks.alerts.builder import AlertBuilder
 from wakeline.sinks.alerts.monitors.paused import with_pauses

@@ -17,10 +17,10 @@ from wakeline.schemas.decisions import Decision
 from wakeline.schemas.node_state import DatasetUse, LineageCount, StoredJob, StoredUse, pack
 from wakeline.schemas.times import now
 from wakeline.sinks.graph.changeset import Changeset
-from wakeline.sinks.graph.diff import diff_graph, diff_states
-from wakeline.sinks.graph.job_history import JobHistory, deciding_runs
-from wakeline.sinks.graph.mutations import Mutations
-from wakeline.sinks.graph.resolve import set_resolved
+from wakeline.sinks.graph.deriving.job_history import JobHistory, deciding_runs
+from wakeline.sinks.graph.linking.resolve import set_resolved
+from wakeline.sinks.graph.rendering.diff import diff_graph, diff_states
+from wakeline.sinks.graph.rendering.mutations import Mutations
 from wakeline.sinks.graph.tombstones import Scrubber, orphaned, tombstone_of
 from wakeline.sinks.graph.writer import GraphWriter
 

@@ -12,18 +12,18 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from wakeline.common.errors import WakelineError
-from wakeline.domain.current_lineage import output_lineages
-from wakeline.domain.schema_history import compact
-from wakeline.queries.analysis.history import commits_of, observations_of
+from wakeline.domain.drift.schema_history import compact
+from wakeline.domain.lineage.current import output_lineages
+from wakeline.queries.history import commits_of, observations_of
 from wakeline.queries.store.database import Database, Transaction, cypher
 from wakeline.queries.store.states import States
 from wakeline.schemas import ids
 from wakeline.schemas.config import seconds_of
+from wakeline.schemas.errors import WakelineError
 from wakeline.schemas.times import SECOND, now
 from wakeline.sinks.graph.changeset import Changeset
-from wakeline.sinks.graph.diff import diff_states
-from wakeline.sinks.graph.job_history import deciding_runs, past_lineage_id
+from wakeline.sinks.graph.deriving.job_history import deciding_runs, past_lineage_id
+from wakeline.sinks.graph.rendering.diff import diff_states
 from wakeline.sinks.graph.settings import GraphSettings
 from wakeline.sinks.graph.writer import GraphWriter
 from wakeline.stream_app.settings import Rules

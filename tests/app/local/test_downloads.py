@@ -9,9 +9,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from wakeline.common.errors import UnreachableError, UsageError
 from wakeline.local.downloads import fetch_jars
 from wakeline.local.java import find_java
+from wakeline.schemas.errors import UnreachableError, UsageError
 from wakeline.settings.local import LocalSettings
 
 JAR = b"the bytes of a jar"

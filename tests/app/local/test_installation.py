@@ -1,8 +1,8 @@
 import pytest
 
-from wakeline.common.errors import UnreachableError, UsageError
 from wakeline.installation import Installation
 from wakeline.local_state import edit_state
+from wakeline.schemas.errors import UnreachableError, UsageError
 
 
 @pytest.mark.parametrize("server", ["kafka", "neo4j"])

@@ -10,10 +10,10 @@ from contextlib import contextmanager
 import pytest
 
 from tests.support import wait_until
-from wakeline.common.errors import UnreachableError, UsageError
 from wakeline.local import child, pidfile
 from wakeline.local.child import Child, Program
 from wakeline.local.supervisor import Supervisor, back_off, child_files, end_children
+from wakeline.schemas.errors import UnreachableError, UsageError
 
 WORK = "announce_ready(); signal.pause()"
 

@@ -7,9 +7,9 @@ import httpx
 import pytest
 
 from wakeline.common.airflow_api import AirflowSettings
-from wakeline.common.errors import UnreachableError, WakelineError
 from wakeline.ops import reruns
 from wakeline.schemas.alerts import Name
+from wakeline.schemas.errors import UnreachableError, WakelineError
 from wakeline.schemas.observations import PendingAlert
 from wakeline.schemas.plans import Plan, Rerun, TaskInstance
 from wakeline.sinks.alerts.monitors.paused import with_pauses

@@ -10,10 +10,10 @@ from deltalake import DeltaTable, write_deltalake
 
 from tests.producers.delta import logs
 from tests.support import DATA, SHARED, needs_shared
-from wakeline.common.errors import WakelineError
 from wakeline.domain.monitors.settings import Tuning
 from wakeline.domain.monitors.table import TableMonitor, inspect
 from wakeline.schemas.commits import COMMIT
+from wakeline.schemas.errors import WakelineError
 
 ROWS = 40
 

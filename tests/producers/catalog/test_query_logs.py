@@ -14,7 +14,7 @@ from wakeline.ops.doctor import examine_logs
 from wakeline.producers.catalog.address import parse_address
 from wakeline.producers.catalog.scanner import CatalogScanner
 from wakeline.producers.catalog.settings import CatalogSettings
-from wakeline.queries.analysis.known_statements import known_statements
+from wakeline.queries.sql.known_statements import known_statements
 from wakeline.queries.store.states import States
 from wakeline.schemas.times import DAY, now
 

@@ -8,10 +8,10 @@ import pytest
 
 from tests.events import AIRFLOW_TASK, done, table
 from tests.stages import Stream
-from wakeline.common.errors import UnreachableError, UsageError
 from wakeline.producers.catalog.address import parse_address
 from wakeline.producers.catalog.scanner import CatalogScanner
 from wakeline.producers.catalog.settings import CatalogSettings
+from wakeline.schemas.errors import UnreachableError, UsageError
 from wakeline.sinks.alerts.monitors.searches import find_candidates
 from wakeline.sinks.alerts.settings import AlertSettings
 

@@ -10,10 +10,10 @@ import pytest
 from tests.events import AIRFLOW_TASK, done, table
 from tests.producers.catalog import warehouses
 from tests.stages import Stream
-from wakeline.common.errors import UnreachableError, UsageError
 from wakeline.producers.catalog.address import parse_address
 from wakeline.producers.catalog.scanner import CatalogScanner
 from wakeline.producers.catalog.settings import CatalogSettings
+from wakeline.schemas.errors import UnreachableError, UsageError
 from wakeline.schemas.times import HOUR, now
 
 JUDGED, SLOW = pytest.mark.judge, pytest.mark.slow

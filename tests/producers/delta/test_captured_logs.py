@@ -6,7 +6,7 @@ import pytest
 
 from tests.producers.delta.logs import reader
 from tests.support import DATA, SHARED, needs_shared
-from wakeline.domain.schema_diff import diff
+from wakeline.domain.drift.schema_diff import diff
 from wakeline.producers.delta.discovery import find_tables
 from wakeline.producers.delta.settings import DeltaSettings
 from wakeline.producers.delta.storage import Folder

@@ -14,13 +14,13 @@ from deltalake import DeltaTable, write_deltalake
 from tests.object_store import bucket, s3_server
 from tests.producers.delta.logs import commit_file, create, identities, info, reader, write
 from tests.support import CLI, cli_environ, kafka_environ, run_cli, wait_until
-from wakeline.common.errors import UsageError
 from wakeline.producers.delta import delta_rs_stamp
 from wakeline.producers.delta.cursors import Cursors
 from wakeline.producers.delta.discovery import find_tables
 from wakeline.producers.delta.reader import commits_between
 from wakeline.producers.delta.settings import DeltaSettings
 from wakeline.producers.delta.storage import Folder
+from wakeline.schemas.errors import UsageError
 
 EAGER = {"WAKELINE_DELTA__POLL_SECONDS": 0.05, "WAKELINE_DELTA__LIST_SECONDS": 0.3}
 

@@ -9,13 +9,13 @@ import pytest
 from deltalake import DeltaTable, write_deltalake
 
 from tests.producers.delta.logs import PROTOCOL, commit_file, create, identities, info, metadata, reader, write
-from wakeline.common.errors import UsageError
 from wakeline.producers.delta import delta_rs_stamp, spark_stamp
 from wakeline.producers.delta.log import Log
 from wakeline.producers.delta.reader import BATCH, commits_between
 from wakeline.producers.delta.record import commit_record
 from wakeline.producers.delta.settings import DeltaSettings
 from wakeline.schemas.commits import COMMIT
+from wakeline.schemas.errors import UsageError
 
 HOUR = 3_600_000
 

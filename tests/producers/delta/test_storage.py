@@ -7,11 +7,11 @@ from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
-from wakeline.common.errors import UsageError
 from wakeline.producers.delta import aws, storage
 from wakeline.producers.delta.log import Log
 from wakeline.producers.delta.settings import DeltaSettings
 from wakeline.producers.delta.storage import Folder
+from wakeline.schemas.errors import UsageError
 
 KEYS = {"AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "not-a-secret"}
 FILES = [

@@ -7,7 +7,7 @@ import pytest
 
 from tests.events import captured
 from tests.support import DATA, SHARED, needs_shared
-from wakeline.domain.spellings import column_spelling
+from wakeline.domain.names.spellings import column_spelling
 from wakeline.stream_app.extract.naming import Namer
 from wakeline.stream_app.settings import Rules
 

@@ -26,7 +26,8 @@ from tests.stages import again, without_templates
 from wakeline.schemas.events import retirement
 from wakeline.schemas.templates import expand
 from wakeline.schemas.times import to_micros
-from wakeline.sinks.graph import derive, isolate, repeats
+from wakeline.sinks.graph import isolate
+from wakeline.sinks.graph.deriving import derive, repeats
 from wakeline.sinks.graph.settings import AliasName
 
 SEEDS = range(int(os.environ.get("WAKELINE_TEST_SEEDS", "4")))

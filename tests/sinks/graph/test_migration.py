@@ -12,16 +12,16 @@ from tests.graphs import names
 from tests.stages import Stream
 from wakeline import Graph
 from wakeline.common import topics
-from wakeline.common.errors import UsageError
-from wakeline.domain import spellings
+from wakeline.domain.names import spellings
 from wakeline.domain.privacy import PrivacySettings
 from wakeline.queries.store.bookkeeping import read_bookkeeping
 from wakeline.queries.store.database import Database
+from wakeline.schemas.errors import UsageError
 from wakeline.schemas.facts_codec import FACTS
 from wakeline.schemas.formats import FORMAT
 from wakeline.schemas.run_compression import decompress
-from wakeline.sinks.graph import migration
-from wakeline.sinks.graph.mutations import Mutations
+from wakeline.sinks.graph.rendering.mutations import Mutations
+from wakeline.sinks.graph.upgrade import migration
 from wakeline.stream_app.settings import Rules
 
 

@@ -10,10 +10,10 @@ from neo4j import WRITE_ACCESS
 from tests.events import Record, done
 from wakeline.common import topics
 from wakeline.common.admin import Admin
-from wakeline.common.errors import UnreachableError
 from wakeline.common.producer import ConfirmedProducer
 from wakeline.common.records import KafkaRecord
 from wakeline.ops.dead_letters import DeadLetters
+from wakeline.schemas.errors import UnreachableError
 from wakeline.schemas.facts_codec import FACTS
 from wakeline.sinks.graph.sink import GraphSink
 from wakeline.stream_app.normalise import Normaliser

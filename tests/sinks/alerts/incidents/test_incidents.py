@@ -7,9 +7,9 @@ import pytest
 
 from tests.events import AIRFLOW_TASK, NS, at, commit, done, event, table
 from tests.sinks.alerts.incidents.story import CHAT, DAY, copy, scheduled
-from wakeline.common.errors import UsageError
 from wakeline.domain.monitors.settings import MonitorRule, MonitorSettings
 from wakeline.queries.store.database import cypher
+from wakeline.schemas.errors import UsageError
 from wakeline.schemas.events import COLUMN_ID
 from wakeline.schemas.ids import dataset_id
 from wakeline.sinks.alerts.delivery import chat

@@ -1,0 +1,1 @@
+"""What a Delta table's commits did, and which runs made them."""

@@ -1,0 +1,1 @@
+"""Tables' schemas: their types, their history, and the changes between them."""

@@ -1,0 +1,57 @@
+"""Says which columns a dataset had at some time, from the schemas observed and from the SQL that creates it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from wakeline.domain.lineage.current import log_read_until, schemas_of
+from wakeline.schemas.definitions import Schema
+from wakeline.schemas.facts import DatasetFacts
+from wakeline.schemas.node_state import CreatedSchema, StoredDataset
+
+MAX_DEPTH = 12
+"""How many `SELECT *` in a row columns are followed through. The limit also makes a cycle of them settle."""
+
+
+def created_schema(dataset: StoredDataset) -> CreatedSchema | None:
+    """What the SQL that last created the dataset gave it, unless the table itself has been read since."""
+    newest = max(dataset.created.values(), default=None)
+    read_at = max((span.last for span in dataset.facts.fresh.values()), default=-1)
+    return newest if newest and newest.at > max(read_at, log_read_until(dataset.facts)) else None
+
+
+def created_schema_id(dataset: StoredDataset) -> str:
+    """The id of that schema, or an empty string if there is none or its columns are not known."""
+    created = created_schema(dataset)
+    return created.schema if created and created.depth < MAX_DEPTH else ""
+
+
+def observed_schema(facts: DatasetFacts, at: int) -> tuple[str, bool]:
+    """The id of the dataset's schema at a time, or an empty string, and whether it was read from the table itself.
+
+    That is a schema seen both before and after the time, else the last one seen before it, else the first one after.
+    """
+    spans = facts.fresh
+    if not spans:
+        return _possibly_stale_schema(facts), False
+    around = [(span.first, schema) for schema, span in spans.items() if span.first <= at <= span.last]
+    before = [(span.last, schema) for schema, span in spans.items() if span.last < at]
+    return max(around or before or [min((span.first, schema) for schema, span in spans.items())])[1], True
+
+
+def catalogue_schema(facts: DatasetFacts, schema_of: Callable[[str], Schema]) -> Schema | None:
+    """The latest schema that says what the table requires of its rows, which only its database's catalogue does."""
+    latest_first = map(schema_of, reversed(schemas_of(facts)[1]))
+    return next((schema for schema in latest_first if schema.defaults is not None), None)
+
+
+def timeline_outline(dataset: StoredDataset) -> object:
+    """A value that changes whenever the functions above may answer differently, but not on a repeated schema."""
+    facts, created = dataset.facts, created_schema(dataset)
+    spans = sorted((span.last, schema, span.first) for schema, span in facts.fresh.items())
+    newest = spans.pop()[1:] if spans else _possibly_stale_schema(facts)
+    return spans, newest, facts.trusted.keys(), created and (created.schema, created.depth)
+
+
+def _possibly_stale_schema(facts: DatasetFacts) -> str:
+    return facts.catalogued.value if facts.catalogued else schemas_of(facts)[0]

@@ -1,0 +1,1 @@
+"""What a user's SQL migration does to their tables."""

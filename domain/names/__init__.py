@@ -1,0 +1,1 @@
+"""One name for each table, however producers spell it, and the patterns that match names."""

@@ -1,1 +1,0 @@
-"""Answers that go beyond a walk: impact, root causes and schema history."""

@@ -1,0 +1,1 @@
+"""Resolves the SQL and Python steps of stored runs against the graph."""

@@ -1,0 +1,1 @@
+"""Works out what follows from merged facts. `derive.py` lists the steps."""

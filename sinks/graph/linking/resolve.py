@@ -1,0 +1,197 @@
+"""Resolves each job's latest SQL against the graph, and again whenever a table or schema that it rests on changes.
+
+The result depends only on the stored states and never on an earlier result, so the order of events doesn't matter.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping
+from functools import lru_cache
+
+from msgspec.structs import replace
+
+from wakeline.domain.drift.schema_timeline import MAX_DEPTH, created_schema, timeline_outline
+from wakeline.domain.lineage.current import last_time, output_lineages, sql_key, succeeded_at
+from wakeline.domain.lineage.from_sql import sources_of
+from wakeline.domain.lineage.table_names import keys_of_dataset
+from wakeline.domain.producer_profiles import profile_named
+from wakeline.queries.sql.run_sql import RunSql, RunSqlResolver
+from wakeline.queries.store.database import cypher
+from wakeline.schemas import ids
+from wakeline.schemas.codec import Codec
+from wakeline.schemas.columns import Column
+from wakeline.schemas.definitions import LINEAGE, SCHEMA, SQL_USAGE, Definition, Schema, SqlUsage, T
+from wakeline.schemas.facts import DatasetFacts, RunFacts
+from wakeline.schemas.node_state import CreatedSchema, OutputLineage, ResolvedSql, StoredDataset, StoredJob, StoredRun
+from wakeline.sinks.graph.changeset import Changeset
+from wakeline.sinks.graph.linking.unlisted import UnlistedTables, set_named
+
+
+def jobs_with_new_sql(changeset: Changeset) -> set[str]:
+    """The changed jobs that have SQL to resolve, or had some."""
+    jobs = changeset.jobs.all({*changeset.jobs.new, *(run.facts.job for run in changeset.runs.new.values())})
+    return {job.facts.id for job in jobs if job.sql_runs or job.resolved}
+
+
+def jobs_resting_on(changeset: Changeset) -> set[str]:
+    """The jobs whose SQL may resolve differently, now that the changeset has been written."""
+    datasets = changeset.datasets.changed()
+    reshaped = [new.facts.id for old, new in datasets if old and timeline_outline(old) != timeline_outline(new)]
+    # A name may fit a new dataset, or one that is newly used under the same root job.
+    named = {new.facts.id for old, new in datasets if not old or _presence(old) != _presence(new)}
+    named.update(stored.dataset for old_use, stored in changeset.uses.changed() if not old_use)
+    for old_job, job in changeset.jobs.changed(ids.JOB):
+        if old_job and _root_of(old_job) != _root_of(job):
+            named.update(changeset.uses_of(job))
+        named.update(job.uses.keys() - (old_job.uses if old_job else {}).keys())
+    reshaped += [new.facts.id for old, new in datasets if old and old.facts.linked != new.facts.linked]
+    names = {ids.table_name_id(key) for d in changeset.datasets.all(named) for key in keys_of_dataset(d.facts.name)}
+    naming = changeset.tx.value(cypher("queries/jobs_naming"), names=list(names)) if names else []
+    return {*changeset.find("sql_users", datasets=reshaped), *(job for _, job in naming)}
+
+
+def resolve_sql(changeset: Changeset, jobs: Collection[str], unlisted: UnlistedTables) -> None:
+    states, resolver = changeset.jobs.all(jobs), RunSqlResolver(changeset)
+    runs = changeset.runs.all([run for job in states for run in job.sql_runs])
+    resolver.prepare([run.facts for run in runs if not _usage_id(run.facts)])
+    outdated = (job for job in states if not _is_up_to_date(changeset, job))
+    results = [(job, _JobResolution(changeset, resolver, job, unlisted)) for job in outdated]
+    # Only now are states changed, so that no job's result depends on the jobs that came before it in this round.
+    for job, result in results:
+        set_resolved(changeset, job, result.resolved(), result.created, result.unlisted)
+
+
+def set_resolved(
+    changeset: Changeset,
+    job: StoredJob,
+    resolved: ResolvedSql | None,
+    created: Mapping[str, CreatedSchema],
+    unlisted: Mapping[str, DatasetFacts] = {},
+) -> None:
+    job_id = job.facts.id
+    set_named(changeset, job_id, job.resolved.unlisted if job.resolved else (), unlisted)
+    for dataset in changeset.datasets.all({*(job.resolved.writes if job.resolved else ()), *created}):
+        others = {by: schema for by, schema in dataset.created.items() if by != job_id}
+        own = {job_id: created[dataset.facts.id]} if dataset.facts.id in created else {}
+        changeset.datasets[dataset.facts.id] = replace(dataset, created=others | own)
+    changeset.jobs[job_id] = replace(job, resolved=resolved)
+
+
+def _is_up_to_date(changeset: Changeset, job: StoredJob) -> bool:
+    """The usual case: the job has again run the same SQL, and its events held all that was needed to resolve it."""
+    runs = [run.facts for run in changeset.runs.all(job.sql_runs)]
+    resolved = job.resolved
+    return bool(resolved and resolved.usages == tuple(map(_usage_id, runs)) and resolved.key == sql_key(runs))
+
+
+class _JobResolution:
+    def __init__(
+        self, changeset: Changeset, resolver: RunSqlResolver, job: StoredJob, unlisted: UnlistedTables
+    ) -> None:
+        self._changeset, self._job = changeset, job
+        self._runs = changeset.runs.all(job.sql_runs)
+        self._usages: dict[str, SqlUsage] = {}
+        self._open: list[RunSql] = []
+        self._outputs: set[OutputLineage] = set()
+        self._replaced: set[OutputLineage] = set()
+        self.created: dict[str, CreatedSchema] = {}
+        self.unlisted: dict[str, DatasetFacts] = {}
+        for run in self._runs:
+            if (usage := self._stored_usage(run.facts)) is not None:
+                self._usages[_usage_id(run.facts)] = usage
+            elif found := resolver.resolve(run):
+                self._usages[self._define(SQL_USAGE, found.lineage.usage)] = found.lineage.usage
+                self._open.append(found)
+                self.unlisted |= unlisted.facts(found.unlisted, last_time(run.facts))
+                if profile_named(run.facts.source).column_lineage != "planned":
+                    self._add_outputs(run.facts, found)
+                    self._add_created(run, found)
+
+    def resolved(self) -> ResolvedSql | None:
+        if not self._usages:
+            return None
+        found = [run.lineage.usage for run in self._open]
+        return ResolvedSql(
+            key=sql_key(run.facts for run in self._runs),
+            usages=tuple(self._usages),
+            problems=_sorted(usage.problems for usage in self._usages.values()),
+            uses_graph=bool(self._open),
+            outputs=tuple(sorted(self._outputs)),
+            replaced=tuple(sorted(self._replaced)),
+            reads=_sorted(usage.reads for usage in found),
+            writes=_sorted(usage.writes for usage in found),
+            looked_up=_sorted(run.looked_up for run in self._open),
+            unlisted=tuple(sorted(self.unlisted)),
+        )
+
+    def _stored_usage(self, run: RunFacts) -> SqlUsage | None:
+        """What the stream app resolved, unless a dataset of it has since been forgotten."""
+        if not _usage_id(run):
+            return None
+        usage = self._changeset.definitions[_usage_id(run)].open(SQL_USAGE)
+        return usage if {*usage.reads, *usage.writes} <= {*run.inputs, *run.outputs} else None
+
+    def _add_outputs(self, run: RunFacts, found: RunSql) -> None:
+        usage, lineages = found.lineage.usage, found.lineage.lineages
+        unexplained = {*run.inputs, *usage.reads}.difference(*run.statement_sources.values())
+        reported = {output.target: output for output in output_lineages(run)}
+        uses = self._changeset.uses_of(self._job, reported)
+        for target in reported.keys() | lineages.keys() - run.outputs.keys():
+            theirs, access = reported.get(target), run.outputs.get(target)
+            if run.explicit or (theirs and theirs not in uses[target].current):
+                continue
+            if access and access.lineage and access.lineage.explicit:
+                continue
+            own = (*run.statement_sources.get(target, ()), *(lineages[target].sources if target in lineages else ()))
+            inputs = {*unexplained, *own}
+            if (sources := sources_of(target, inputs, found.lineage)) is None:
+                sources = inputs
+            if target in lineages and (usage.python or not self._keeps_own_lineage(run, theirs)):
+                lineage = self._define(LINEAGE, lineages[target])
+            else:
+                lineage = theirs.lineage if theirs else ""
+            self._outputs.add(OutputLineage(target, tuple(sorted(sources)), lineage))
+            self._replaced.update([theirs] if theirs and found.parsed_whole else [])
+
+    @staticmethod
+    def _keeps_own_lineage(run: RunFacts, output: OutputLineage | None) -> bool:
+        """Only a producer that guesses its column lineage is overruled."""
+        reference = run.outputs[output.target].lineage if output else None
+        return bool(reference and not reference.from_sql) and profile_named(run.source).column_lineage != "guessed"
+
+    def _add_created(self, run: StoredRun, found: RunSql) -> None:
+        if succeeded_at(run) is None:
+            return
+        for dataset, columns in found.lineage.created.items():
+            copied = {copy.dataset for copy in found.lineage.usage.copies if copy.target == dataset} - {dataset}
+            depths = [schema.depth + 1 for d in self._changeset.datasets.all(copied) if (schema := created_schema(d))]
+            schema_id = self._define(SCHEMA, Schema(tuple(Column((name,)) for name in columns))) if columns else ""
+            created = CreatedSchema(last_time(run.facts), schema_id, min(max(depths, default=0), MAX_DEPTH))
+            self.created[dataset] = max(created, self.created.get(dataset, created))
+
+    def _define(self, codec: Codec[T], value: T) -> str:
+        definition = _derived_definition(codec, value)
+        if self._changeset.definitions.get(definition.id) is None:
+            self._changeset.definitions[definition.id] = definition
+        return definition.id
+
+
+@lru_cache(maxsize=4096)
+def _derived_definition(codec: Codec[T], value: T) -> Definition:
+    return Definition.of(codec, value).as_derived()
+
+
+def _usage_id(run: RunFacts) -> str:
+    return run.usage.value if run.usage else ""
+
+
+def _presence(dataset: StoredDataset) -> tuple[bool, bool]:
+    return dataset.unlisted, dataset.is_named
+
+
+def _root_of(job: StoredJob) -> tuple[str, ...]:
+    return job.facts.root.values if job.facts.root else ()
+
+
+def _sorted(groups: Iterable[Iterable[str]]) -> tuple[str, ...]:
+    return tuple(sorted({item for group in groups for item in group}))

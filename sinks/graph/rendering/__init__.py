@@ -1,0 +1,1 @@
+"""Turns changed states into the properties and edges that are written."""
