@@ -25,8 +25,6 @@ from wakeline.queries.store.database import Database
 from wakeline.schemas.commits import COMMIT, Commit
 from wakeline.settings.local import LocalSettings
 
-STAGES = (barrier.NORMALISE, barrier.GRAPH, barrier.DRIFT, barrier.ALERT)
-
 
 def workload(folder, name, **options):
     """Write a workload. Returns its file of events, and the graph and alerts that they should give."""
@@ -88,7 +86,7 @@ class Rig:
         load(self.bootstrap_servers, self.kafka.named(topics.EVENTS), lines, frozen, self.kafka.named(topics.COMMITS))
 
     def drain(self):
-        barrier.drain(self.admin, STAGES, timeout=3600, stall_timeout=120)
+        barrier.drain(self.admin, barrier.PIPELINE, timeout=3600, stall_timeout=120)
         with closing(Database(self.neo4j)) as database:
             waiting = partial(database.read, lambda tx: tx.value("RETURN EXISTS { (:Outbox) }"))
             wait_until(lambda: not waiting(), "the monitors to take all the runs", 3600)

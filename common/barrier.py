@@ -27,9 +27,7 @@ NORMALISE = Stage("stream", topics.STREAM_GROUP, (topics.EVENTS, topics.COMMITS)
 GRAPH = Stage("graph-sink", topics.GRAPH_GROUP, (topics.FACTS,))
 DRIFT = Stage("drift", topics.STREAM_GROUP, (topics.SCHEMAS,))
 ALERT = Stage("alert-sink", topics.ALERT_GROUP, (topics.CHANGES,))
-RECORD = Stage("alert-store", topics.RECORD_GROUP, (topics.CHANGES,))
-MONITORS = Stage("monitors", topics.MONITOR_GROUP, (topics.CHANGES,))
-INCIDENTS = Stage("incidents", topics.INCIDENT_GROUP, (topics.CHANGES,))
+PIPELINE = (NORMALISE, GRAPH, DRIFT, ALERT)
 
 
 def drain(

@@ -14,11 +14,8 @@ DRIFT_STATE = "wakeline.state.drift"
 
 STREAM_GROUP = "wakeline.stream"
 GRAPH_GROUP = "wakeline.graph-sink"
-MONITOR_GROUP = "wakeline.monitors"
-INCIDENT_GROUP = "wakeline.incident-tracker"
 DECISION_GROUP = "wakeline.decision-store"
 ALERT_GROUP = "wakeline.alert-sink"
-RECORD_GROUP = "wakeline.alert-store"
 REPLAY_GROUP = "wakeline.dlq-replay"
 FORWARD_GROUP = "wakeline.forward"
 

@@ -6,7 +6,6 @@ A field or codec that is given another name here is stored under that one, as th
 from __future__ import annotations
 
 import zlib
-from collections.abc import Iterable
 
 from msgspec import DecodeError, Struct, field, msgpack
 from msgspec.structs import replace
@@ -191,12 +190,3 @@ OBSERVATIONS = _ObservationsCodec()
 DRIFT_STATE = _DriftStateCodec()
 PENDING_ALERT = Codec("notice", PendingAlert)
 MONITOR_REQUEST = Codec("monitor_request", MonitorRequest)
-
-
-def is_monitor_request(value: bytes) -> bool:
-    """Whether a record of `wakeline.changes` is a MonitorRequest. The first release sent an empty record for one."""
-    return not value or MONITOR_REQUEST.wrote(value)
-
-
-def requests_in(values: Iterable[bytes]) -> list[MonitorRequest]:
-    return [MONITOR_REQUEST.decode(v) if v else MonitorRequest(0) for v in values if is_monitor_request(v)]

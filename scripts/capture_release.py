@@ -300,7 +300,7 @@ CUTS = {
     # topic: (the last day on it, the last day that each group has read, its Avro record)
     topics.ALERTS: (1, {}, None),
     topics.DEAD_LETTERS: (1, {}, "dead_letter"),
-    topics.CHANGES: (2, {topics.ALERT_GROUP: 1, topics.RECORD_GROUP: 1}, "notice"),
+    topics.CHANGES: (2, {topics.ALERT_GROUP: 1}, "notice"),
     topics.DRIFT_STATE: (2, {}, None),
     topics.SCHEMAS: (3, {topics.STREAM_GROUP: 2}, "observations"),
     topics.FACTS: (3, {topics.GRAPH_GROUP: 1}, "facts"),

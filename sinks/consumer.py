@@ -38,7 +38,7 @@ class Background(Protocol):
     """A sink whose `deliver` only queues the records, and that says later which may be committed."""
 
     @property
-    def busy(self) -> bool: ...
+    def poll_seconds(self) -> float: ...
 
     def finished(self) -> list[KafkaRecord]: ...
 
@@ -149,7 +149,7 @@ def consume(
     try:
         while not stop.is_set():
             batch = []
-            _fetch(consumer, batch, batch_bytes, 0.02 if background and background.busy else 1)
+            _fetch(consumer, batch, batch_bytes, background.poll_seconds if background else 1)
             if failures:
                 raise failures[0]
             last = {(record.topic, record.partition): record for record in batch}

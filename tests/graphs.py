@@ -11,7 +11,6 @@ from wakeline.queries.incidents.store import set_announced
 from wakeline.queries.store.database import Database
 from wakeline.schemas.times import to_micros
 from wakeline.sinks.alerts import build
-from wakeline.sinks.alerts.incidents import joining
 from wakeline.sinks.alerts.incidents.announcing import review
 from wakeline.sinks.alerts.monitors.runner import MonitorRunner
 from wakeline.sinks.alerts.settings import AlertSettings
@@ -55,7 +54,7 @@ class Lab(Graph):
             lambda tx: build.unreported(tx, self.stream.pending_alerts if pending_alerts is None else pending_alerts)
         )
         raised = self.database.read(lambda tx: [build.build_alert(tx, pending, mutes) for pending in fresh])
-        raised = self.database.write(lambda tx: [joining.with_incident(tx, built) for built in raised])
+        raised = self.database.write(lambda tx: [build.with_incident(tx, built) for built in raised])
         self.database.write(lambda tx: build.store(tx, raised))
         return [alert for _, alert in raised]
 

@@ -17,7 +17,6 @@ from wakeline.schemas.times import now
 from wakeline.settings.loader import Settings
 
 _QUIET_SECONDS, _REPORT_SECONDS = 3, 10
-_ALERTING = (barrier.MONITORS, barrier.ALERT, barrier.RECORD, barrier.INCIDENTS)
 
 
 def stages(installation: Installation, admin: Admin) -> list[Stage]:
@@ -27,7 +26,7 @@ def stages(installation: Installation, admin: Admin) -> list[Stage]:
     routes = {group for group in routes if admin.committed(group, admin.ends([topics.ALERTS]))}
     routes.update(admin.active_groups(start))
     delivery = [Stage(f"route {group.removeprefix(start)}", group, topics.ROUTED) for group in sorted(routes)]
-    return [barrier.NORMALISE, barrier.GRAPH, barrier.DRIFT, *_ALERTING, *delivery]
+    return [*barrier.PIPELINE, *delivery]
 
 
 def forwarding(settings: Settings) -> list[Stage]:
@@ -42,10 +41,7 @@ def groups(settings: Settings) -> dict[str, str]:
         topics.STREAM_GROUP: "the stream app",
         topics.GRAPH_GROUP: "the graph sink",
         topics.DECISION_GROUP: "keeping decisions in the graph",
-        topics.ALERT_GROUP: "raising alerts",
-        topics.RECORD_GROUP: "completing alerts that were raised without the graph",
-        topics.MONITOR_GROUP: "running the monitors",
-        topics.INCIDENT_GROUP: "announcing incidents",
+        topics.ALERT_GROUP: "the monitors, alerts and incidents",
         topics.REPLAY_GROUP: "how far dead letters have been replayed",
         **{topics.route_group(route.name): f"delivery to {route.name}" for route in settings.alerts.all_routes},
         **{stage.group: stage.name for stage in forwarding(settings)},
@@ -80,11 +76,14 @@ def wait_until_drained(
             report(f"Waiting for {stage.name}, whose lag is {behind:,}.")
 
     barrier.drain(admin, [barrier.NORMALISE, barrier.GRAPH], timeout, waiting=waiting)
-    if admin.active_groups(topics.RECORD_GROUP):
+    if admin.active_groups(topics.ALERT_GROUP):
         # Monitors would otherwise run, and incidents be announced, only in their own time.
         producer = ConfirmedProducer(installation.kafka)
         _request(producer, MonitorRequest(now(), more_may_come=not is_all))
-        barrier.drain(admin, [barrier.DRIFT, *_ALERTING], deadline - time.monotonic(), waiting=waiting)
+        # The second time is for what the monitors have found.
+        barrier.drain(
+            admin, [barrier.DRIFT, barrier.ALERT, barrier.ALERT], deadline - time.monotonic(), waiting=waiting
+        )
         _request(producer, MonitorRequest(now(), incidents=True))
     barrier.drain(admin, stages(installation, admin)[2:], deadline - time.monotonic(), waiting=waiting)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Collection
+from concurrent.futures import Future
 from dataclasses import dataclass, field
 
 from wakeline.schemas.observations import PendingAlert
@@ -17,12 +18,12 @@ SLOW_SECONDS = 0.5
 
 @dataclass(eq=False)
 class QueuedAlert:
-    """A record of the changes topic. It is `done` once its offset may be committed."""
+    """A record of the changes topic. Its offset may be committed once it is `published`."""
 
     pending: PendingAlert
     arrived: float
     ask_graph: bool = True
-    done: bool = False
+    published: Future[None] = field(default_factory=Future)
 
 
 @dataclass(eq=False)
@@ -47,9 +48,6 @@ class Backlog:
         self._by_name: dict[str, TableQueue] = {}
         self._turns: Counter[tuple[str, str]] = Counter()
         self._oldest_next = False
-
-    def __bool__(self) -> bool:
-        return bool(self._tables)
 
     def add(self, queued: QueuedAlert, aliases: Collection[str] = ()) -> None:
         pending = queued.pending
@@ -90,3 +88,10 @@ class Backlog:
         for table in self._tables:
             for queued in table.waiting:
                 queued.ask_graph = False
+
+    def clear(self) -> None:
+        """Drop all that waits. Work under way still has to be finished."""
+        for table in list(self._tables):
+            table.waiting = []
+            if table.started is None:
+                self.finish(table)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
@@ -19,7 +19,8 @@ from wakeline.domain.impact.severity import ImpactOf, judge, weigh, worst_first
 from wakeline.domain.mutes import Mute, muted_by
 from wakeline.domain.recovery.faults import BAD_VERSION_RULES, Fault
 from wakeline.queries.impact.reach import impact_of, impact_of_delay
-from wakeline.queries.incidents.store import lock
+from wakeline.queries.incidents.joining import join
+from wakeline.queries.incidents.store import announced_of, lock, set_announced
 from wakeline.queries.lineage.as_of import Period
 from wakeline.queries.monitors.failures import tables_left_stale
 from wakeline.queries.monitors.updates import all_names, label_of, task_above
@@ -30,6 +31,7 @@ from wakeline.queries.store.database import Transaction, cypher
 from wakeline.queries.store.states import States, load_ancestors
 from wakeline.schemas import ids
 from wakeline.schemas.alerts import JOB_KINDS, AffectedJob, Alert, Impact, Name, SeenBy, Verdict
+from wakeline.schemas.incidents import Announced, Told
 from wakeline.schemas.observations import PendingAlert, ReportedChange
 from wakeline.schemas.times import to_datetime
 
@@ -138,6 +140,16 @@ def without_graph(pending: PendingAlert, mutes: Sequence[Mute]) -> BuiltAlert:
     """Build an alert whose impact is unknown, for when Neo4j can't be asked."""
     raised = _build(pending, lambda *_: _UNKNOWN, mutes)
     return BuiltAlert(pending, replace(raised.alert, impact=_UNKNOWN))
+
+
+def with_incident(tx: Transaction, built: BuiltAlert, told: Mapping[str, Told] = {}) -> BuiltAlert:
+    """The routes in `told` count as having heard of the incident."""
+    pending, alert = built
+    incident = join(tx, alert, pending.since, pending.columns)
+    if told:
+        known = announced_of(tx.value(cypher("sinks/alerts/incidents/review"), id=incident)[2])
+        set_announced(tx, {incident: Announced(known.changed_at, {**told, **known.routes})})
+    return BuiltAlert(pending, replace(alert, incident=incident))
 
 
 def store(tx: Transaction, raised: Sequence[BuiltAlert]) -> None:

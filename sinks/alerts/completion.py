@@ -61,7 +61,9 @@ def as_first_sent(record: KafkaRecord, alert: Alert) -> Alert | None:
     return None
 
 
-class AlertCompleter:
+class SentAlerts:
+    """What the alerts topic says has gone out."""
+
     def __init__(self, admin: Admin) -> None:
         self._admin, self._producer = admin, ConfirmedProducer(admin.kafka)
         self._incomplete: dict[str, _FirstSent] = {}
@@ -86,7 +88,7 @@ class AlertCompleter:
     def read_topic(self) -> None:
         """Call this before the other methods. Blocks on Kafka, and raises UnreachableError."""
         starts, ends = self._admin.unread(topics.ALERTS, self._read_to)
-        for record in read_between(self._admin.kafka, starts, ends, topics.RECORD_GROUP):
+        for record in read_between(self._admin.kafka, starts, ends, topics.ALERT_GROUP):
             with suppress(msgspec.DecodeError):  # each route makes a dead letter of it
                 sent = msgspec.json.decode(record.value, type=_FirstSent)
                 if is_incomplete(record):

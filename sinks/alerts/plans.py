@@ -2,19 +2,13 @@
 
 from __future__ import annotations
 
-import logging
-import threading
+from contextlib import suppress
 
 from neo4j.exceptions import Neo4jError
 
 from wakeline.queries.lineage import walk
 from wakeline.queries.store.bookkeeping import read_bookkeeping
 from wakeline.queries.store.database import Database, cypher
-from wakeline.schemas.errors import UnreachableError
-
-log = logging.getLogger(__name__)
-
-_EVERY_SECONDS = 15
 
 STATEMENTS = frozenset(
     [
@@ -22,9 +16,8 @@ STATEMENTS = frozenset(
             cypher(f"sinks/alerts/{name}")
             for name in ("reported", "renamed_between", "observing_runs_between", "committer", "store")
         ),
-        cypher("sinks/alerts/incidents/related"),
         *(cypher("queries/decisions", test=test) for test in ("d.kind IN $p.kinds", "d.incident IN $p.incidents")),
-        *(cypher(f"queries/incidents/{name}") for name in ("lock", "state", "save")),
+        *(cypher(f"queries/incidents/{name}") for name in ("lock", "related", "state", "save")),
         *(
             cypher(f"queries/{name}")
             for name in (
@@ -50,16 +43,17 @@ STATEMENTS = frozenset(
 """What an alert about a column runs."""
 
 
-def keep_fresh(database: Database, stop: threading.Event) -> None:
-    """Renew the plans until `stop` is set: only while the graph changes, or after Neo4j was away, to stay idle."""
-    planned_for = None
-    while not stop.is_set():
-        try:
-            token = read_bookkeeping(database).token
+class PlanRenewer:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._planned_for: str | None = None
+
+    def run(self) -> bool:
+        """Renew the plans if the graph has changed, or Neo4j has been away. Raises UnreachableError."""
+        planned_for, self._planned_for = self._planned_for, None
+        token = read_bookkeeping(self._database).token
+        with suppress(Neo4jError):  # whoever raises the next alert will say so
             if token != planned_for:
-                database.write(lambda tx: list(map(tx.plan, STATEMENTS)))
-                planned_for = token
-        except (UnreachableError, Neo4jError) as error:  # whoever raises the next alert will say so
-            log.debug("no plans were made: %s", error)
-            planned_for = None
-        stop.wait(_EVERY_SECONDS)
+                self._database.write(lambda tx: list(map(tx.plan, STATEMENTS)))
+            self._planned_for = token
+        return token != planned_for

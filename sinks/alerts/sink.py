@@ -1,4 +1,4 @@
-"""The `alert-sink` role. Its threads run monitors, publish and store alerts, track incidents, and serve each route."""
+"""The `alert-sink` role. One loop makes the alerts and incidents, and each route reads them at its own pace."""
 
 from __future__ import annotations
 
@@ -17,10 +17,8 @@ from wakeline.queries.store.settings import Neo4jSettings
 from wakeline.sinks.alerts import plans
 from wakeline.sinks.alerts.delivery.endpoint import endpoint_of
 from wakeline.sinks.alerts.delivery.worker import Delivery
-from wakeline.sinks.alerts.dispatcher import AlertDispatcher
-from wakeline.sinks.alerts.incidents.tracker import IncidentTracker
-from wakeline.sinks.alerts.monitors.worker import MonitorWorker
-from wakeline.sinks.alerts.recorder import AlertRecorder
+from wakeline.sinks.alerts.loop import AlertLoop
+from wakeline.sinks.alerts.monitors.finding import Monitors
 from wakeline.sinks.alerts.settings import AlertSettings
 from wakeline.sinks.consumer import consume, run_together, start_at_end, stop_on_signals
 
@@ -36,36 +34,22 @@ def run(
     """Blocks until a signal stops it. Raises on an error, so that the process is restarted."""
     stop, admin, database = stop_on_signals(), Admin(kafka), Database(neo4j, kept_plans=plans.STATEMENTS)
     admin.ensure_topics()
-    dispatcher = AlertDispatcher(kafka, database, settings, stop)
-    recorder = AlertRecorder(kafka, database, settings, stop)
-    monitors = MonitorWorker(kafka, database, settings, monitoring, airflow, stop)
-    tracker = IncidentTracker(kafka, database, settings, stop)
-    loops: list[Callable[[], None]] = [
-        dispatcher.admit,
-        dispatcher.dispatch,
-        partial(
-            consume,
+    alerts = AlertLoop(kafka, database, settings, Monitors(kafka, database, settings, monitoring, airflow), stop)
+
+    def raise_alerts() -> None:
+        consume(
             kafka,
             topics.ALERT_GROUP,
             topics.CHANGES,
-            dispatcher.deliver,
+            alerts.deliver,
             stop,
-            background=dispatcher,
+            idle=alerts.turn,
             assigned=announce_ready,
-        ),
-        partial(
-            consume,
-            kafka,
-            topics.RECORD_GROUP,
-            topics.CHANGES,
-            recorder.deliver,
-            stop,
-            positions=recorder.positions,
-        ),
-        partial(consume, kafka, topics.MONITOR_GROUP, topics.CHANGES, monitors.deliver, stop, idle=monitors.run_if_due),
-        partial(consume, kafka, topics.INCIDENT_GROUP, topics.CHANGES, tracker.deliver, stop, idle=tracker.run_if_due),
-        partial(plans.keep_fresh, database, stop),
-    ]
+            background=alerts,
+        )
+        alerts.finish()
+
+    loops: list[Callable[[], None]] = [raise_alerts]
     for route in settings.all_routes:
         group = topics.route_group(route.name)
         delivery = Delivery(kafka, settings, route, endpoint_of(route, page_url, database), stop)

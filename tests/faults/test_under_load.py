@@ -127,7 +127,7 @@ class Faults:
         self.workers.signal(signal.SIGSTOP, *frozen)
         self.workers.add(*roles)
         self.send(self.part)
-        barrier.drain(self.workers.admin, [barrier.NORMALISE, barrier.GRAPH, barrier.DRIFT, barrier.ALERT], 300)
+        barrier.drain(self.workers.admin, barrier.PIPELINE, 300)
         self.workers.signal(signal.SIGCONT, *frozen)
         self.load("stream")
         self.workers.remove(*(self.random.choice(self.workers.of(role)) for role in roles))

@@ -1,17 +1,20 @@
 """`mute` and `unmute`."""
 
+import json
 from datetime import datetime, timedelta, timezone
 
 import pytest
 from msgspec.structs import replace
 
 from tests.events import JOBS, NS, at, done, table
+from wakeline.common import topics
 from wakeline.common.admin import Admin
 from wakeline.common.decisions import send_decisions
 from wakeline.common.parse_time import parse_user_end
+from wakeline.common.reading import read_between
 from wakeline.schemas.errors import UsageError
 from wakeline.sinks.alerts.build import build_alert
-from wakeline.sinks.alerts.builder import AlertBuilder
+from wakeline.sinks.alerts.publisher import AlertPublisher
 from wakeline.sinks.alerts.settings import AlertSettings
 
 
@@ -77,8 +80,9 @@ def test_an_end_is_in_the_future_and_includes_its_day():
 
 def test_a_mute_holds_without_the_graph(lab, kafka):
     lab._send_decisions = lambda decided: send_decisions(kafka, decided)
-    builder, pending = AlertBuilder(Admin(kafka), None, AlertSettings()), lab.stream.pending_alerts
-    lab.mute("x.orders")
-    assert [alert.muted for _, alert in builder.without_impact(pending)] == [True]
-    lab.unmute("x.orders")
-    assert [alert.muted for _, alert in builder.without_impact(pending)] == [False]
+    publisher, admin = AlertPublisher(kafka, None, AlertSettings()), Admin(kafka)
+    for decide in (lab.mute, lab.unmute):
+        decide("x.orders")
+        publisher.publish(lab.stream.pending_alerts, ask_graph=False)
+    sent = read_between(kafka, *admin.unread(topics.ALERTS, {}))
+    assert [json.loads(record.value)["muted"] for record in sent] == [True, False]

@@ -11,7 +11,6 @@ from wakeline.common.admin import Admin, Offsets
 from wakeline.common.kafka import KafkaSettings
 from wakeline.schemas.errors import WakelineError
 
-_STAGES = (barrier.NORMALISE, barrier.GRAPH, barrier.DRIFT, barrier.RECORD)
 _PATIENCE_SECONDS = 5
 
 
@@ -34,7 +33,7 @@ class LagWatch:
         if time.monotonic() - self._measured_at < 1 or not self._lock.acquire(blocking=False):
             return
         try:
-            self.warnings = [warning for stage in _STAGES if (warning := self._warning_of(stage))]
+            self.warnings = [warning for stage in barrier.PIPELINE if (warning := self._warning_of(stage))]
         except WakelineError:
             self.warnings = ["Kafka can't be reached, so new events may be missing."]
         finally:

@@ -1,1 +1,1 @@
-"""Puts each alert in its incident, and announces the incidents that have changed."""
+"""Reviews incidents, and announces those that have changed."""

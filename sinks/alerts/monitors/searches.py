@@ -10,7 +10,6 @@ from collections.abc import Callable
 from wakeline.common.retry import pause
 from wakeline.queries.store.bookkeeping import read_bookkeeping
 from wakeline.queries.store.database import Database, Transaction, cypher
-from wakeline.schemas.errors import UnreachableError
 from wakeline.schemas.observations import PendingAlert
 from wakeline.sinks.alerts.monitors.candidate import QUIET_SECONDS, CandidateAlert
 from wakeline.sinks.alerts.monitors.dropped import dropped_tables
@@ -19,8 +18,6 @@ from wakeline.sinks.alerts.monitors.torn_writes import torn_writes
 from wakeline.sinks.alerts.settings import AlertSettings
 
 MONITORS = (dropped_tables, torn_writes, restores)
-
-_BUSY_SECONDS, _IDLE_SECONDS = 1, 15
 
 
 def find_candidates(tx: Transaction, settings: AlertSettings) -> list[CandidateAlert]:
@@ -35,50 +32,41 @@ def find_candidates(tx: Transaction, settings: AlertSettings) -> list[CandidateA
 
 
 class GraphSearches:
-    """Its methods block on Neo4j and Kafka. While Neo4j is away they do nothing."""
+    """Its methods block on Neo4j and Kafka, and raise UnreachableError. `catch_up` is as for MonitorRunner."""
 
     def __init__(
         self,
         database: Database,
         send: Callable[[list[PendingAlert]], None],
         settings: AlertSettings,
-        catch_up: Callable[[], None],
+        catch_up: Callable[[], bool],
     ) -> None:
         self._database, self._send, self._settings, self._catch_up = database, send, settings, catch_up
-        self._next_run, self._changed_at, self._graph_token = 0.0, time.monotonic(), ""
+        self._graph_token = ""
         self._candidates: dict[str, tuple[CandidateAlert, float]] = {}  # with when each was first found
 
-    def run_if_due(self) -> None:
-        """The longer the graph has been unchanged, the less often it is asked."""
-        if time.monotonic() >= self._next_run or self._due(time.monotonic()):
-            self._run()
+    def run(self) -> bool:
+        """Gives whether the graph has changed."""
+        now, token = time.monotonic(), read_bookkeeping(self._database).token
+        if has_changed := token != self._graph_token:
+            self._search(now)
+            self._graph_token = token
+        if self._due(now) and self._catch_up():
+            self._search(now)
+            self._send(due := self._due(now))
+            for pending in due:
+                self._candidates[pending.id] = self._candidates[pending.id][0], math.inf  # never due again
+        return has_changed
 
-    def run_now(self, stop: threading.Event) -> None:
-        """Run the monitors, and wait out the grace of what they are certain of. Raises Stopped."""
-        self._run()
+    def run_to_the_end(self, stop: threading.Event) -> None:
+        """Search, and wait out the grace of what is certain. Raises Stopped."""
+        self.run()
         deadline = time.monotonic() + 5 * QUIET_SECONDS
         while time.monotonic() < deadline and any(
             candidate.grace <= QUIET_SECONDS and since < math.inf for candidate, since in self._candidates.values()
         ):
             pause(stop, 0.25)
-            self._run()
-
-    def _run(self) -> None:
-        now = time.monotonic()
-        try:
-            if (token := read_bookkeeping(self._database).token) != self._graph_token:
-                self._search(now)
-                self._graph_token, self._changed_at = token, now
-            if self._due(now):
-                self._catch_up()
-                self._search(now)
-        except UnreachableError:
-            return
-        finally:
-            self._next_run = now + min(max(now - self._changed_at, _BUSY_SECONDS), _IDLE_SECONDS)
-        self._send(due := self._due(now))
-        for pending in due:
-            self._candidates[pending.id] = self._candidates[pending.id][0], math.inf  # never due again
+            self.run()
 
     def _search(self, now: float) -> None:
         known = self._candidates

@@ -8,19 +8,23 @@ from __future__ import annotations
 import logging
 from collections.abc import Callable
 
+import msgspec
 from msgspec.structs import replace
 
 from wakeline.domain.names.spellings import table_spelling, without_options
 from wakeline.domain.privacy import PrivacySettings
 from wakeline.queries import dbt_import
+from wakeline.queries.incidents.joining import join
 from wakeline.queries.store import decisions
 from wakeline.queries.store.bookkeeping import Bookkeeping, read_bookkeeping
 from wakeline.queries.store.database import Transaction, cypher
 from wakeline.queries.store.states import States
 from wakeline.schemas import ids
+from wakeline.schemas.alerts import Alert
 from wakeline.schemas.decisions import Decision
 from wakeline.schemas.formats import FORMAT
 from wakeline.schemas.node_state import S, pack
+from wakeline.schemas.times import to_micros
 from wakeline.sinks.graph.changeset import ChangedStates, Changeset
 from wakeline.sinks.graph.deriving.derive import derive
 from wakeline.sinks.graph.rendering import render
@@ -64,10 +68,23 @@ def migrate_batch(states: States, bookkeeping: Bookkeeping, privacy: PrivacySett
     if jobs := _next_nodes(tx, ids.JOB, bookkeeping.resolved_to):
         log.info("resolving the SQL of %d more jobs", len(jobs))
         bookkeeping.resolved_to = jobs[-1]
-    else:
+    elif not give_incidents(tx):
         bookkeeping.migrating = False
         log.warning("the graph now has format %d", FORMAT)
     return jobs
+
+
+def give_incidents(tx: Transaction) -> bool:
+    """Give incidents to some of the alerts that the first release stored. False once there are none left."""
+    stored = tx.value(cypher("sinks/graph/without_incident"), limit=BATCH // 10 or 1)
+    for alert in (msgspec.json.decode(text, type=Alert) for text in stored):
+        alert = replace(alert, incident=ids.incident_id(alert.id))
+        # The column of a failed check was kept only in the summary.
+        column = alert.summary.removeprefix(f"check {alert.rule} failed").removeprefix(" on ")
+        columns = (column,) if alert.kind == "quality" and column else ()
+        incident = join(tx, alert, to_micros(alert.at), columns, migrated=True)
+        tx.value(cypher("sinks/graph/set_incident"), id=alert.id, incident=incident)
+    return bool(stored)
 
 
 def earlier_decisions(tx: Transaction) -> list[Decision]:

@@ -1,8 +1,8 @@
 """Plays a company's events through the alert sink, and gives what its routes hear."""
 
 from tests.events import at, event, table
+from wakeline.queries.incidents import joining
 from wakeline.schemas.times import to_micros
-from wakeline.sinks.alerts.incidents import joining
 from wakeline.sinks.alerts.monitors.searches import find_candidates
 from wakeline.sinks.alerts.settings import AlertSettings, Route
 

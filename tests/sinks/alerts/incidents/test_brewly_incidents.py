@@ -8,7 +8,6 @@ import pytest
 from tests.events import START, captured
 from tests.graphs import Lab
 from wakeline.sinks.alerts import build
-from wakeline.sinks.alerts.incidents import joining
 
 EVENTS = captured("brewly/events.jsonl")
 END = (datetime.fromisoformat(EVENTS[-1]["eventTime"].replace("Z", "+00:00")) - START) / timedelta(minutes=1)
@@ -68,7 +67,7 @@ def test_the_week_has_nine_incidents(week, order):
     def raise_all(tx):
         tx.value("MATCH (n:Alert|Incident) DELETE n")
         for one in built:
-            build.store(tx, [joining.with_incident(tx, one)])
+            build.store(tx, [build.with_incident(tx, one)])
 
     lab.database.write(raise_all)
     lab.announce(END)

@@ -13,8 +13,8 @@ from wakeline.schemas.errors import UsageError
 from wakeline.schemas.events import COLUMN_ID
 from wakeline.schemas.ids import dataset_id
 from wakeline.sinks.alerts.delivery import chat
-from wakeline.sinks.alerts.incidents import joining
 from wakeline.sinks.alerts.settings import AlertSettings, Route
+from wakeline.sinks.graph.upgrade.migration import give_incidents
 
 SLOW_SOURCE = MonitorSettings(tables=(MonitorRule("raw", grace="12h"),))
 
@@ -214,7 +214,7 @@ def test_stored_alerts_get_their_incidents_and_nobody_is_told(story):
     story.play(12, done("load", 10, (), [table("src", "id int")]), copy("stage", 11, "src", "staged", "id int"))
     before = story.lab.incidents()
     story.lab.database.write(lambda tx: tx.value("MATCH (a:Alert), (i:Incident) REMOVE a.incident DELETE i"))
-    while story.lab.database.write(joining.migrate):
+    while story.lab.database.write(give_incidents):
         pass
     assert (story.play(13), story.lab.incidents()) == ([], before)
 

@@ -3,19 +3,21 @@
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 
 from tests.events import done, table
 from tests.support import wait_until
 from wakeline.common import topics
 from wakeline.common.admin import Admin
+from wakeline.common.airflow_api import AirflowSettings
 from wakeline.common.producer import ConfirmedProducer
 from wakeline.common.reading import read_between
+from wakeline.domain.monitors.settings import MonitorSettings
 from wakeline.schemas.observations import PENDING_ALERT
-from wakeline.sinks.alerts.builder import AlertBuilder
-from wakeline.sinks.alerts.dispatcher import AlertDispatcher
+from wakeline.sinks.alerts import build
+from wakeline.sinks.alerts.loop import AlertLoop
+from wakeline.sinks.alerts.monitors.finding import Monitors
 from wakeline.sinks.alerts.settings import AlertSettings
-from wakeline.sinks.consumer import consume, run_together
+from wakeline.sinks.consumer import consume
 
 
 def test_a_slow_impact_holds_up_only_its_own_table_and_the_commit(lab, kafka, monkeypatch):
@@ -28,12 +30,12 @@ def test_a_slow_impact_holds_up_only_its_own_table_and_the_commit(lab, kafka, mo
     for pending in lab.stream.pending_alerts:
         producer.send(topics.CHANGES, PENDING_ALERT.encode(pending))
     producer.flush()
-    release, stop, with_impact = threading.Event(), threading.Event(), AlertBuilder.with_impact
+    release, stop, build_alert = threading.Event(), threading.Event(), build.build_alert
 
-    def held_back(builder, pending):
+    def held_back(tx, pending, mutes):
         if pending.name == "slow":
             release.wait()
-        return with_impact(builder, pending)
+        return build_alert(tx, pending, mutes)
 
     def published():
         records = read_between(kafka, admin.starts([topics.ALERTS]), admin.ends([topics.ALERTS]))
@@ -42,11 +44,13 @@ def test_a_slow_impact_holds_up_only_its_own_table_and_the_commit(lab, kafka, mo
     def uncommitted():
         return admin.behind(topics.ALERT_GROUP, admin.ends([topics.CHANGES]))
 
-    monkeypatch.setattr(AlertBuilder, "with_impact", held_back)
-    sink = AlertDispatcher(kafka, lab.database, AlertSettings(), stop)
-    reading = partial(consume, kafka, topics.ALERT_GROUP, topics.CHANGES, sink.deliver, stop, background=sink)
+    monkeypatch.setattr(build, "build_alert", held_back)
+    monitors = Monitors(kafka, lab.database, AlertSettings(), MonitorSettings(), AirflowSettings())
+    loop = AlertLoop(kafka, lab.database, AlertSettings(), monitors, stop)
     with ThreadPoolExecutor() as pool:
-        running = pool.submit(run_together, [reading, sink.admit, sink.dispatch], stop)
+        running = pool.submit(
+            consume, kafka, topics.ALERT_GROUP, topics.CHANGES, loop.deliver, stop, idle=loop.turn, background=loop
+        )
         try:
             wait_until(lambda: len(published()) == 2 and uncommitted() == 3, "the other tables' alerts")
             assert sorted(published()) == [("first", "b removed"), ("other", "b removed")]

@@ -3,9 +3,6 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping
-
-import msgspec
 
 from wakeline.domain.incidents import grouping
 from wakeline.domain.incidents.problems import Context, problem_of, states_after
@@ -21,33 +18,22 @@ from wakeline.queries.store.database import Transaction, cypher
 from wakeline.queries.store.states import States, ancestors
 from wakeline.schemas import ids
 from wakeline.schemas.alerts import JOB_KINDS, Alert
-from wakeline.schemas.incidents import Announced, IncidentProblem, IncidentState, Told
-from wakeline.schemas.times import SECOND, now, to_micros
-from wakeline.sinks.alerts.build import BuiltAlert
+from wakeline.schemas.incidents import IncidentProblem, IncidentState
+from wakeline.schemas.times import SECOND, now
 
 _DELAY = SECOND
 """An incident is announced this long after a change, so that the alerts of one moment make one message."""
 _SOURCES = 200
 
 
-def with_incident(tx: Transaction, built: BuiltAlert, told: Mapping[str, Told] = {}) -> BuiltAlert:
-    """The routes in `told` count as having heard of the incident. Doing this again changes nothing."""
-    pending, alert = built
-    incident = _join(tx, alert, pending.since, pending.columns)
-    if told:
-        known = store.announced_of(tx.value(cypher("sinks/alerts/incidents/review"), id=incident)[2])
-        store.set_announced(tx, {incident: Announced(known.changed_at, {**told, **known.routes})})
-    return BuiltAlert(pending, msgspec.structs.replace(alert, incident=incident))
-
-
-def _join(tx: Transaction, alert: Alert, since: int, columns: tuple[str, ...], migrated: bool = False) -> str:
-    """Gives the incident's id. A new one takes the id that `alert` has."""
+def join(tx: Transaction, alert: Alert, since: int, columns: tuple[str, ...], migrated: bool = False) -> str:
+    """Gives the incident's id. A new one takes the id that `alert` has. Doing this again changes nothing."""
     problem, clock = problem_of(alert, _context(States(tx), alert, since, columns)), now()
     store.lock(tx)
     related = _related(tx, problem)
     alone = IncidentState(alert.incident, [problem], migrated=migrated)
     decided = store.decisions_on(tx, [*related, alone])
-    # What has recovered since is no longer a cause. An incident that is changing right now can't have.
+    # An incident that has recovered is no longer a cause. One with an alert from about this time is taken to be open.
     for incident in related:
         if problem.first > max(known.last for known in incident.problems) + grouping.OUT_OF_ORDER:
             until = grouping.active_until(incident)
@@ -75,23 +61,10 @@ def _join(tx: Transaction, alert: Alert, since: int, columns: tuple[str, ...], m
     return kept.id
 
 
-def migrate(tx: Transaction, limit: int = 200) -> bool:
-    """Give incidents to some of the alerts that the first release stored. False once there are none left."""
-    stored = tx.value(cypher("sinks/alerts/incidents/without_incident"), limit=limit)
-    for alert in (msgspec.json.decode(text, type=Alert) for text in stored):
-        alert = msgspec.structs.replace(alert, incident=ids.incident_id(alert.id))
-        # The column of a failed check was kept only in the summary.
-        column = alert.summary.removeprefix(f"check {alert.rule} failed").removeprefix(" on ")
-        columns = (column,) if alert.kind == "quality" and column else ()
-        incident = _join(tx, alert, to_micros(alert.at), columns, migrated=True)
-        tx.value(cypher("sinks/alerts/incidents/set_incident"), id=alert.id, incident=incident)
-    return bool(stored)
-
-
 def _related(tx: Transaction, problem: IncidentProblem) -> list[IncidentState]:
     """Those that have been announced come first, and then the oldest."""
     found = tx.value(
-        cypher("sinks/alerts/incidents/related"),
+        cypher("queries/incidents/related"),
         earliest=max(problem.since, problem.first - grouping.SPREADS_FOR) - grouping.OUT_OF_ORDER,
         latest=problem.first + grouping.SPREADS_FOR,
         cause_keys=[*problem.own_keys, *problem.cause_keys],
