@@ -130,12 +130,13 @@ SQL_USAGE, PYTHON = Codec("sql_usage", SqlUsage), Codec("python", PythonSteps)
 DERIVED = "derived"
 
 
-class Definition(msgspec.Struct, frozen=True):
+class Definition(msgspec.Struct, frozen=True, omit_defaults=True):
     """One of the records above, left encoded so that a reader who has it already need not decode it."""
 
     id: str
     kind: str  # the name of its codec, or DERIVED
     body: bytes
+    unused: bool = False  # the last prune found nothing that refers to it, and nothing has since
 
     @classmethod
     def of(cls, codec: Codec[T], value: T) -> Definition:

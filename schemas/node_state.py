@@ -74,12 +74,18 @@ class DatasetUse(Struct, frozen=True, omit_defaults=True, gc=False):
     deciding_runs: tuple[str, ...] = ()  # enough runs to work out what is current, and whether the job dropped it
     lineages: tuple[LineageCount, ...] = ()  # the current and the newest ones
     has_past: bool = False  # there are more, as StoredLineage
-    counted: tuple[str, ...] | None = None  # the inputs whose `feeds` count it, unless they are its current sources
+    counted: tuple[str, ...] | None = None  # `counted_inputs`, stored only if they are not its current sources
     overwritten_at: int | None = None  # if the job's latest write replaced the whole dataset
 
     @property
     def current(self) -> list[OutputLineage]:
         return [count.output for count in self.lineages if count.current]
+
+    @property
+    def counted_inputs(self) -> set[str]:
+        """What the job's current runs read to write this output. Each of these has 1 added to its `feeds` for that."""
+        sources = (source for output in self.current for source in output.sources)
+        return set(sources if self.counted is None else self.counted)
 
 
 class StoredJob(Struct, frozen=True, omit_defaults=True, gc=False):

@@ -14,6 +14,7 @@ from wakeline.sinks.alerts import build
 from wakeline.sinks.alerts.incidents.announcing import review
 from wakeline.sinks.alerts.monitors.runner import MonitorRunner
 from wakeline.sinks.alerts.settings import AlertSettings
+from wakeline.sinks.graph.retention import prune
 from wakeline.sinks.graph.settings import GraphSettings
 from wakeline.sinks.graph.writer import GraphWriter
 from wakeline.stream_app.settings import Rules
@@ -74,6 +75,13 @@ class Lab(Graph):
                 self.database.write(lambda tx: set_announced(tx, {news.incident.id: news.announced}))
                 found.append(news)
         return found
+
+    def prune(self, minutes, meanwhile=()):
+        """Gives the plan. The names whose drift state would be deleted are left in `without_drift_state`."""
+        plan, self.without_drift_state = prune.plan(self.database, to_micros(at(minutes))), []
+        self.feed_each(meanwhile)
+        sum(prune.carry_out(self.database, self.writer, plan, self.without_drift_state.extend))
+        return plan
 
     def rows(self, cypher, **parameters):
         """Each row as a tuple, or as its one value; sorted."""

@@ -66,7 +66,7 @@ SECTIONS = {
     "Maintain": {
         "doctor": ("doctor:doctor", "Look for what is wrong, and for one table under two names."),
         "dlq": ("dlq:dlq", "List, show or replay dead letters."),
-        "prune": ("retention:prune", "Delete old runs and commits."),
+        "prune": ("retention:prune", "Delete old history."),
         "forget": ("retention:forget", "Remove a job, a dataset or a namespace."),
         "rebuild": ("retention:rebuild", "Make the graph again from the input topics."),
     },

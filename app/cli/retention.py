@@ -6,15 +6,16 @@ import logging
 import sys
 from contextlib import closing
 from datetime import datetime
+from functools import partial
 
 import click
 
 from wakeline.cli.options import TIME, home_option, installation
 from wakeline.cli.output import note, plural
+from wakeline.common.drift_state import delete_drift_state
 from wakeline.domain.names.spellings import namespace_spellings
 from wakeline.ops import pipeline
 from wakeline.ops import rebuild as rebuilding
-from wakeline.ops.drift_state import delete_drift_state
 from wakeline.queries.names import find, names_of
 from wakeline.queries.store.database import Database
 from wakeline.schemas.config import seconds_of
@@ -42,7 +43,10 @@ def _confirm(yes: bool) -> None:
 @yes_option
 @home_option
 def prune(before: datetime | None, yes: bool) -> None:
-    """Delete old runs and commits. Current lineage and schema history don't change."""
+    """Delete old runs, commits, resolved incidents, dated files and dropped tables.
+
+    The lineage and schema history of what is still in use don't change.
+    """
     here = installation()
     retention = seconds_of(here.settings.graph.retention)
     if not (before or retention):
@@ -50,12 +54,12 @@ def prune(before: datetime | None, yes: bool) -> None:
     cutoff = to_micros(before) if before else now() - int(retention * SECOND)
     with closing(Database(here.neo4j, retry_seconds=20)) as database:
         plan = pruning.plan(database, cutoff)
-        counts = f"{plural(len(plan.runs), 'run')} and {plural(len(plan.commits), 'commit')}"
-        note(f"{counts} from before {to_datetime(cutoff):%Y-%m-%d %H:%M} UTC can be deleted.")
-        if plan.runs or plan.commits:
+        note(f"From before {to_datetime(cutoff):%Y-%m-%d %H:%M} UTC, this can be deleted: {plan}.")
+        if plan.size:
             _confirm(yes)
-            with click.progressbar(length=len(plan.runs) + len(plan.commits), file=sys.stderr) as bar:
-                for count in pruning.carry_out(GraphWriter(database, here.settings.graph, here.settings.rules), plan):
+            writer = GraphWriter(database, here.settings.graph, here.settings.rules)
+            with click.progressbar(length=plan.size, file=sys.stderr) as bar:
+                for count in pruning.carry_out(database, writer, plan, partial(delete_drift_state, here.kafka)):
                     bar.update(count)
             note("Deleted." + " There may be more: run it again." * plan.more)
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import closing
-from pathlib import Path
 from typing import Literal, NamedTuple
 
 from wakeline import disk
@@ -14,14 +13,15 @@ from wakeline.common.logs import redact
 from wakeline.common.watchdog import expired
 from wakeline.installation import Installation
 from wakeline.local import control
-from wakeline.ops import pipeline
+from wakeline.ops import growth, pipeline
 from wakeline.ops.alias_suggestions import AliasCandidate, alias_setting, suggest_aliases
 from wakeline.queries.impact.reach import unseen_jobs
 from wakeline.queries.query_logs import watched_logs
 from wakeline.queries.store.database import Database, Transaction, cypher
 from wakeline.queries.store.states import States
+from wakeline.schemas.config import seconds_of
 from wakeline.schemas.errors import UnreachableError
-from wakeline.schemas.times import to_datetime
+from wakeline.schemas.times import DAY, SECOND, now, to_datetime
 from wakeline.sinks.graph.indexes import INDEXES
 
 _LISTED = 10
@@ -64,8 +64,6 @@ def examine_home(installation: Installation) -> Iterator[Diagnosis]:
                 yield Diagnosis("disk", "hint", f"the disk of {home} is nearly full ({free >> 20} MiB free): {advice}")
             else:
                 yield Diagnosis("disk", "ok", f"{free / 2**30:,.1f} GiB free")
-    if not settings.neo4j.uri:
-        yield from _page_cache(home / "neo4j/data/databases", settings.local.neo4j_page_cache_mb)
     if control.is_unsupervised(installation):
         detail = "the supervisor is not running, so nothing would be restarted: run `wakeline up`"
         yield Diagnosis("supervisor", "problem", detail)
@@ -73,13 +71,16 @@ def examine_home(installation: Installation) -> Iterator[Diagnosis]:
         yield Diagnosis("supervisor", "ok", "running")
 
 
-def _page_cache(store: Path, megabytes: int) -> Iterator[Diagnosis]:
-    size = sum(file.stat().st_size for file in store.glob("*/neostore*")) >> 20
-    if size > 0.8 * megabytes:
-        advice = "raise local.neo4j_page_cache_mb, or set graph.retention"
-        yield Diagnosis(
-            "page cache", "hint", f"the graph takes {size:,} MiB, and the cache holds {megabytes:,}: {advice}"
-        )
+def _growth(installation: Installation, tx: Transaction) -> Diagnosis:
+    home, settings = installation.home, installation.settings
+    text, is_soon = growth.forecast(
+        stored=sum(file.stat().st_size for file in home.glob("neo4j/data/databases/*/neostore*")),
+        recent_runs=tx.value(cypher("queries/recent_runs"), since=now() - growth.DAYS_MEASURED * DAY),
+        cache=settings.local.neo4j_page_cache_mb << 20,
+        free=disk.free_bytes(home),
+        retention_days=seconds_of(settings.graph.retention) * SECOND / DAY,
+    )
+    return Diagnosis("growth", "hint" if is_soon else "ok", text)
 
 
 def _kafka(installation: Installation, timeout: float) -> Iterator[Diagnosis]:
@@ -137,6 +138,8 @@ def _neo4j(installation: Installation) -> Iterator[Diagnosis]:
             yield Diagnosis("constraints", "problem", f"missing or not online: {', '.join(missing)}. {advice}")
         else:
             yield Diagnosis("constraints", "ok", f"all {len(wanted)} constraints and indexes are online")
+        if not installation.settings.neo4j.uri:
+            yield database.read(lambda tx: _growth(installation, tx), timeout=300)
         yield from database.read(_producers)
         yield from database.read(_sql_coverage)
         yield from database.read(_unseen)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
+from datetime import timedelta
 
 from wakeline.common import barrier, gauges, monitoring, topics
 from wakeline.common.admin import Admin
@@ -69,11 +70,16 @@ def wait_until_drained(
     deadline = time.monotonic() + timeout
     report_at = time.monotonic() + _QUIET_SECONDS
 
+    first_seen: dict[Stage, tuple[float, int]] = {}
+
     def waiting(stage: Stage, behind: int) -> None:
         nonlocal report_at
-        if time.monotonic() > report_at:
-            report_at = time.monotonic() + _REPORT_SECONDS
-            report(f"Waiting for {stage.name}, whose lag is {behind:,}.")
+        clock = time.monotonic()
+        since, at_first = first_seen.setdefault(stage, (clock, behind))
+        if clock > report_at:
+            report_at = clock + _REPORT_SECONDS
+            left = timedelta(seconds=round(behind * (clock - since) / done)) if (done := at_first - behind) > 0 else ""
+            report(f"Waiting for {stage.name}, whose lag is {behind:,}" + (f": about {left} left." if left else "."))
 
     barrier.drain(admin, [barrier.NORMALISE, barrier.GRAPH], timeout, waiting=waiting)
     if admin.active_groups(topics.ALERT_GROUP):

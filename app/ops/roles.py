@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 
 from wakeline.installation import Installation
 
@@ -14,13 +15,13 @@ def _stream(installation: Installation) -> None:
 
 
 def _graph_sink(installation: Installation) -> None:
+    from wakeline.common.drift_state import delete_drift_state
     from wakeline.queries.store.database import Database
     from wakeline.sinks.graph.retention.prune import prune_daily
     from wakeline.sinks.graph.sink import run
 
-    prune_daily(
-        Database(installation.neo4j, retry_seconds=20), installation.settings.graph, installation.settings.rules
-    )
+    database, settings = Database(installation.neo4j, retry_seconds=20), installation.settings
+    prune_daily(database, settings.graph, settings.rules, partial(delete_drift_state, installation.kafka))
     run(installation.kafka, installation.neo4j, installation.settings.graph, installation.settings.rules)
 
 

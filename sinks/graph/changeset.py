@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
+from msgspec.structs import replace
+
 from wakeline.queries.store.database import cypher
 from wakeline.queries.store.states import StateLookup, StateView
 from wakeline.schemas.definitions import Definition
@@ -50,6 +52,11 @@ class Changeset(StateView):
         self.definitions = ChangedStates(old.definitions)
         self.uses = ChangedStates(old.uses)
         self.past_lineages = ChangedStates(old.past_lineages)
+
+    def define(self, definition: Definition) -> None:
+        """Store it if it is new, and otherwise keep it from being pruned."""
+        if (stored := self.definitions.get(definition.id)) is None or stored.unused:
+            self.definitions[definition.id] = replace(definition, unused=False)
 
     def find(self, statement: str, **parameters: Sequence[object]) -> list[str]:
         """The node ids that a statement of the graph sink gives. It is not run if all its lists are empty."""

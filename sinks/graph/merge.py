@@ -27,8 +27,7 @@ Stored = TypeVar("Stored", StoredRun, StoredJob, StoredDataset)
 def merge_batch(changeset: Changeset, facts: Facts, definitions: Collection[Definition]) -> None:
     changeset.definitions.load(definition.id for definition in definitions)
     for definition in definitions:
-        if changeset.definitions.get(definition.id) is None:
-            changeset.definitions[definition.id] = definition
+        changeset.define(definition)
     _merge_states(changeset.runs, list(map(StoredRun, facts.runs)))
     _merge_states(changeset.jobs, list(map(StoredJob, facts.jobs)))
     _merge_states(changeset.datasets, list(map(StoredDataset, facts.datasets)))

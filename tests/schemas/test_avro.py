@@ -96,6 +96,7 @@ def test_a_schema_has_every_field_of_its_record(kind):
         return own + [found for child in inner for found in in_schema(child)]
 
     _, components = msgspec.json.schema_components([kind.record])
+    components.get("Definition", {}).get("properties", {}).pop("unused", None)  # set only in the graph
     fields = dict(in_schema(versions(kind.name)[-1])).values()  # Avro keeps a record's released name
     assert sorted(fields) == sorted(list(component["properties"]) for component in components.values())
 

@@ -1,2 +1,2 @@
-// Which datasets were renamed to this one?
-MATCH (:Dataset {id: $p.dataset})<-[:RENAMED_TO]-(old) RETURN collect(old.id)
+// Which datasets were renamed to one of these?
+MATCH (d:Dataset)<-[:RENAMED_TO]-(old) WHERE d.id IN $p.datasets RETURN collect(DISTINCT old.id)

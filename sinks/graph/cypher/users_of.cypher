@@ -1,9 +1,9 @@
-// Which jobs have ever read, written or drawn on this dataset, and which runs and declarations have they?
-MATCH (d:Dataset {id: $p.dataset})
+// Which jobs have ever read, written or drawn on these datasets, and which runs and declarations have they?
 WITH COLLECT {
-  MATCH (d)<-[:READS|WRITES]-(j) RETURN j.id AS job
+  MATCH (d:Dataset)<-[:READS|WRITES]-(j) WHERE d.id IN $p.datasets RETURN j.id AS job
   UNION
-  MATCH (d)-[e:FEEDS]->(target) RETURN coalesce(e.job, 'f' + substring(target.id, 1)) AS job
+  MATCH (d:Dataset)-[e:FEEDS]->(target) WHERE d.id IN $p.datasets
+  RETURN coalesce(e.job, 'f' + substring(target.id, 1)) AS job
 } AS jobs
 RETURN [jobs, COLLECT {
   MATCH (j:Job)<-[:RUN_OF]-(r) WHERE j.id IN jobs RETURN r.id AS run

@@ -176,8 +176,7 @@ class JobUpdate:
             use = self.history.uses[dataset]
             self._deciding.update(use.deciding_runs)
             self.candidates.update(use.deciding_runs)
-            sources = (source for output in use.current for source in output.sources)
-            self._counted[dataset] = set(sources if use.counted is None else use.counted)
+            self._counted[dataset] = use.counted_inputs
         self.outputs |= outputs
 
     def _include_all(self) -> None:

@@ -171,8 +171,7 @@ class _JobResolution:
 
     def _define(self, codec: Codec[T], value: T) -> str:
         definition = _derived_definition(codec, value)
-        if self._changeset.definitions.get(definition.id) is None:
-            self._changeset.definitions[definition.id] = definition
+        self._changeset.define(definition)
         return definition.id
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -14,15 +15,18 @@ from wakeline.queries.store.database import Transaction, cypher
 from wakeline.queries.store.states import Child, StateLookup, States, StateView
 from wakeline.schemas import ids
 from wakeline.schemas.decisions import Decision
-from wakeline.schemas.node_state import DatasetUse, LineageCount, StoredJob, StoredUse, pack
+from wakeline.schemas.node_state import DatasetUse, LineageCount, StoredJob, pack
 from wakeline.schemas.times import now
 from wakeline.sinks.graph.changeset import Changeset
+from wakeline.sinks.graph.deriving.derive import derive
 from wakeline.sinks.graph.deriving.job_history import JobHistory, deciding_runs
 from wakeline.sinks.graph.linking.resolve import set_resolved
 from wakeline.sinks.graph.rendering.diff import diff_graph, diff_states
 from wakeline.sinks.graph.rendering.mutations import Mutations
 from wakeline.sinks.graph.tombstones import Scrubber, orphaned, tombstone_of
 from wakeline.sinks.graph.writer import GraphWriter
+
+DATASETS_AT_ONCE = 100
 
 
 class DeletionPlan(NamedTuple):
@@ -55,7 +59,7 @@ def as_decisions(tx: Transaction, what: DeletionPlan) -> list[Decision]:
 def forget(writer: GraphWriter, what: DeletionPlan, decided: Sequence[Decision]) -> None:
     """Blocks until done. It is safe to repeat if interrupted, since each job or dataset goes whole or stays whole."""
     writer.transact(partial(_add_tombstones, decided=decided))
-    _remove(writer, what)
+    remove(writer, what.jobs, what.datasets)
 
 
 def forget_again(writer: GraphWriter, decided: Sequence[Decision]) -> None:
@@ -65,7 +69,7 @@ def forget_again(writer: GraphWriter, decided: Sequence[Decision]) -> None:
     """
     if decided:
         plans = writer.write_directly(partial(_left_to_do, decided=decided), timeout=3600)
-        users = [job for what in plans for job in _remove(writer, what)]
+        users = [job for what in plans for job in remove(writer, what.jobs, what.datasets)]
         # Until there is a tombstone, a job whose SQL names a removed table brings it back.
         writer.transact(partial(_add_tombstones, decided=decided), resolve=users)
 
@@ -93,19 +97,27 @@ def _add_tombstones(changeset: Changeset, bookkeeping: Bookkeeping, decided: Seq
         bookkeeping.forgotten[key] = max(decision.at, bookkeeping.forgotten.get(key, 0))
 
 
-def _remove(writer: GraphWriter, what: DeletionPlan) -> list[str]:
-    """Gives the jobs that used the datasets."""
+def remove(writer: GraphWriter, jobs: Sequence[str], datasets: Sequence[str]) -> list[str]:
+    """Leaves no tombstone. Gives the jobs that used the datasets."""
     users = []
-    for job in (*what.jobs, *map(ids.derivation_id, what.datasets)):
+    views = writer.write_directly(lambda states: states.jobs.all(list(map(ids.derivation_id, datasets))))
+    for job in (*jobs, *(view.facts.id for view in views)):
         while writer.write_directly(partial(_delete_old_runs, job=job)):
             pass
         writer.transact(partial(_clear_resolved, job=job))
         writer.write_directly(partial(_remove_job, job=job))
-    for dataset in what.datasets:
-        jobs = writer.write_directly(partial(_remove_dataset, dataset=dataset), timeout=3600)
-        writer.transact(lambda *_: None, resolve=jobs)
-        users += jobs
+    for start in range(0, len(datasets), DATASETS_AT_ONCE):
+        some = set(datasets[start : start + DATASETS_AT_ONCE])
+        theirs = writer.write_directly(partial(_remove_datasets, datasets=some), timeout=3600)
+        writer.transact(partial(_derive_again, jobs=theirs), timeout=3600, resolve=theirs)
+        users += theirs
     return users
+
+
+def _derive_again(changeset: Changeset, _bookkeeping: Bookkeeping, jobs: Sequence[str]) -> None:
+    """A job no longer reads what it read only for an output that is gone."""
+    changeset.jobs.new |= {job.facts.id: job for job in changeset.jobs.all(jobs)}
+    derive(changeset, afresh=set(jobs))
 
 
 def _clear_resolved(changeset: Changeset, _bookkeeping: Bookkeeping, job: str) -> None:
@@ -146,14 +158,14 @@ def _remove_job(states: States, job: str) -> None:
     _delete(states.tx, [job], lambda fresh: fresh.jobs)
 
 
-def _remove_dataset(states: States, dataset: str) -> list[str]:
-    """The dataset's edges go with its node. Every state that refers to it is rewritten. Gives the jobs that used it."""
+def _remove_datasets(states: States, datasets: set[str]) -> list[str]:
+    """Their edges go with their nodes. Every state that refers to one is rewritten. Gives the jobs that used them."""
     tx = states.tx
-    jobs, runs = tx.value(cypher("sinks/graph/users_of"), dataset=dataset) or ([], [])
+    jobs, runs = tx.value(cypher("sinks/graph/users_of"), datasets=list(datasets))
     cleared = Changeset(states)
     for job in states.jobs.all(jobs):
         set_resolved(cleared, job, None, {})
-    for renamed in cleared.datasets.all(tx.value(cypher("sinks/graph/renamed_into"), dataset=dataset)):
+    for renamed in cleared.datasets.all(tx.value(cypher("sinks/graph/renamed_into"), datasets=list(datasets))):
         cleared.datasets[renamed.facts.id] = replace(renamed, facts=replace(renamed.facts, renamed_to=None))
     diff_graph(cleared).write(tx)
     rewritten = Changeset(cleared)
@@ -162,15 +174,17 @@ def _remove_dataset(states: States, dataset: str) -> list[str]:
         access.lineage.lineage for run in scrubbed_runs for access in run.facts.outputs.values() if access.lineage
     }
     lineages.update(c.output.lineage for job in states.jobs.all(jobs) for c in _all_lineages(states, job))
-    scrubber = Scrubber({dataset}, states.definitions.all(lineages - {""}))
+    scrubber = Scrubber(datasets, states.definitions.all(lineages - {""}))
     for definition in filter(None, scrubber.rewritten.values()):
-        rewritten.definitions[definition.id] = definition
+        rewritten.define(definition)
     for run in scrubbed_runs:
         rewritten.runs[run.facts.id] = replace(run, facts=scrubber.run(run.facts))
     for job in jobs:
-        _scrub_history(rewritten, job, dataset, scrubber)
+        _scrub_history(rewritten, job, datasets, scrubber)
     diff_states(rewritten).write(tx)
-    tx.value(cypher("sinks/graph/delete_dataset"), dataset=dataset, definitions=list(scrubber.rewritten))
+    uses = [ids.use_id(job, dataset) for job in jobs for dataset in datasets if states.jobs[job].has_past]
+    tx.value(cypher("sinks/graph/delete_nodes", label=ids.LABELS[ids.USE]), ids=uses)
+    tx.value(cypher("sinks/graph/delete_datasets"), datasets=list(datasets), definitions=list(scrubber.rewritten))
     return list(jobs)
 
 
@@ -186,26 +200,25 @@ def _all_lineages(states: StateView, job: StoredJob) -> list[LineageCount]:
     return counts
 
 
-def _scrub_history(changeset: Changeset, job: str, dataset: str, scrubber: Scrubber) -> None:
+def _scrub_history(changeset: Changeset, job: str, datasets: set[str], scrubber: Scrubber) -> None:
     stored, history = changeset.jobs[job], JobHistory(changeset, job)
     counts = _all_lineages(changeset, stored)
     history.load(None)
+    current = defaultdict(list)
+    for gone in [use for dataset, use in history.uses.items() if dataset in datasets]:
+        for source in gone.counted_inputs & history.uses.keys():
+            history.uses[source] = replace(history.uses[source], feeds=history.uses[source].feeds - 1)
     for count in counts:
         if (scrubbed := scrubber.output(count.output)) != count.output:
             history.count(
                 count.output.target, {count.output: -count.runs} | ({scrubbed: count.runs} if scrubbed else {})
             )
+        if scrubbed and count.current:
+            current[scrubbed.target].append(scrubbed)
     for target, use in history.uses.items():
-        current = [
-            o
-            for count in counts
-            if count.current and count.output.target == target and (o := scrubber.output(count.output))
-        ]
-        history.uses[target] = replace(use, counted=use.counted and tuple(d for d in use.counted if d != dataset))
-        history.set_current(target, current)
-    history.uses[dataset] = DatasetUse()
-    if changeset.uses.get(use_id := ids.use_id(job, dataset)):
-        changeset.uses[use_id] = StoredUse(job, dataset, DatasetUse())
+        history.uses[target] = replace(use, counted=use.counted and tuple(d for d in use.counted if d not in datasets))
+        history.set_current(target, current[target])
+    history.uses |= dict.fromkeys(datasets, DatasetUse())
     history.store(stored, stored.uses)
 
 

@@ -1,4 +1,4 @@
-"""Deletes old runs and commits, in small transactions, and keeps those that lineage and schema history rest on."""
+"""Deletes old history, in small transactions, and keeps what lineage and schema history rest on."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import logging
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -15,15 +15,21 @@ from msgspec.structs import replace
 from wakeline.domain.drift.schema_history import compact
 from wakeline.domain.lineage.current import output_lineages
 from wakeline.queries.history import commits_of, observations_of
+from wakeline.queries.incidents.store import lock
+from wakeline.queries.names import names_of
+from wakeline.queries.store.bookkeeping import read_bookkeeping
 from wakeline.queries.store.database import Database, Transaction, cypher
 from wakeline.queries.store.states import States
 from wakeline.schemas import ids
+from wakeline.schemas.alerts import Name
 from wakeline.schemas.config import seconds_of
 from wakeline.schemas.errors import WakelineError
-from wakeline.schemas.times import SECOND, now
+from wakeline.schemas.times import DAY, SECOND, now
 from wakeline.sinks.graph.changeset import Changeset
 from wakeline.sinks.graph.deriving.job_history import deciding_runs, past_lineage_id
 from wakeline.sinks.graph.rendering.diff import diff_states
+from wakeline.sinks.graph.retention import definitions, forget
+from wakeline.sinks.graph.retention.passing import passing_datasets
 from wakeline.sinks.graph.settings import GraphSettings
 from wakeline.sinks.graph.writer import GraphWriter
 from wakeline.stream_app.settings import Rules
@@ -33,12 +39,27 @@ log = logging.getLogger(__name__)
 MOST_AT_ONCE = 500_000
 _PER_TRANSACTION, _DATASETS_AT_ONCE = 1000, 200
 _FIRST_AFTER, _EVERY = 600, 86_400
+_FOUND_AGAIN_FOR = 8 * DAY  # the search for torn writes looks back a week, and reports what has no stored alert
+
+
+ForgetDrift = Callable[[Iterable[Name]], None]
 
 
 class PrunePlan(NamedTuple):
+    before: int
     runs: list[str]  # children before their parents
     commits: list[str]
-    more: bool  # there were too many old runs to consider at once
+    datasets: list[str]
+    incidents: list[str]
+    more: bool  # there were too many old runs to consider at once, or deleting the datasets will free others
+
+    @property
+    def size(self) -> int:
+        return len(self.runs) + len(self.commits) + len(self.datasets) + len(self.incidents)
+
+    def __str__(self) -> str:
+        counts = {"run": self.runs, "commit": self.commits, "dataset": self.datasets, "incident": self.incidents}
+        return ", ".join(f"{len(nodes):,} {noun}{'s' * (len(nodes) != 1)}" for noun, nodes in counts.items())
 
 
 def plan(database: Database, before: int) -> PrunePlan:
@@ -51,18 +72,37 @@ def plan(database: Database, before: int) -> PrunePlan:
         their_runs, their_commits = database.read(some, timeout=3600)
         schema_runs |= their_runs
         commits += their_commits
-    return PrunePlan(_deletable(rows.spare, schema_runs, set(commits)), commits, rows.more)
+    passing = database.read(partial(passing_datasets, before=before), timeout=3600)
+    resolved_by = min(before, now() - _FOUND_AGAIN_FOR)
+    incidents = database.read(lambda tx: tx.value(cypher("sinks/graph/old_incidents"), before=resolved_by), 3600)
+    return PrunePlan(
+        before,
+        _deletable(rows.spare, schema_runs, set(commits)),
+        commits,
+        passing,
+        incidents,
+        rows.more or bool(passing),
+    )
 
 
-def carry_out(writer: GraphWriter, what: PrunePlan) -> Iterator[int]:
-    """Delete what the plan lists. Yields the number of nodes in each transaction."""
-    for nodes, delete in ((what.commits, _delete_commits), (what.runs, _delete_runs)):
-        for start in range(0, len(nodes), _PER_TRANSACTION):
-            writer.write_directly(partial(delete, nodes=(some := nodes[start : start + _PER_TRANSACTION])))
-            yield len(some)
+def carry_out(database: Database, writer: GraphWriter, what: PrunePlan, forget_drift: ForgetDrift) -> Iterator[int]:
+    """Delete what the plan lists, and then the unused definitions. Yields how much of the plan each step has done."""
+    yield from _in_parts(writer, what.commits, _delete_commits)
+    yield from _in_parts(writer, what.runs, _delete_runs)
+    yield from _in_parts(writer, what.incidents, _delete_incidents)
+    for start in range(0, len(what.datasets), forget.DATASETS_AT_ONCE):
+        some = what.datasets[start : start + forget.DATASETS_AT_ONCE]
+        idle = database.read(partial(_still_idle, datasets=some, before=what.before))
+        forget_drift(idle.values())
+        forget.remove(writer, (), list(idle))
+        yield len(some)
+    if not read_bookkeeping(database).rebuilding:
+        newly_unused, unused = definitions.find_unused(database)
+        sum(_in_parts(writer, unused, definitions.delete_marked))
+        sum(_in_parts(writer, newly_unused, definitions.mark))
 
 
-def prune_daily(database: Database, settings: GraphSettings, rules: Rules) -> None:
+def prune_daily(database: Database, settings: GraphSettings, rules: Rules, forget_drift: ForgetDrift) -> None:
     """Prune once a day in a background thread, if `graph.retention` is set."""
 
     def loop() -> None:
@@ -70,9 +110,9 @@ def prune_daily(database: Database, settings: GraphSettings, rules: Rules) -> No
         while True:
             try:
                 what = plan(database, now() - int(seconds_of(settings.retention) * SECOND))
-                sum(carry_out(GraphWriter(database, settings, rules), what))
-                log.info("pruned %d runs and %d commits", len(what.runs), len(what.commits))
-                time.sleep(0 if what.more and what.runs else _EVERY)
+                sum(carry_out(database, GraphWriter(database, settings, rules), what, forget_drift))
+                log.info("pruned %s", what)
+                time.sleep(0 if what.more and what.size else _EVERY)
             except Exception as error:  # nothing else would start this thread again
                 log.error(
                     "pruning failed, and will be tried again: %r", error, exc_info=not isinstance(error, WakelineError)
@@ -120,6 +160,21 @@ def _deletable(rows: list[dict[str, Any]], schema_runs: set[str], commits: set[s
             children[parent] -= 1
             in_order += [] if children[parent] else [parent]
     return in_order
+
+
+def _in_parts(writer: GraphWriter, nodes: list[str], work: Callable[[States, list[str]], None]) -> Iterator[int]:
+    for start in range(0, len(nodes), _PER_TRANSACTION):
+        writer.write_directly(lambda states: work(states, nodes[start : start + _PER_TRANSACTION]))  # noqa: B023
+        yield min(len(nodes) - start, _PER_TRANSACTION)
+
+
+def _still_idle(tx: Transaction, datasets: list[str], before: int) -> dict[str, Name]:
+    return names_of(tx, tx.value(cypher("sinks/graph/unused_since"), datasets=datasets, at=before - 1))
+
+
+def _delete_incidents(states: States, nodes: list[str]) -> None:
+    lock(states.tx)
+    states.tx.value(cypher("sinks/graph/delete_incidents"), ids=nodes)
 
 
 def _delete_commits(states: States, nodes: list[str]) -> None:

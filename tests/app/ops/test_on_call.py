@@ -16,9 +16,8 @@ from tests.sinks.graph.test_sql import seen
 from tests.support import run_cli, wait_until
 from wakeline.common import topics
 from wakeline.common.producer import ConfirmedProducer
-from wakeline.installation import ROLES, Installation
+from wakeline.installation import ROLES
 from wakeline.local_state import bind_error, free_port
-from wakeline.ops import doctor
 from wakeline.schemas.commits import COMMIT
 
 pytestmark = pytest.mark.slow
@@ -154,11 +153,3 @@ def test_a_table_that_is_made_again_after_forget_is_not_compared_with_the_old_on
     later = (datetime.now(timezone.utc) - at(0)).total_seconds() / 60
     pipeline.send(seen(later, "gone", "id int"), seen(later, "kept", "id int"))
     assert {alert["dataset"]["name"] for alert in pipeline.json("alerts")} & {"gone", "kept"} == {"kept"}
-
-
-def test_the_doctor_says_when_the_graph_is_outgrowing_the_page_cache(tmp_path):
-    (store := tmp_path / "neo4j/data/databases/neo4j").mkdir(parents=True)
-    with open(store / "neostore.nodestore.db", "wb") as file:
-        file.truncate(350 << 20)
-    [found] = [each for each in doctor.examine_home(Installation.open(tmp_path)) if each.check == "page cache"]
-    assert found.detail.startswith("the graph takes 350 MiB, and the cache holds 384")

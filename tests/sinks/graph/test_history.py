@@ -35,7 +35,8 @@ def test_lineage_runs_through_the_latest_scratch_table_only(lab):
 def test_prune_removes_what_spent_tables_and_past_lineage_leave_behind(lab):
     lab.feed_each(event for n in range(6) for event in (*shapes.scratch(n), *shapes.imports(n)))
     before, edges = lab.rows("MATCH (n:PastLineage) RETURN count(n)"), (lab.feeds(), lab.feeds(current=False))
-    sum(prune.carry_out(lab.writer, prune.plan(lab.database, to_micros(at(100)))))
+    plan = prune.plan(lab.database, to_micros(at(100)))._replace(datasets=[])
+    sum(prune.carry_out(lab.database, lab.writer, plan, list))
     assert lab.rows("MATCH (n:PastLineage) RETURN count(n)")[0] < before[0] / 2
     lab.feed(done("imports", 0, "in_0", "imported"), done("scratch.clean", -1, (), [lifecycle("tmp_0", "DROP")]))
     assert (lab.feeds(), lab.feeds(current=False)) == edges

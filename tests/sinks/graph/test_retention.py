@@ -2,21 +2,14 @@
 
 from datetime import datetime, timezone
 
-from tests.events import JOBS, NS, START, at, captured, commit, dataset_event, done, event, lifecycle, table
+from tests.events import JOBS, NS, START, captured, commit, dataset_event, done, event, lifecycle, table
 from tests.graphs import names
 from wakeline.schemas import ids
-from wakeline.schemas.times import to_micros
 from wakeline.sinks.graph import isolate
-from wakeline.sinks.graph.retention import forget, prune
+from wakeline.sinks.graph.retention import forget
 from wakeline.stream_app.settings import ExcludeSettings, Rules
 
 TOMORROW = (datetime.now(timezone.utc) - START).total_seconds() // 60 + 1440
-
-
-def prune_before(lab, minutes):
-    plan = prune.plan(lab.database, to_micros(at(minutes)))
-    sum(prune.carry_out(lab.writer, plan))
-    return plan
 
 
 def forgets(lab, node=None, namespace=None):
@@ -38,20 +31,26 @@ def test_pruning_changes_neither_lineage_nor_schema_history(lab):
         )
         lab.feed(commit("/lake", day, day, "id long" if day < 3 else "id long, x long"))
     before = lineage(lab), lab.history("t").steps, lab.history("/lake").steps
-    plan = prune_before(lab, 8)
+    plan = lab.prune(8)
     assert (len(plan.runs), len(plan.commits)) == (8, 5)
     assert sorted(lab.states()) == [f"{job}@{day}" for job in ("dag", "j") for day in (0, 2, 4, 5, 8, 9)]
     assert (lineage(lab), lab.history("t").steps, lab.history("/lake").steps) == before
-    assert prune_before(lab, 8) == ([], [], False)
+    assert lab.prune(8).size == 0
     assert lab.feed(done("j", 20, "b", "t")).feeds() == ["a>once", "b>t"]
 
 
 def test_a_run_that_comes_to_matter_after_the_plan_is_spared(lab):
     lab.feed(done("j", 1, "a", "t", parent=("dag", "d")), done("j", 2, "b", "t"))
-    plan = prune.plan(lab.database, to_micros(at(9)))
-    lab.feed(event("FAIL", "j@2", "j", 3))
-    sum(prune.carry_out(lab.writer, plan))
+    plan = lab.prune(9, meanwhile=[event("FAIL", "j@2", "j", 3)])
     assert (len(plan.runs), sorted(lab.states())) == (2, ["d", "j@1", "j@2"])
+
+
+def test_a_job_stops_reading_what_it_read_only_for_a_forgotten_output(lab):
+    lab.feed(done("j", 1, "old_source", "old"), done("j", 2, "source", "new"))
+    reads = "MATCH (:Job)-[:READS {current: true}]->(d) RETURN d.name"
+    assert lab.rows(reads) == ["old_source", "source"]
+    forgets(lab, ids.dataset_id(NS, "old"))
+    assert lab.rows(reads) == ["source"]
 
 
 def test_a_forgotten_dataset_is_as_if_it_had_been_left_out_and_a_replay_does_not_bring_it_back(lab):

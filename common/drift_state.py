@@ -1,4 +1,4 @@
-"""Has the stream app delete the drift state of forgotten datasets, so that a new table of that name starts afresh."""
+"""Has the stream app delete the drift state of deleted datasets, so that a new table of that name starts afresh."""
 
 from __future__ import annotations
 

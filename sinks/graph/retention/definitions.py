@@ -1,0 +1,69 @@
+"""Deletes the schemas, lineage and SQL that no state refers to any more.
+
+The search takes no lock, and an event may use a definition again meanwhile. So one prune only marks it as unused. Any
+write that uses it takes the mark off, and the next prune deletes what still has it.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+from msgspec import msgpack
+from msgspec.structs import replace
+
+from wakeline.queries.store.database import Database, Transaction, cypher
+from wakeline.queries.store.states import StateLookup, States
+from wakeline.schemas import ids
+from wakeline.schemas.node_state import pack
+from wakeline.sinks.graph.rendering.mutations import Mutations
+
+_PER_PAGE = 2000
+_ID = re.compile(rb"\xb8(%s[0-9a-f]{23})" % ids.DEFINITION.encode())  # as MessagePack has it, in whichever field
+
+_Lookup = Callable[[States], StateLookup[Any]]
+_REFERRING: dict[str, _Lookup] = {
+    ids.RUN: lambda states: states.runs,
+    ids.DECLARATION: lambda states: states.runs,
+    ids.COMMIT: lambda states: states.commits,
+    ids.DATASET: lambda states: states.datasets,
+    ids.JOB: lambda states: states.jobs,
+    ids.DERIVATION: lambda states: states.jobs,
+    ids.USE: lambda states: states.uses,
+    ids.PAST_LINEAGE: lambda states: states.past_lineages,
+}
+
+
+def find_unused(database: Database) -> tuple[list[str], list[str]]:
+    """Those that are newly unused, and those that the last prune found so too."""
+    unused = {found.id: found.unused for found in _states(database, ids.DEFINITION, lambda states: states.definitions)}
+    for kind, lookup in _REFERRING.items():
+        for state in _states(database, kind, lookup):
+            for found in _ID.findall(msgpack.encode(state)):
+                unused.pop(found.decode(), None)
+    return [node for node in unused if not unused[node]], [node for node in unused if unused[node]]
+
+
+def mark(states: States, nodes: list[str]) -> None:
+    mutations = Mutations()
+    for definition in states.definitions.all(nodes):
+        mutations.node(definition.id, {}, {}, pack(replace(definition, unused=True)))
+    mutations.write(states.tx)
+
+
+def delete_marked(states: States, nodes: list[str]) -> None:
+    marked = [definition.id for definition in states.definitions.all(nodes) if definition.unused]
+    states.tx.value(cypher("sinks/graph/delete_nodes", label=ids.LABELS[ids.DEFINITION]), ids=marked)
+
+
+def _states(database: Database, kind: str, lookup: _Lookup) -> Iterator[Any]:
+    def page(tx: Transaction, after: str) -> tuple[list[str], list[Any]]:
+        nodes = tx.value(cypher("sinks/graph/next_ids", label=ids.LABELS[kind]), after=after, limit=_PER_PAGE)
+        return nodes, lookup(States(tx)).all(nodes)
+
+    nodes = [""]
+    while nodes:
+        nodes, states = database.read(partial(page, after=nodes[-1]))
+        yield from states
