@@ -1,7 +1,7 @@
 // Delete edges that no stored fact implies any more.
 UNWIND $p.rows AS row
-MATCH (a:<source> {id: row[0]})
-MATCH (b:<target> {id: row[1]})
+// With both ends found first, Neo4j starts from the one that has fewer edges.
+CALL (row) { MATCH (a:<source> {id: row[0]}) MATCH (b:<target> {id: row[1]}) RETURN a, b }
 MATCH (a)-[e:<type>]->(b)
 WHERE coalesce(e.job, e.name, '') = row[2]
 DELETE e

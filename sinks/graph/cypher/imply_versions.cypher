@@ -1,7 +1,7 @@
 // Which version did each of these reads see? Unless its event says, the newest that there was when its run began.
 CALL () {
   UNWIND $p.reads AS read
-  MATCH (r:Run {id: read[0]})-[e:READ]->(d:Dataset {id: read[1]})
+  MATCH (r:Run {id: read[0]})-[e:READ]->(d) WHERE d.id = read[1]  // with a label, Neo4j may start from all its reads
   RETURN r, e, d
 UNION
   UNWIND $p.tables AS table
@@ -12,7 +12,7 @@ UNION
 }
 WITH r, e, d WHERE coalesce(e.version_implied, true)
 WITH e, head(COLLECT {
-  MATCH (c:Commit) WHERE c._dataset = d.id AND c._at <= r._first
+  MATCH (c:Commit) USING INDEX SEEK c:Commit(_dataset, _at) WHERE c._dataset = d.id AND c._at <= r._first
   RETURN c.version ORDER BY c._dataset DESC, c._at DESC, c.version DESC LIMIT 1
 }) AS version
 SET e.version = version, e.version_implied = CASE WHEN version IS NOT NULL THEN true END
