@@ -53,10 +53,14 @@ def is_repeat(trace: Trace, args: tuple[Any, ...]) -> bool:
         return False
     text, seen = args[1], trace.statement_shapes
     enough = _REPEATS_WATCHED if trace.statements < _WATCHED_IN_FULL else 1
-    if type(text) is str and seen.get(text, 0) >= enough:
+    if type(text) is str and (trace.is_like_last_repeat(text) or seen.get(text, 0) >= enough):
         return True
     shape = _VALUES.sub("", text if type(text) is str else repr(text))
     if (times := seen.get(shape, 0)) >= enough:
+        seen[shape] = times + 1
+        if times == _WATCHED_IN_FULL and type(text) is str and len(text) < 2000:  # to match is quicker than to strip
+            parts = map(re.escape, _VALUES.split(text))
+            trace.is_like_last_repeat = re.compile("(?:'[^']*'|[0-9]+)".join(parts)).fullmatch
         return True
     if len(seen) >= _MOST_SHAPES:
         trace.escape([None], "it runs more statements than wakeline keeps", "")

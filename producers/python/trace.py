@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 import weakref
-from collections.abc import Collection, Hashable, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from typing import ClassVar
 
 from msgspec import Struct, json, structs
@@ -63,6 +63,7 @@ class Trace:
         self.is_in_a_long_loop = False  # a hook that was needed has been removed
         self.statements = 0
         self.statement_shapes: dict[str, int] = {}  # how often each was watched
+        self.is_like_last_repeat: Callable[[str], object] = lambda _: False
         self._positions: dict[Hashable, int] = {}
         self._bytes = 0
         self._tags: dict[int, tuple[object, object]] = {}

@@ -25,6 +25,8 @@ from wakeline.schemas.facts_codec import FACTS
 
 SHOP = DATA / "shop/airflow3.jsonl"
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def receiver():

@@ -59,6 +59,7 @@ def differences(said, true):
     }
 
 
+@pytest.mark.slow
 def test_mariadb_agrees(lab):
     assert differences(needs_by_wakeline(lab, "mysql"), needs_by("mysql")) == {}
 
