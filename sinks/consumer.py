@@ -42,7 +42,7 @@ class Background(Protocol):
 
     def finished(self) -> list[KafkaRecord]: ...
 
-    def forget(self) -> None: ...
+    def release(self) -> None: ...
 
 
 def stop_on_signals() -> threading.Event:
@@ -119,8 +119,6 @@ def consume(
     def take_over(partitions: list[TopicPartition]) -> None:
         batch.clear()  # reading starts again, maybe before these records, whose commit would then skip others
         expected.clear()
-        if background:
-            background.forget()
         if partitions:
             stored = positions() if positions else _committed(consumer, partitions)
             for partition in partitions:
@@ -145,11 +143,16 @@ def consume(
             report_gap(kafka.named(group), expected.get(place, record.offset), record, earliest)
             expected[place] = record.offset + 1
 
-    consumer.subscribe(list(map(kafka.named, [topic] if isinstance(topic, str) else topic)), on_assign=on_assign)
+    def on_revoke(*_: object) -> None:
+        if background:
+            background.release()
+
+    names = list(map(kafka.named, [topic] if isinstance(topic, str) else topic))
+    consumer.subscribe(names, on_assign=on_assign, on_revoke=on_revoke)
     try:
         while not stop.is_set():
             batch = []
-            _fetch(consumer, batch, batch_bytes, background.poll_seconds if background else 1)
+            _fetch(consumer, batch, batch_bytes, background.poll_seconds if background and consumer.assignment() else 1)
             if failures:
                 raise failures[0]
             last = {(record.topic, record.partition): record for record in batch}

@@ -20,3 +20,10 @@ def test_every_link_between_the_docs_leads_somewhere():
                 assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings], (
                     f"{page.name}: {anchor}"
                 )
+
+
+def test_every_statement_that_is_named_exists():
+    for folder in ("app", "queries", "sinks", "tests"):
+        for file in (ROOT / folder).rglob("*.py"):
+            for package, name in re.findall(r'cypher\(\s*"([\w/]+)/(\w+)"', file.read_text()):
+                assert any((root / package / f"cypher/{name}.cypher").exists() for root in (ROOT, ROOT / "app")), name

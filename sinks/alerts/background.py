@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 
 def in_thread(work: Callable[[], T]) -> Future[T]:
-    """An executor would keep the process from ending for as long as Neo4j takes."""
+    """Start work in a daemon thread. An executor's would keep the process from ending for as long as Neo4j takes."""
     future: Future[T] = Future()
 
     def run() -> None:
@@ -40,24 +40,24 @@ class Periodic:
     def __init__(self, what: str, work: Callable[[], bool], shortest: float, longest: float) -> None:
         self._what, self._work, self._shortest, self._longest = what, work, shortest, longest
         self._lock = threading.Lock()
-        self._running: Future[None] | None = None
+        self.running: Future[None] | None = None
         self._ran_at, self._busy_at = time.monotonic() - longest, time.monotonic()
         self._is_waiting = False
 
     def seconds_left(self) -> float:
         """How long the loop can leave it alone."""
-        if self._running:
+        if self.running:
             return self._shortest
         pause = min(max((self._ran_at - self._busy_at) / 10, self._shortest), self._longest)
         return self._ran_at + pause - time.monotonic()
 
     def start_if_due(self) -> None:
         """Raises what the last run raised, unless that was only a server being away."""
-        if self._running and self._running.done():
-            self._running.result()
-            self._running = None
-        if not self._running and self.seconds_left() <= 0:
-            self._running = in_thread(self._run)
+        if self.running and self.running.done():
+            self.running.result()
+            self.running = None
+        if not self.running and self.seconds_left() <= 0:
+            self.running = in_thread(self._run)
 
     def expect_work(self) -> None:
         self._busy_at = time.monotonic()

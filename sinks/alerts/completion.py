@@ -6,6 +6,7 @@ graph, is not rolled back by a restore, so nobody is paged again after one.
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -62,17 +63,22 @@ def as_first_sent(record: KafkaRecord, alert: Alert) -> Alert | None:
 
 
 class SentAlerts:
-    """What the alerts topic says has gone out."""
+    """What the alerts topic says has gone out. Threads may share it."""
 
     def __init__(self, admin: Admin) -> None:
         self._admin, self._producer = admin, ConfirmedProducer(admin.kafka)
         self._incomplete: dict[str, _FirstSent] = {}
         self._incidents: LRUCache[str, str] = LRUCache(_REMEMBERED)
         self._read_to: Offsets = {}
+        self._lock = threading.Lock()
+
+    def __contains__(self, alert_id: str) -> bool:
+        return alert_id in self._incomplete or alert_id in self._incidents
 
     def as_published(self, alert: Alert) -> Alert:
         """The alert with the incident that it went out with, so that a restored graph gets the same ids."""
-        return replace(alert, incident=self._incidents.get(alert.id) or alert.incident)
+        with self._lock:
+            return replace(alert, incident=self._incidents.get(alert.id) or alert.incident)
 
     def first_sent(self, alert: Alert) -> Alert | None:
         """The alert as the routes judged it, if it has so far gone out only incomplete."""
@@ -87,13 +93,14 @@ class SentAlerts:
 
     def read_topic(self) -> None:
         """Call this before the other methods. Blocks on Kafka, and raises UnreachableError."""
-        starts, ends = self._admin.unread(topics.ALERTS, self._read_to)
-        for record in read_between(self._admin.kafka, starts, ends, topics.ALERT_GROUP):
-            with suppress(msgspec.DecodeError):  # each route makes a dead letter of it
-                sent = msgspec.json.decode(record.value, type=_FirstSent)
-                if is_incomplete(record):
-                    self._incomplete[sent.id] = sent
-                else:
-                    self._incomplete.pop(sent.id, None)
-                    self._incidents[sent.id] = sent.incident
-        self._read_to = ends
+        with self._lock:
+            starts, ends = self._admin.unread(topics.ALERTS, self._read_to)
+            for record in read_between(self._admin.kafka, starts, ends, topics.ALERT_GROUP):
+                with suppress(msgspec.DecodeError):  # each route makes a dead letter of it
+                    sent = msgspec.json.decode(record.value, type=_FirstSent)
+                    if is_incomplete(record):
+                        self._incomplete[sent.id] = sent
+                    else:
+                        self._incidents[sent.id] = sent.incident
+                        self._incomplete.pop(sent.id, None)
+            self._read_to = ends

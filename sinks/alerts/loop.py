@@ -109,15 +109,12 @@ class AlertLoop:
             records.append(record)
         return records
 
-    def forget(self) -> None:
-        """Drop what is waiting. After a rebalance, whoever has the partition reads it again."""
+    def release(self) -> None:
+        """Give up the partition: drop what is waiting, and end the work in hand, or the next owner would repeat it."""
         self._uncommitted.clear()
         self._arrivals, self._catching_up = [], None
         self._backlog.clear()
-
-    def finish(self) -> None:
-        """Wait for the alerts in hand. One that is published but not stored would be sent again."""
-        wait(self._publishing)
+        wait([*self._publishing, *filter(None, [self._announcing.running])])
 
     def _take(self, record: KafkaRecord) -> Future[None]:
         try:

@@ -70,6 +70,9 @@ class AlertPublisher:
 
         Gives False if it found Neo4j away. Raises UnreachableError if Kafka fails.
         """
+        if not self._completed_to:  # until then the graph may lack alerts that have gone out, as after a restore
+            self._sent.read_topic()
+            pending_alerts = [pending for pending in pending_alerts if pending.id not in self._sent]
         built: list[BuiltAlert] = []
         answered = True
         try:

@@ -35,9 +35,9 @@ def run(
     stop, admin, database = stop_on_signals(), Admin(kafka), Database(neo4j, kept_plans=plans.STATEMENTS)
     admin.ensure_topics()
     alerts = AlertLoop(kafka, database, settings, Monitors(kafka, database, settings, monitoring, airflow), stop)
-
-    def raise_alerts() -> None:
-        consume(
+    loops: list[Callable[[], None]] = [
+        partial(
+            consume,
             kafka,
             topics.ALERT_GROUP,
             topics.CHANGES,
@@ -47,9 +47,7 @@ def run(
             assigned=announce_ready,
             background=alerts,
         )
-        alerts.finish()
-
-    loops: list[Callable[[], None]] = [raise_alerts]
+    ]
     for route in settings.all_routes:
         group = topics.route_group(route.name)
         delivery = Delivery(kafka, settings, route, endpoint_of(route, page_url, database), stop)

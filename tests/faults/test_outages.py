@@ -10,7 +10,7 @@ from functools import partial
 import pytest
 from confluent_kafka import Consumer, TopicPartition
 
-from tests.events import done, table
+from tests.events import done, event, table
 from tests.graphs import Lab
 from tests.pipeline import expire
 from tests.receiver import Receiver
@@ -31,8 +31,8 @@ pytestmark = pytest.mark.slow
 
 def publish(workers, *events):
     producer = ConfirmedProducer(workers.kafka)
-    for event in events:
-        producer.send(topics.EVENTS, json.dumps(event).encode(), partition=0)
+    for each in events:
+        producer.send(topics.EVENTS, json.dumps(each).encode(), partition=0)
     producer.flush()
 
 
@@ -178,6 +178,7 @@ def test_a_restored_graph_catches_up_from_kafka_and_pages_nobody_again(servers, 
             backup = shutil.copytree(data, tmp_path / "backup")
             neo4j.restart()
             workers.send(done("report", 1, "t", "out"), done("load", 2, (), [table("t", "id int")]))
+            workers.send(event("FAIL", "failing", "other", 3, (), "elsewhere"))  # the monitors will find this again
             workers.run("incidents", "ack", workers.json("incidents")[0]["id"])
             graph, alerts, incidents = workers.run("export").stdout, workers.json("alerts"), workers.json("incidents")
 
@@ -191,4 +192,4 @@ def test_a_restored_graph_catches_up_from_kafka_and_pages_nobody_again(servers, 
             wait_until(lambda: workers.json("alerts") == alerts, "the alerts to be stored again", 120)
             workers.run("wait")
             wait_until(lambda: workers.json("incidents") == incidents, "the incident to be acknowledged again", 120)
-            assert len(receiver.taken("/hook")) == len(receiver.taken("/chat")) == len(alerts) == 1
+            assert len(receiver.taken("/hook")) == len(receiver.taken("/chat")) == len(alerts) == 2

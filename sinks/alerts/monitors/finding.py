@@ -44,18 +44,20 @@ class Monitors:
 
     def run(self) -> bool:
         """Gives whether the graph had anything new."""
-        if time.monotonic() - self._ran_at > _FROZEN_SECONDS:  # or it has only now taken over from another worker
+        if time.monotonic() - self._ran_at > _FROZEN_SECONDS:  # the process was frozen, or has just taken over
             self._runner.interrupted()
         try:
-            return self._runner.run() | self._searches.run()
+            has_news = self._runner.run()
         except UnreachableError:
             self._runner.interrupted()
             raise
+        try:
+            return self._searches.run() or has_news
         finally:
             self._ran_at = time.monotonic()
 
     def run_to_the_end(self, request: MonitorRequest, stop: threading.Event) -> None:
-        """Leave nothing to settle. Raises Stopped."""
+        """Judge now what would otherwise wait for more events to come. Raises Stopped."""
         self._runner.run(at_once=True, more_may_come=request.more_may_come)
         self._searches.run_to_the_end(stop)
         self._ran_at = time.monotonic()

@@ -42,6 +42,6 @@ def set_named(changeset: Changeset, job: str, before: Iterable[str], now: Mappin
 def delete_unnamed(changeset: Changeset, datasets: Iterable[str]) -> list[str]:
     """Delete those of the datasets that nothing names any more, and give them. No job may still rest on them."""
     unnamed = [dataset.facts.id for dataset in changeset.datasets.all(list(datasets)) if not dataset.is_named]
-    for dataset in unnamed:
-        changeset.tx.value(cypher("sinks/graph/delete_dataset"), dataset=dataset, definitions=[])
+    if unnamed:
+        changeset.tx.value(cypher("sinks/graph/delete_datasets"), datasets=unnamed, definitions=[])
     return unnamed

@@ -23,14 +23,15 @@ from wakeline.queries.store.states import States
 from wakeline.schemas import ids
 from wakeline.schemas.alerts import Name
 from wakeline.schemas.config import seconds_of
-from wakeline.schemas.errors import WakelineError
+from wakeline.schemas.errors import UnreachableError, WakelineError
 from wakeline.schemas.times import DAY, SECOND, now
 from wakeline.sinks.graph.changeset import Changeset
 from wakeline.sinks.graph.deriving.job_history import deciding_runs, past_lineage_id
 from wakeline.sinks.graph.rendering.diff import diff_states
-from wakeline.sinks.graph.retention import definitions, forget
-from wakeline.sinks.graph.retention.passing import passing_datasets
+from wakeline.sinks.graph.retention import definitions, removal
+from wakeline.sinks.graph.retention.short_lived import short_lived
 from wakeline.sinks.graph.settings import GraphSettings
+from wakeline.sinks.graph.upgrade import migration
 from wakeline.sinks.graph.writer import GraphWriter
 from wakeline.stream_app.settings import Rules
 
@@ -63,6 +64,9 @@ class PrunePlan(NamedTuple):
 
 
 def plan(database: Database, before: int) -> PrunePlan:
+    """Raises UnreachableError, also while the graph is not whole."""
+    if (bookkeeping := read_bookkeeping(database)).rebuilding or migration.is_needed(bookkeeping):
+        raise UnreachableError("the graph is being rebuilt or upgraded: prune it afterwards")
     rows = database.read(partial(_spare_runs, before=before), timeout=3600)
     datasets = {dataset for row in rows.spare for dataset in row["datasets"]}
     datasets.update(database.read(lambda tx: tx.value(cypher("sinks/graph/with_old_commits"), before=before), 3600))
@@ -72,16 +76,16 @@ def plan(database: Database, before: int) -> PrunePlan:
         their_runs, their_commits = database.read(some, timeout=3600)
         schema_runs |= their_runs
         commits += their_commits
-    passing = database.read(partial(passing_datasets, before=before), timeout=3600)
+    spent = database.read(partial(short_lived, among=None, before=before), timeout=3600)
     resolved_by = min(before, now() - _FOUND_AGAIN_FOR)
     incidents = database.read(lambda tx: tx.value(cypher("sinks/graph/old_incidents"), before=resolved_by), 3600)
     return PrunePlan(
         before,
         _deletable(rows.spare, schema_runs, set(commits)),
         commits,
-        passing,
+        spent,
         incidents,
-        rows.more or bool(passing),
+        rows.more or bool(spent),
     )
 
 
@@ -90,11 +94,12 @@ def carry_out(database: Database, writer: GraphWriter, what: PrunePlan, forget_d
     yield from _in_parts(writer, what.commits, _delete_commits)
     yield from _in_parts(writer, what.runs, _delete_runs)
     yield from _in_parts(writer, what.incidents, _delete_incidents)
-    for start in range(0, len(what.datasets), forget.DATASETS_AT_ONCE):
-        some = what.datasets[start : start + forget.DATASETS_AT_ONCE]
-        idle = database.read(partial(_still_idle, datasets=some, before=what.before))
-        forget_drift(idle.values())
-        forget.remove(writer, (), list(idle))
+    still_due = partial(short_lived, before=what.before, going=set(what.datasets))
+    for start in range(0, len(what.datasets), removal.DATASETS_AT_ONCE):
+        some = what.datasets[start : start + removal.DATASETS_AT_ONCE]
+        names = database.read(partial(names_of, node_ids=some))
+        removal.remove(writer, (), some, still_due, what.before)
+        forget_drift([names[gone] for gone in names.keys() - database.read(partial(names_of, node_ids=some)).keys()])
         yield len(some)
     if not read_bookkeeping(database).rebuilding:
         newly_unused, unused = definitions.find_unused(database)
@@ -166,10 +171,6 @@ def _in_parts(writer: GraphWriter, nodes: list[str], work: Callable[[States, lis
     for start in range(0, len(nodes), _PER_TRANSACTION):
         writer.write_directly(lambda states: work(states, nodes[start : start + _PER_TRANSACTION]))  # noqa: B023
         yield min(len(nodes) - start, _PER_TRANSACTION)
-
-
-def _still_idle(tx: Transaction, datasets: list[str], before: int) -> dict[str, Name]:
-    return names_of(tx, tx.value(cypher("sinks/graph/unused_since"), datasets=datasets, at=before - 1))
 
 
 def _delete_incidents(states: States, nodes: list[str]) -> None:

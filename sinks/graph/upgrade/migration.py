@@ -76,7 +76,7 @@ def migrate_batch(states: States, bookkeeping: Bookkeeping, privacy: PrivacySett
 
 def give_incidents(tx: Transaction) -> bool:
     """Give incidents to some of the alerts that the first release stored. False once there are none left."""
-    stored = tx.value(cypher("sinks/graph/without_incident"), limit=BATCH // 10 or 1)
+    stored = tx.value(cypher("sinks/graph/without_incident"), limit=BATCH // 100 or 1)
     for alert in (msgspec.json.decode(text, type=Alert) for text in stored):
         alert = replace(alert, incident=ids.incident_id(alert.id))
         # The column of a failed check was kept only in the summary.

@@ -3,6 +3,7 @@
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from tests.events import done, table
 from tests.support import wait_until
@@ -61,3 +62,32 @@ def test_a_slow_impact_holds_up_only_its_own_table_and_the_commit(lab, kafka, mo
             stop.set()
         running.result()
     assert published()[2:] == [("slow", "c removed"), ("slow", "b removed")]
+
+
+def test_a_worker_that_stands_by_waits_for_records(kafka):
+    class Overdue:
+        poll_seconds, turns = 0, 0
+
+        def finished(self):
+            self.turns += 1
+            return []
+
+        def release(self):
+            pass
+
+    Admin(kafka).ensure_topics()
+    stop, workers, assigned = threading.Event(), [Overdue(), Overdue()], []
+    reading = partial(
+        consume, kafka, topics.ALERT_GROUP, topics.CHANGES, list, stop, assigned=lambda: assigned.append(1)
+    )
+    with ThreadPoolExecutor() as pool:
+        try:
+            pool.submit(reading, background=workers[0])
+            wait_until(lambda: assigned, "the first worker to have the partition")
+            pool.submit(reading, background=workers[1])
+            wait_until(lambda: len(assigned) >= 3, "the group to settle")
+            before = [worker.turns for worker in workers]
+            wait_until(lambda: max(w.turns - n for w, n in zip(workers, before, strict=True)) > 5000, "many turns")
+            assert min(w.turns - n for w, n in zip(workers, before, strict=True)) < 100
+        finally:
+            stop.set()

@@ -229,8 +229,8 @@ def test_late_tables_that_no_job_writes_are_separate_incidents_whatever_their_da
 
 def test_an_incident_whose_table_is_forgotten_is_still_closed(story):
     assert story.play(1, event("FAIL", "1", "a", 1, (), "t")) == ["chat opened a failed"]
-    dataset = dataset_id(NS, "t")
-    story.lab.database.write(lambda tx: tx.value(cypher("sinks/graph/delete_dataset"), dataset=dataset, definitions=[]))
+    delete = cypher("sinks/graph/delete_datasets")
+    story.lab.database.write(lambda tx: tx.value(delete, datasets=[dataset_id(NS, "t")], definitions=[]))
     story.lab.database.write(lambda tx: tx.value("MATCH (n:Job|Run) DETACH DELETE n"))
     assert [news.events for news in story.lab.announce(61, AlertSettings(routes=story.routes))] == [
         {"chat": "resolved"}
