@@ -30,7 +30,8 @@ def _torn(tx: Transaction, row: dict[str, Any], grace: float) -> list[CandidateA
         return []
     missed = {}
     for dataset in sorted(together - written):
-        before, after = tx.value(cypher("sinks/alerts/commits_around"), dataset=dataset, at=run["_first"] - 1000)
+        asked = [run["id"], dataset, run["_first"] - 1000]
+        [(_, before, after)] = tx.value(cypher("queries/commits_around"), asked=[asked])
         # A commit from its time that no run could be linked to may still be this run's.
         if before and not (after and after["_at"] <= run["_ended"]):
             missed[dataset] = before, after

@@ -32,13 +32,13 @@ def mark_unwritten(changeset: Changeset) -> None:
     claims = {run.facts.id: claimed for run in runs if (claimed := _claims(changeset, run)) or run.unwritten}
     asked = [[run, dataset, start] for run, claimed in claims.items() for dataset, start in claimed]
     unwritten = defaultdict(list)
-    stored_around = changeset.tx.value(cypher("sinks/graph/commits_around"), asked=asked) if asked else []
+    stored_around = changeset.tx.value(cypher("queries/commits_around"), asked=asked) if asked else []
     for (run, dataset, start), before, after in stored_around:
         rows = new_commits.get(dataset, [])
         place = bisect_left(rows, start, key=lambda row: row["_at"])
         # A commit that has changed comes first, so that it outranks what is stored of it.
-        before = max([*rows[max(place - 1, 0) : place], *before], key=_order, default=None)
-        after = min([*rows[place : place + 1], *after], key=_order, default=None)
+        before = max(filter(None, [*rows[max(place - 1, 0) : place], before]), key=_order, default=None)
+        after = min(filter(None, [*rows[place : place + 1], after]), key=_order, default=None)
         facts = changeset.runs[run].facts
         version = facts.outputs[dataset].version
         is_its_own = after and version and version.value == str(after["version"])  # by another clock
