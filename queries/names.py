@@ -6,7 +6,7 @@ import difflib
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from wakeline.domain.names.datasets import PATH_PLATFORMS, dataset_of_location
 from wakeline.domain.names.spellings import UPPER_CASE_PLATFORMS, dataset_spellings, namespace_spellings, table_spelling
@@ -17,6 +17,13 @@ from wakeline.schemas.errors import UsageError
 
 _LISTED = 12
 _LABELS: tuple[Literal["Dataset", "Job"], ...] = ("Dataset", "Job")
+
+
+class NamedTable(NamedTuple):
+    id: str
+    name: Name
+    roots: list[list[str]]  # the namespace and name of each root job under which events list it
+    unlisted: bool
 
 
 class UnknownNameError(UsageError):
@@ -104,6 +111,14 @@ def _named(
 def aliases_of(tx: Transaction, dataset: str) -> list[str]:
     """The ids of all of a table's names, its own included. The name with the most commits and runs is first."""
     return [row["id"] for row in tx.rows(cypher("queries/aliases"), id=dataset)]
+
+
+def tables_named(tx: Transaction, endings: list[str]) -> dict[str, list[NamedTable]]:
+    """For each ending, the datasets that have it as the last part or two of their name."""
+    found: dict[str, list[NamedTable]] = {ending: [] for ending in endings}
+    for ending, dataset, namespace, name, roots, unlisted in tx.value(cypher("queries/tables_named"), names=endings):
+        found[ending].append(NamedTable(dataset, Name(namespace, name), roots, unlisted))
+    return found
 
 
 def names_of(tx: Transaction, node_ids: Iterable[str]) -> dict[str, Name]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterable
 
 from wakeline.domain.drift.schema_timeline import catalogue_schema, created_schema_id
@@ -12,7 +11,7 @@ from wakeline.domain.migrations.tables import KnownTable
 from wakeline.domain.names.spellings import namespace_spellings
 from wakeline.domain.sql import TableName
 from wakeline.queries.history import current_schema
-from wakeline.queries.names import aliases_of
+from wakeline.queries.names import aliases_of, tables_named
 from wakeline.queries.store.database import cypher
 from wakeline.queries.store.states import States
 from wakeline.schemas.alerts import Name
@@ -29,13 +28,11 @@ class KnownTables:
     def load(self, names: Iterable[TableName]) -> None:
         """Look up in one go what `ids_of` would look up a name at a time."""
         if missing := list(set(map(last_part, names)) - self._named.keys()):
-            rows = self._states.tx.value(cypher("queries/tables_named"), names=missing)
-            self._states.datasets.load(row[1] for row in rows)
-            found = defaultdict(list)
-            for part, dataset, namespace, name, *_ in rows:
-                if self.namespace in (None, namespace) and not self._states.datasets[dataset].dropped:
-                    found[part].append((dataset, Name(namespace, name)))
-            self._named |= {part: found[part] for part in missing}
+            found, datasets = tables_named(self._states.tx, missing), self._states.datasets
+            datasets.load(table.id for tables in found.values() for table in tables)
+            for part, tables in found.items():
+                here = [table for table in tables if self.namespace in (None, table.name.namespace)]
+                self._named[part] = [(table.id, table.name) for table in here if not datasets[table.id].dropped]
 
     def ids_of(self, name: TableName) -> list[str]:
         """The datasets that a name can mean. Several names of one table count once."""

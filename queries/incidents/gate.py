@@ -8,7 +8,6 @@ from wakeline.domain.recovery.faults import HOLDING_RULES, faults_of, rule_of
 from wakeline.queries.incidents import store
 from wakeline.queries.lineage.as_of import Period
 from wakeline.queries.lineage.walk import Walker
-from wakeline.queries.monitors.updates import name_of
 from wakeline.queries.recovery.damage import Damage
 from wakeline.queries.store.database import cypher
 from wakeline.queries.store.states import States
@@ -62,7 +61,7 @@ def _bad_inputs(
         found = [damage.spread.now(t) for t in damage.activity.tables_read([dataset]) if t in damage.spread.tables]
         is_spoiled = any(map(damage.spread.is_unmended, found))
         if is_spoiled or ("stale" in hold and any(contents.wrong or contents.lacking for contents in found)):
-            name = name_of(states, dataset)
+            name = states.dataset_name(dataset)
             reason = f"{name.name} is {'spoiled' if is_spoiled else 'stale'}: {state.problems[0].title}"
             yield GateReason(state.id, name, reason)
 

@@ -56,7 +56,7 @@ def tables_of(states: States, datasets: Collection[str]) -> dict[str, WatchedTab
     """The table that each of these datasets is a name of. They must exist."""
     found = {}
     for dataset, names in states.names_of(datasets).items():
-        first = name_of(states, names[0])
+        first = states.dataset_name(names[0])
         found[dataset] = WatchedTable(ids.dataset_id(first.namespace, series_pattern(first.name)), names)
     return found
 
@@ -104,15 +104,10 @@ def dag_of(states: States, run: RunFacts) -> tuple[RunFacts, str]:
     return nearest, job.parent.value if is_task and job.parent else job.id
 
 
-def name_of(states: States, dataset: str) -> Name:
-    facts = states.datasets[dataset].facts
-    return Name(facts.namespace, facts.name)
-
-
 def all_names(states: States, datasets: Collection[str]) -> list[Name]:
     """Every name of these tables."""
     found = dict.fromkeys(name for names in states.names_of(datasets).values() for name in names)
-    return [name_of(states, name) for name in found if states.datasets.get(name)]
+    return [states.dataset_name(name) for name in found if states.datasets.get(name)]
 
 
 def task_above(states: States, job: str) -> str:
@@ -154,7 +149,7 @@ def _scripts_of(run: RunFacts) -> tuple[str, ...]:
 
 def _is_housekeeping(states: States, written: Written) -> bool:
     scripts = (definition.open(SQL).text for definition in states.definitions.all(written.scripts))
-    return only_tidies(scripts, name_of(states, written.dataset).name)
+    return only_tidies(scripts, states.dataset_name(written.dataset).name)
 
 
 def _of_commit(dataset: str, commit: Commit) -> Written:
@@ -169,7 +164,7 @@ def with_series(states: States, table: WatchedTable) -> list[str]:
     """The ids of the table's names or, if it is one of a dated series, those of the whole series."""
     if table.monitor in table.names:
         return list(table.names)
-    name = name_of(states, table.names[0])
+    name = states.dataset_name(table.names[0])
     pattern = series_pattern(name.name)
     start = pattern.partition("*")[0]
     files = states.tx.value(cypher("queries/monitors/files"), namespace=name.namespace, start=start)

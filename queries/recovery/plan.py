@@ -8,7 +8,7 @@ from wakeline.domain.lineage.current import last_time, state_of
 from wakeline.domain.recovery.repair import DoubtKind, Repair
 from wakeline.domain.recovery.spread import Attempt, Write
 from wakeline.queries.impact.reach import exposures_of, unseen_jobs
-from wakeline.queries.monitors.updates import label_of, name_of
+from wakeline.queries.monitors.updates import label_of
 from wakeline.queries.recovery.activity import MOST_RUNS
 from wakeline.queries.recovery.damage import Damage
 from wakeline.queries.store.database import cypher
@@ -160,7 +160,7 @@ class _Planner:
     def _table(self, table: str) -> Name:
         """A Delta table is shown under the name that has its log."""
         names = self._activity.names(table)
-        return name_of(self._states, max(names, key=lambda name: bool(self._states.datasets[name].facts.tables)))
+        return self._states.dataset_name(max(names, key=lambda name: bool(self._states.datasets[name].facts.tables)))
 
     def _job(self, job: str) -> Name:
         facts = self._states.jobs[job].facts

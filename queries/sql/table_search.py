@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterable
 from itertools import chain
 from typing import NamedTuple
@@ -13,7 +12,7 @@ from wakeline.domain.names.datasets import is_path
 from wakeline.domain.producer_profiles import profile_named
 from wakeline.domain.sql import Outline, TableName
 from wakeline.domain.sql.names import name_in, namespace_of
-from wakeline.queries.store.database import cypher
+from wakeline.queries.names import NamedTable, tables_named
 from wakeline.queries.store.states import StateView
 from wakeline.schemas import ids
 from wakeline.schemas.alerts import Name
@@ -28,19 +27,12 @@ class FoundTables(NamedTuple):
     searched: bool = True  # False if only the run's own datasets were tried
 
 
-class _Candidate(NamedTuple):
-    id: str
-    name: Name
-    roots: list[list[str]]
-    unlisted: bool
-
-
 class TableSearch:
     """Serves one transaction. Its methods query Neo4j."""
 
     def __init__(self, states: StateView) -> None:
         self._states = states
-        self._named: dict[str, list[_Candidate]] = {}
+        self._named: dict[str, list[NamedTable]] = {}
 
     def namespaces(self, run: RunFacts) -> set[str]:
         """Those of the run's datasets that are not files."""
@@ -51,7 +43,9 @@ class TableSearch:
         datasets = self._states.datasets
         own = {
             dataset.facts.id: [
-                self._name(each) for each in (dataset.facts.id, *dataset.facts.linked) if datasets.get(each)
+                self._states.dataset_name(each)
+                for each in (dataset.facts.id, *dataset.facts.linked)
+                if datasets.get(each)
             ]
             for dataset in datasets.all([*run.inputs, *run.outputs])
         }
@@ -64,7 +58,7 @@ class TableSearch:
         self._look_up(looked_up)
         found |= {table: self._choose(run, table, unlisted=False) for table in unknown}
         # Only what events list can place a table, or two jobs would keep each other's tables in the graph.
-        beside = [self._name(fitting[0]) for fitting in found.values() if len(fitting) == 1]
+        beside = [self._states.dataset_name(fitting[0]) for fitting in found.values() if len(fitting) == 1]
         unlisted = set()
         for table in (table for table in unknown if not found[table]):
             name = full_name(table, beside or [names[0] for names in own.values()])
@@ -94,7 +88,7 @@ class TableSearch:
         under_root = [candidate for candidate in named if root and list(root.values) in candidate.roots]
         return sorted(candidate.id for candidate in under_root or named)
 
-    def _within_reach(self, run: RunFacts, named: list[_Candidate]) -> list[_Candidate]:
+    def _within_reach(self, run: RunFacts, named: list[NamedTable]) -> list[NamedTable]:
         """A run's own SQL goes to the database of its other tables. A hook may go to any."""
         namespaces = self.namespaces(run) if run.sql and named else set()
         if not namespaces and profile_named(run.source).sums_up_queries:  # a client that only writes
@@ -103,13 +97,4 @@ class TableSearch:
 
     def _look_up(self, names: Iterable[str]) -> None:
         if missing := list(set(names) - self._named.keys()):
-            found = defaultdict(list)
-            for part, dataset, namespace, name, *rest in self._states.tx.value(
-                cypher("queries/tables_named"), names=missing
-            ):
-                found[part].append(_Candidate(dataset, Name(namespace, name), *rest))
-            self._named |= {name: found[name] for name in missing}
-
-    def _name(self, dataset: str) -> Name:
-        facts = self._states.datasets[dataset].facts
-        return Name(facts.namespace, facts.name)
+            self._named |= tables_named(self._states.tx, missing)

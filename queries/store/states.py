@@ -10,6 +10,7 @@ from cachetools import LRUCache
 
 from wakeline.domain.lineage.current import is_drop, succeeded_at
 from wakeline.queries.store.database import Transaction, cypher
+from wakeline.schemas.alerts import Name
 from wakeline.schemas.definitions import LINEAGE, SCHEMA, SQL_USAGE, DatasetLineage, Definition, Schema, SqlUsage
 from wakeline.schemas.ids import LABELS, use_id
 from wakeline.schemas.node_state import (
@@ -100,6 +101,10 @@ class StateView:
     definitions: StateLookup[Definition]
     uses: StateLookup[StoredUse]
     past_lineages: StateLookup[StoredLineage]
+
+    def dataset_name(self, dataset: str) -> Name:
+        facts = self.datasets[dataset].facts
+        return Name(facts.namespace, facts.name)
 
     def schema(self, schema_id: str) -> Schema:
         return self.definitions[schema_id].open(SCHEMA)

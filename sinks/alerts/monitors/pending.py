@@ -14,7 +14,7 @@ from wakeline.domain.lineage.current import end_of, last_time
 from wakeline.domain.names.dated import series_pattern
 from wakeline.queries.monitors.failures import attempts_key
 from wakeline.queries.monitors.findings import Found, has_started
-from wakeline.queries.monitors.updates import name_of, task_above
+from wakeline.queries.monitors.updates import task_above
 from wakeline.queries.store.states import States, ancestors
 from wakeline.schemas import ids
 from wakeline.schemas.alerts import Name
@@ -34,7 +34,7 @@ def of_failure(states: States, stored: StoredRun, tables: Sequence[str]) -> Pend
     """
     run, end, job = stored.facts, end_of(stored), states.jobs[stored.facts.job]
     own = Name(job.facts.namespace, job.facts.name)
-    table = name_of(states, tables[0]) if tables else own
+    table = states.dataset_name(tables[0]) if tables else own
     at = time_of(end.at) if end else last_time(run)
     error = shortened(run.error.value.strip(), _ERROR) if run.error else ""
     details: dict[str, object] = {"error": error, "log_url": run.log_url and run.log_url.value}
@@ -63,7 +63,7 @@ def of_failure(states: States, stored: StoredRun, tables: Sequence[str]) -> Pend
 
 def of_finding(states: States, found: Found, more: Mapping[str, object] = {}) -> PendingAlert:
     finding, written = found
-    table, job = name_of(states, written.dataset), states.jobs.get(written.job) if written.job else None
+    table, job = states.dataset_name(written.dataset), states.jobs.get(written.job) if written.job else None
     details, summary = {"learned": finding.learned, **finding.details, **more}, finding.summary
     if finding.monitor == "freshness":
         details["started"] = has_started(states, written, finding)
