@@ -19,8 +19,7 @@ from wakeline.queries.lineage.walk import Walker
 from wakeline.queries.names import aliases_of, names_of
 from wakeline.queries.results import Cause, Run
 from wakeline.queries.store.database import cypher
-from wakeline.schemas import ids
-from wakeline.schemas.alerts import Alert, SchemaChange
+from wakeline.schemas.alerts import Alert, SchemaChange, id_of
 from wakeline.schemas.times import SECOND, to_datetime, to_micros
 
 _MAX_TABLES = 2_000
@@ -173,7 +172,7 @@ def _unusual(commits: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
 
 
 def _dataset_of(alert: Alert) -> str:
-    return ids.dataset_id(alert.dataset.namespace, alert.dataset.name)
+    return id_of(alert.dataset)
 
 
 def _duration(micros: float) -> str:

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from msgspec import UNSET, Struct, UnsetType
 
 from wakeline.schemas.changes import Change, Severity
+from wakeline.schemas.ids import dataset_id
 
 JOB_KINDS = ("failure", "freshness", "volume")
 """The kinds of alert that are about a job's work, so that muting the job mutes them."""
@@ -19,6 +20,10 @@ class Name(Struct, frozen=True, order=True):
 
     namespace: str
     name: str
+
+
+def id_of(dataset: Name) -> str:
+    return dataset_id(dataset.namespace, dataset.name)
 
 
 class ColumnName(Struct, frozen=True, order=True):

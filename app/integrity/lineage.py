@@ -11,6 +11,7 @@ from wakeline.integrity.findings import Finding, ResponsibleRun
 from wakeline.queries.graph import Graph
 from wakeline.queries.store.database import cypher
 from wakeline.schemas import ids
+from wakeline.schemas.alerts import id_of
 from wakeline.schemas.errors import UsageError
 from wakeline.schemas.observations import PendingAlert
 from wakeline.schemas.times import now, to_micros
@@ -19,7 +20,7 @@ from wakeline.schemas.times import now, to_micros
 def with_lineage(finding: Finding, graph: Graph) -> Finding:
     """Add the run and the impact to a violation, as far as the graph knows them. Raises UnreachableError."""
     if (origin := finding.origin) and origin.exact:  # otherwise an earlier commit may be the cause
-        dataset = ids.dataset_id(origin.dataset.namespace, origin.dataset.name)
+        dataset = id_of(origin.dataset)
         commit = ids.commit_id(dataset, origin.table_id, origin.version)
         for row in graph.query(cypher("integrity/run_of_commit"), {"commit": commit}).rows:
             finding = replace(finding, run=msgspec.convert(row, ResponsibleRun))

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from wakeline.schemas import ids
-from wakeline.schemas.alerts import Alert, Name
+from wakeline.schemas.alerts import Alert, Name, id_of
 from wakeline.schemas.times import NEVER, parse_time, to_micros
 
 BAD_VERSION_RULES = ("nulls", "scale", "repeated_load", "restored")
@@ -38,22 +38,18 @@ def rule_of(alert: Alert) -> str:
 
 def faults_of(alert: Alert) -> Iterator[Fault]:
     """A schema change has none of its own. The failures that it causes have."""
-    dataset, at, seen_by, details = _id(alert.dataset), to_micros(alert.at), alert.seen_by, alert.details or {}
+    dataset, at, seen_by, details = id_of(alert.dataset), to_micros(alert.at), alert.seen_by, alert.details or {}
     job = ids.job_id(seen_by.job.namespace, seen_by.job.name) if seen_by.job else ""
     missed = Fault("missed", dataset, at, job=job, run_id=seen_by.run_id or "")
     if alert.kind == "failure":
-        yield from (missed._replace(dataset=_id(name)) for name in (alert.dataset, *(alert.other_datasets or ())))
+        yield from (missed._replace(dataset=id_of(name)) for name in (alert.dataset, *(alert.other_datasets or ())))
     elif alert.kind == "freshness":
         yield missed._replace(at=parse_time(details["expected_at"]), run_id="")
     elif rule_of(alert) == "torn_write":
         for table in details["written"]:
             yield Fault("written", ids.dataset_id(table["namespace"], table["name"]), at, table["committed"])
-        yield from (missed._replace(dataset=_id(Name(**table))) for table in details["not_written"])
+        yield from (missed._replace(dataset=id_of(Name(**table))) for table in details["not_written"])
     elif rule_of(alert) == "restored":
         yield Fault("restored", dataset, at, seen_by.version)
     elif alert.kind != "schema_drift":
         yield Fault("repeated" if rule_of(alert) == "repeated_load" else "written", dataset, at, seen_by.version)
-
-
-def _id(dataset: Name) -> str:
-    return ids.dataset_id(dataset.namespace, dataset.name)

@@ -12,7 +12,7 @@ from wakeline.queries.recovery.damage import Damage
 from wakeline.queries.store.database import cypher
 from wakeline.queries.store.states import States
 from wakeline.schemas import ids
-from wakeline.schemas.alerts import Alert, Name
+from wakeline.schemas.alerts import Alert, Name, id_of
 from wakeline.schemas.incidents import IncidentProblem, IncidentState
 from wakeline.schemas.plans import GateAnswer, GateReason, Hold
 
@@ -26,9 +26,11 @@ def gate(states: States, job: str, name: Name, hold: Collection[Hold]) -> GateAn
     reasons: list[GateReason] = []
     for state in store.unresolved(states.tx) if inputs else ():
         problems = [p for p in state.problems if p.recovered_at is None and not p.muted]
-        changes = [p for p in problems if _id(p.dataset) not in own and any(p.failing.get(j, 0) is None for j in jobs)]
+        changes = [
+            p for p in problems if id_of(p.dataset) not in own and any(p.failing.get(j, 0) is None for j in jobs)
+        ]
         holds = any(_holds(p.kind, p.rule, p.learned, hold) for p in problems)
-        is_near = any(_id(table) in upstream for p in state.problems for table in (p.dataset, *p.other_datasets))
+        is_near = any(id_of(table) in upstream for p in state.problems for table in (p.dataset, *p.other_datasets))
         if changes or (holds and is_near):
             alerts = store.alerts_of(states.tx, state)
             reasons += _broken_by(state, changes, alerts, jobs)
@@ -64,7 +66,3 @@ def _bad_inputs(
             name = states.dataset_name(dataset)
             reason = f"{name.name} is {'spoiled' if is_spoiled else 'stale'}: {state.problems[0].title}"
             yield GateReason(state.id, name, reason)
-
-
-def _id(dataset: Name) -> str:
-    return ids.dataset_id(dataset.namespace, dataset.name)

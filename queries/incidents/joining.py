@@ -17,7 +17,7 @@ from wakeline.queries.mutes import ancestors_of
 from wakeline.queries.store.database import Transaction, cypher
 from wakeline.queries.store.states import States, ancestors
 from wakeline.schemas import ids
-from wakeline.schemas.alerts import JOB_KINDS, Alert
+from wakeline.schemas.alerts import JOB_KINDS, Alert, id_of
 from wakeline.schemas.incidents import IncidentProblem, IncidentState
 from wakeline.schemas.times import SECOND, now
 
@@ -74,7 +74,7 @@ def _related(tx: Transaction, problem: IncidentProblem) -> list[IncidentState]:
 
 
 def _context(states: States, alert: Alert, since: int, columns: tuple[str, ...]) -> Context:
-    dataset, seen_by = ids.dataset_id(alert.dataset.namespace, alert.dataset.name), alert.seen_by
+    dataset, seen_by = id_of(alert.dataset), alert.seen_by
     if not states.datasets.get(dataset):
         return Context(since, (dataset,), columns, dataset, jobs=(seen_by.job,) if seen_by.job else ())
     table = tables_of(states, [dataset])[dataset]

@@ -14,6 +14,7 @@ from wakeline.queries.recovery.damage import Damage
 from wakeline.queries.store.database import Transaction, cypher
 from wakeline.queries.store.states import States, load_ancestors
 from wakeline.schemas import ids
+from wakeline.schemas.alerts import id_of
 from wakeline.schemas.decisions import Decision
 from wakeline.schemas.incidents import IncidentProblem, IncidentState
 from wakeline.schemas.times import DAY, NEVER, to_micros
@@ -58,7 +59,7 @@ def _follow_damage(tx: Transaction, incident: IncidentState, problems: Sequence[
     """Bad versions are over together, once no table is spoiled."""
     alerts = [alert for alert in store.alerts_of(tx, incident) if rule_of(alert) in BAD_VERSION_RULES]
     states, stored_until = States(tx), max((to_micros(alert.at) for alert in alerts), default=0)
-    unstored = (ids.dataset_id(p.dataset.namespace, p.dataset.name) for p in problems if p.last > stored_until)
+    unstored = (id_of(p.dataset) for p in problems if p.last > stored_until)
     if states.datasets.all(list(unstored)):  # storing the alert has the incident looked at again
         return
     damage = Damage(states, (fault for alert in alerts for fault in faults_of(alert)))
@@ -88,7 +89,7 @@ def _successes(tx: Transaction, jobs: Iterable[str], after: int, parent_run: str
 
 
 def _passed_at(tx: Transaction, problem: IncidentProblem, name: str, column: str) -> int | None:
-    dataset = ids.dataset_id(problem.dataset.namespace, problem.dataset.name)
+    dataset = id_of(problem.dataset)
     states = States(tx)  # a dated table is not checked again, but the next day's is
     tables = with_series(states, tables_of(states, [dataset])[dataset]) if states.datasets.get(dataset) else []
     subjects = [[table, ids.column_id(table, column) if column else table] for table in tables]

@@ -13,7 +13,7 @@ from wakeline.api.inputs import Body, TheDatabase, decoded
 from wakeline.api.page.mutes import Mutes
 from wakeline.api.page.parameters import Before
 from wakeline.api.page.readers import labels_of
-from wakeline.api.page.tables import id_of, table_names
+from wakeline.api.page.tables import table_names
 from wakeline.api.replies import reply
 from wakeline.api.statements import ask
 from wakeline.domain.mutes import Mute
@@ -24,7 +24,7 @@ from wakeline.queries.names import names_of
 from wakeline.queries.results import Node
 from wakeline.queries.store.database import Transaction
 from wakeline.queries.store.states import States
-from wakeline.schemas.alerts import Name
+from wakeline.schemas.alerts import Name, id_of
 from wakeline.schemas.limits import WALK_NODES
 from wakeline.schemas.times import NEVER
 

@@ -4,12 +4,7 @@ from collections.abc import Iterable
 
 from wakeline.api.statements import ask
 from wakeline.queries.store.database import Transaction
-from wakeline.schemas import ids
 from wakeline.schemas.alerts import Name
-
-
-def id_of(dataset: Name) -> str:
-    return ids.dataset_id(dataset.namespace, dataset.name)
 
 
 def table_names(tx: Transaction, datasets: Iterable[str]) -> dict[str, tuple[Name, ...]]:
