@@ -107,6 +107,19 @@ def _with_stars(text: str, trace: Trace) -> str:
     return text
 
 
+def postgres_server(cursor: Any) -> SqlServer:
+    """The server behind a cursor of psycopg 2 or 3."""
+    info = cursor.connection.info
+    return SqlServer.at("postgres", info.host, info.port, info.dbname, info.options)
+
+
+def postgres_text(query: Any, cursor: Any) -> str:
+    """The text of a query that psycopg 2 or 3 was given as a string, as bytes or as composed SQL."""
+    if hasattr(query, "as_string"):
+        return str(query.as_string(cursor))
+    return query.decode(errors="replace") if isinstance(query, bytes) else str(query)
+
+
 def executed(call: LibraryCall, server: SqlServer, text: str, description: Any, has_values: bool) -> Data:
     """The rule for a cursor. What the task does with the rows is found in its source."""
     columns = [str(column[0]) for column in description] if description and not call.failed else None

@@ -9,34 +9,27 @@ from wakeline.producers.python import statements
 from wakeline.producers.python.calls import LibraryCall
 from wakeline.producers.python.data import NOTHING, rows_of
 from wakeline.producers.python.hooks import Watch
-from wakeline.producers.python.places import SqlServer
-
-
-def _server(cursor: Any) -> SqlServer:
-    info = cursor.connection.info
-    return SqlServer.at("postgres", info.host, info.port, info.dbname, info.options)
+from wakeline.producers.python.statements import postgres_server, postgres_text
 
 
 def _text(call: LibraryCall) -> str:
     query = call.arg("query statement")
-    if hasattr(query, "as_string"):
-        return str(query.as_string(call.target))
     if hasattr(query, "interpolations"):  # a template string
         return "%s".join(query.strings)
-    return query.decode(errors="replace") if isinstance(query, bytes) else str(query)
+    return postgres_text(query, call.target)
 
 
 def _execute(call: LibraryCall) -> None:
     if not call.target.connection.closed:
         description = None if call.failed or call.name == "stream" else call.target.description
         has_values = call.arg("params params_seq") is not None
-        result = statements.executed(call, _server(call.target), _text(call), description, has_values)
+        result = statements.executed(call, postgres_server(call.target), _text(call), description, has_values)
         if getattr(call.target.row_factory, "__name__", "") not in ("tuple_row", "dict_row", "namedtuple_row"):
             call.escape(result, "it hands rows to a row factory")
 
 
 def _copy(call: LibraryCall) -> None:
-    text, server = _text(call), _server(call.target)
+    text, server = _text(call), postgres_server(call.target)
     call.trace.tag(call.target, (server, text))
     result = statements.run(call, server, text, None)
     if re.search(r"(?i)\bto\s+stdout", text):
