@@ -11,6 +11,7 @@ from wakeline.common import barrier, topics
 from wakeline.common.admin import Admin
 from wakeline.common.logs import redact
 from wakeline.common.watchdog import expired
+from wakeline.domain.impact.text import describe_owners
 from wakeline.installation import Installation
 from wakeline.local import control
 from wakeline.ops import growth, pipeline
@@ -185,7 +186,7 @@ def _unseen(tx: Transaction) -> list[Diagnosis]:
     unseen = unseen_jobs(tx)
     if not unseen.total:
         return [Diagnosis("unseen", "ok", "every job that runs code reports its tables")]
-    listed = [f"{job.name} ({', '.join(job.owners) or 'no owner'})" for job in unseen.jobs]
+    listed = [f"{job.name} ({describe_owners(job.owners)})" for job in unseen.jobs]
     listed += [f"and {unseen.total - len(listed):,} more"] * (unseen.total > len(listed))
     summary = f"jobs that run code and report no tables, so that no check or alert can name them: {unseen.total:,}"
     return [Diagnosis("unseen", "hint", detail) for detail in (f"{summary}. {_HOW_TO_SEE}", *listed)]

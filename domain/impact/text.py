@@ -23,7 +23,7 @@ def jobs_by_effect(impact: Impact) -> dict[Effect | None, list[str]]:
 
 
 def describe_job(job: AffectedJob) -> str:
-    about = "; ".join(filter(None, [_owners(job.owners), job.activity]))
+    about = "; ".join(filter(None, [describe_owners(job.owners), job.activity]))
     line = f"{job.name} ({about})" + (f": {job.reason}" if job.reason else "")
     return f"{line} {job.source_url}" if job.source_url else line
 
@@ -36,7 +36,7 @@ def job_label(job: str, task: str, source: str) -> str:
 def describe_exposure(exposure: Exposure) -> str:
     count = len(exposure.charts)
     what = f"{count:,} chart{'s' * (count > 1)} of this {exposure.type}" if count else exposure.type
-    return " ".join(filter(None, [exposure.name, f"({what}; {_owners(exposure.owners)})", exposure.url]))
+    return " ".join(filter(None, [exposure.name, f"({what}; {describe_owners(exposure.owners)})", exposure.url]))
 
 
 def dataset_lines(datasets: Sequence[Name]) -> list[str]:
@@ -70,7 +70,7 @@ def first_lines(lines: list[str], most: int) -> list[str]:
     return lines if len(lines) <= most else [*lines[: most - 1], f"and {len(lines) - most + 1:,} more"]
 
 
-def _owners(owners: tuple[str, ...]) -> str:
+def describe_owners(owners: tuple[str, ...]) -> str:
     return ", ".join(owners) or "no owner"
 
 
