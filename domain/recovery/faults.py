@@ -10,16 +10,19 @@ from wakeline.schemas.alerts import Alert, Name, id_of
 from wakeline.schemas.times import NEVER, parse_time, to_micros
 
 BAD_VERSION_RULES = ("nulls", "scale", "repeated_load", "restored")
-"""Their incidents last until no table is spoiled."""
+"""The rules whose incidents stay open until no table is spoiled."""
 HOLDING_RULES = ("restored", "torn_write", "repeated_load")
-"""These are facts, so by default they hold jobs at the gate."""
+"""The rules that report facts and not estimates, and so hold jobs at the gate by default."""
 
 
 class Fault(NamedTuple):
-    """`written`: a version is bad, or else the last write by a time. `repeated`: and its run is not to be repeated.
+    """Bad or missing data in one table. `until` is when a person says that the table itself was mended.
 
-    `restored`: the versions that this one took back are bad. `period`: all that is written from a time on is bad.
-    `missed`: a job should have written the table. `until` is when a person says that the table itself was mended.
+    written: `version` is bad or, if there is none, the last write by `at`.
+    repeated: as `written`, but the write repeats an earlier load, so its run must not be run again.
+    restored: `version` is a restore, and the versions that it took back are bad.
+    period: everything written from `at` on is bad.
+    missed: `job` should have written the table, and didn't.
     """
 
     kind: Literal["written", "repeated", "restored", "period", "missed"]
@@ -32,12 +35,12 @@ class Fault(NamedTuple):
 
 
 def rule_of(alert: Alert) -> str:
-    """A check can have any name, so only a rule of the Delta log counts."""
+    """The alert's rule, if it came from the Delta log. A user's check could have the same name as such a rule."""
     return alert.rule or "" if alert.seen_by.source == "delta" else ""
 
 
 def faults_of(alert: Alert) -> Iterator[Fault]:
-    """A schema change has none of its own. The failures that it causes have."""
+    """The faults that an alert reports. A schema change gives none, though the failures that it causes do."""
     dataset, at, seen_by, details = id_of(alert.dataset), to_micros(alert.at), alert.seen_by, alert.details or {}
     job = ids.job_id(seen_by.job.namespace, seen_by.job.name) if seen_by.job else ""
     missed = Fault("missed", dataset, at, job=job, run_id=seen_by.run_id or "")

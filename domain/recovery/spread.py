@@ -27,7 +27,7 @@ class Attempt:
     job: str
     started: int
     reads: Mapping[str, int | None]  # each table, with its version if the run reported that
-    purpose: str = ""  # it is the same when the run is repeated, as its logical date is; empty if not known
+    purpose: str = ""  # what a rerun shares with it, such as its logical date; empty if not known
 
     def may_repeat(self, other: Attempt) -> bool:
         return self.job == other.job and (self.purpose == other.purpose or not (self.purpose and other.purpose))
@@ -41,7 +41,7 @@ class Write:
     run: Attempt | None = None
     version: int | None = None  # in a Delta log
     restored: int | None = None  # the version that a restore went back to
-    is_bad: bool = False  # whatever it was made from
+    is_bad: bool = False  # bad in itself, even if its inputs were good
     is_needless: bool = False  # it repeats an earlier load
 
 
@@ -49,7 +49,7 @@ class Harm(NamedTuple):
     """Why a write is wrong: its run read `source`, or the write is that source itself."""
 
     is_spoiled: bool  # or else only stale
-    is_certain: bool  # not so if the source came while the run was going on
+    is_certain: bool  # False if the source was written while the run was going on
     source: Write
 
 
@@ -59,12 +59,12 @@ class Contents:
 
     after: Write
     top: Write | None = None  # the last write that it holds
-    below: Contents | None = None  # what that was added to
-    wrong: dict[Write, Harm] = field(default_factory=dict)  # of the writes that it holds
+    below: Contents | None = None  # the contents that `top` was added to
+    wrong: dict[Write, Harm] = field(default_factory=dict)  # the wrong ones among the writes that it holds
     lacking: tuple[Write, ...] = ()  # the writes that were missed or taken back, and have not been made up for
 
     def held(self) -> Iterator[Write]:
-        """The latest first."""
+        """The writes whose rows the table holds, latest first."""
         contents: Contents | None = self
         while contents and contents.top:
             yield contents.top
@@ -126,7 +126,7 @@ class Spread:
         return tuple(dict.fromkeys((*restored.lacking, *contents.lacking, *gone)))
 
     def displaces(self, repeat: Write, other: Write) -> bool:
-        """Whether a write repeats a run from before the other's."""
+        """Whether `repeat` is by a rerun of a run that came before the run of `other`."""
         old, new = repeat.run, other.run
         return bool(old and new and other.mode != "missed" and self.turn(new) > self.turn(old) < old.started)
 

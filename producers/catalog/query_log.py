@@ -17,7 +17,7 @@ class UnreadableLogError(Exception):
 
 class Calls(NamedTuple):
     counts: dict[ShapeKey, int]
-    are_totals: bool  # otherwise they are those since the last reading
+    are_totals: bool  # running totals, and not only the calls since the last reading
     gap: str = ""  # why some queries may be missing
 
 

@@ -169,7 +169,7 @@ class LibraryCall:
         return None
 
     def _adopt(self, frame: object, shape: Columns) -> Data:
-        """A frame that no hook has seen being made."""
+        """Work out where a frame came from, when no hook saw it being made, and tag it."""
         names = [*shape[0], *shape[1]]
         lender = next(filter(None, (each.known(each.target) for each in reversed(in_progress.calls))), None)
         is_lent = lender and any(lender.column(name) for name in names)  # a copy or a group, for the task's function

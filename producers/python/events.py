@@ -76,7 +76,7 @@ def run_event(
 
 
 def client_event(event: dict[str, Any]) -> Any:
-    """The client takes only its own classes."""
+    """Convert an event to the classes of OpenLineage's client, which doesn't take a dict."""
     classes = import_module(f"openlineage.client.{'event_v2' if find_spec('openlineage.client.event_v2') else 'run'}")
     return classes.RunEvent(
         eventType=classes.RunState(event["eventType"]),

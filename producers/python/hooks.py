@@ -29,9 +29,9 @@ class Watch(NamedTuple):
     rule: Callable[[LibraryCall], None]
     reads_variables: bool = False  # it looks for frames among its caller's variables
     in_libraries: bool = False  # calls from other libraries count too, as SQLAlchemy's to a driver do
-    covers_inner: bool = False  # the statements that it runs are its own business
+    covers_inner: bool = False  # this rule accounts for the statements that the call runs
     skips: Callable[[Trace, tuple[Any, ...]], bool] | None = None  # a quick test of the arguments, for busy functions
-    same_if: Callable[[Trace, tuple[Any, ...]], object] | None = None  # a key, if a repeat would tell nothing new
+    same_if: Callable[[Trace, tuple[Any, ...]], object] | None = None  # gives a key; a repeat with that key is skipped
     most_calls: int | None = _MOST_CALLS  # after that the hook is removed, so that it doesn't slow a loop
     is_needed: bool = True  # without the hook, a use of a column could go unseen
 
@@ -47,7 +47,7 @@ class Hook:
         self._inner_calls = 0
         self._last: dict[tuple[int, int], object] = {}  # the `same_if` key of the last call from each place
         self._replacement: object
-        if type(raw) is FunctionType and isinstance(owner, type):  # nearly all of the thousand, so it is tried first
+        if type(raw) is FunctionType and isinstance(owner, type):  # a plain method, by far the most common case
             self._replacement = self._method(raw)
         elif hasattr(type(raw), "__set__"):
             self._replacement = _HookedProperty(self, raw, self.wrap(raw.__get__, has_target=True, depth=2))
@@ -92,7 +92,7 @@ class Hook:
             return True
         if trace and trace.is_in_a_long_loop:
             self._inner_calls += 1
-            if self._inner_calls > _MOST_CALLS:  # all is unknown by now, so this only slows the loop
+            if self._inner_calls > _MOST_CALLS:  # the trace has given up, so the hook only costs time
                 self.remove()
         return True
 
@@ -173,7 +173,7 @@ class _HookedMethod:
 
     @cached_property
     def _wrapper(self) -> Callable[..., Any]:
-        """A task calls few of the thousand methods, and to wrap them all would delay it."""
+        """Wraps on first use: a task calls few of the hooked methods, and wrapping all would delay its start."""
         return self._hook.wrap(self._function, has_target=True)
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:

@@ -81,7 +81,7 @@ def _stop_in_child() -> None:
 
 
 def _safely(add: Any, name: str, *arguments: Any) -> None:
-    """An error here would be the error of the task's `import`."""
+    """Call `add`, and record a failure instead of raising it from the task's `import`."""
     try:
         add(name, *arguments)
     except Exception:
@@ -134,7 +134,7 @@ def _is_method(member: object) -> bool:
 
 
 def _rebind(namespaces: Iterable[dict[str, Any]]) -> None:
-    """A DAG's file has run `from library import function` before its task starts."""
+    """Put hooks in place of the functions that `from library import function` copied before the task began."""
     swaps = {id(swap[0]): swap[1] for hook in _hooks if (swap := hook.swap())}
     for variables in namespaces:
         if not swaps.keys().isdisjoint(map(id, variables.values())):

@@ -89,7 +89,7 @@ class Operation(NamedTuple):
             shifting = fields[: position + 1] if position >= 0 else fields[position:]
             if whole.kind != "tuple" and not whole.is_frame:
                 self._escape_fields(shifting, BY_POSITION)
-                if position in (len(fields) - 1, -len(fields)):  # with one fewer, it would be out of range
+                if position in (len(fields) - 1, -len(fields)):  # dropping any column puts it out of range
                     self.pick(whole, whole.fields)
             return Data(listed=True) if whole.kind == "names" else taken(whole, fields[position])
         names = computed(names)
@@ -109,7 +109,7 @@ class Operation(NamedTuple):
             return item_of(whole)
         if len(whole.fields) != len(targets) or any(isinstance(each, ast.Starred) for each in targets):
             return self.spread(whole)
-        self.pick(whole, whole.fields)  # with one fewer, the count would be wrong
+        self.pick(whole, whole.fields)  # unpacking fails if any column is dropped
         return taken(whole, list(whole.fields.values())[targets.index(target)])
 
     def record(self, names: Sequence[str], arguments: list[Data], named: dict[str, Data]) -> Data:

@@ -23,7 +23,7 @@ _PATIENCE = 10
 
 
 def has_transport() -> bool:
-    """Without one, the client would print each event."""
+    """Whether OpenLineage's client has a transport configured. Without one, it would print each event."""
     is_set = any(
         name.startswith(_SETTINGS) and value.lower() not in ("", "false") for name, value in os.environ.items()
     )

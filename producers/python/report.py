@@ -146,7 +146,7 @@ def _output(key: DatasetKey, seen: SeenDataset, steps: tuple[Step, ...]) -> dict
 
 
 def _column_lineage(steps: tuple[Step, ...], output: DatasetKey) -> dict[str, Any]:
-    """Nothing if a column came through SQL, since part of the lineage would pass for all of it."""
+    """An output's column lineage. Empty if a column came through SQL, since partial lineage would look complete."""
     fields = defaultdict(list)
     for write in (step for step in steps if isinstance(step, Write) and (step.namespace, step.name) == output):
         for field in frame.fields if isinstance(frame := steps[write.rows], Frame) else ():

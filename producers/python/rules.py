@@ -61,7 +61,7 @@ def others_given(call: LibraryCall) -> list[Data]:
 
 
 def unfollowed(call: LibraryCall) -> None:
-    """The default. The call may use any column, so none can be called safe."""
+    """The rule for a function that has no other. It may use any column, so none is known to be unused."""
     frames = call.frames_given()
     for data in frames:
         call.escape(data, f"it hands the data to `{call.name.strip('_')}`")

@@ -40,7 +40,7 @@ def main() -> None:
 
 
 def _describe(error: Exception) -> str:
-    """Without its message, which may hold data."""
+    """The error's class and its place in the script. Its message is left out, since that may hold data."""
     own = [(frame, line) for frame, line in traceback.walk_tb(error.__traceback__) if role_of(frame) is CodeRole.OWN]
     return type(error).__name__ + (f" at {Path(own[-1][0].f_code.co_filename).name}:{own[-1][1]}" if own else "")
 

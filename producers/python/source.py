@@ -27,7 +27,7 @@ class TaskFile:
         try:
             content = Path(path).read_bytes()
             with warnings.catch_warnings():
-                warnings.simplefilter("ignore")  # Python has given them once already
+                warnings.simplefilter("ignore")  # Python gave any warnings when it compiled the file
                 self.module = ast.parse(content)
         except (OSError, SyntaxError, ValueError):
             content, self.module = b"", ast.Module([], [])

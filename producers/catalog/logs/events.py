@@ -38,7 +38,7 @@ class LogEvents(NamedTuple):
         return query_log_name(self.database)
 
     def of_log(self, at: int, began_at: int, problem: str) -> Json:
-        """Its run spans the time for which the log has been read, so with no `began_at` there is none."""
+        """The event of the job that reads the log. It has a run only once reading has begun, at `began_at`."""
         facets = {"jobType": job_type(PRODUCER, WATCHER, "SERVICE"), "documentation": {"description": problem}}
         event = job_event(PRODUCER, at, self.namespace, self.log_name, facets)
         return with_run(event, "RUNNING", self._run_id(self.log_name, began_at)) if began_at else event
@@ -61,7 +61,7 @@ class LogEvents(NamedTuple):
         return retirement(self.namespace, self._job_name(client), at)
 
     def _of_part(self, client: str, since: int, number: int, phase: str, at: int, facets: dict[str, Json]) -> Json:
-        """The parts have one parent run, and so count together."""
+        """The event of one part of a client's SQL. The parts share a parent run, so that all are current at once."""
         name, facets = self._job_name(client), facets | {"jobType": job_type(PRODUCER, CLIENT, "SERVICE")}
         log = {"namespace": self.namespace, "name": self.log_name}
         parent = {"job": log, "run": {"runId": self._run_id(name, since)}}

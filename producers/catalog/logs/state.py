@@ -40,7 +40,7 @@ class LogState(Struct):
     reported_at: int = 0
 
     def take(self, calls: Calls, at: int) -> list[ShapeKey]:
-        """Gives the shapes that have been called since the last reading, and not for the first time."""
+        """Record a reading. Returns the shapes that have been called again since the last one."""
         risen = []
         for key, count in calls.counts.items():
             if (shape := self.shapes.get(key)) is None:

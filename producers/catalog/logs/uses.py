@@ -131,7 +131,7 @@ class QueryResolver:
         return (others[0], []) if first is None and len(others) == 1 else (first, others)
 
     def _takes_all(self, use: TableUse) -> bool:
-        """Generated columns are left out of a backup."""
+        """Whether a query reads every column. It may skip those with defaults, as a backup skips generated ones."""
         return use.star or all(c.name in use.needs or c.has_default for c in self.tables[use.table].columns)
 
     def _use(self, name: TableName, table: TableName, found: Resolution) -> TableUse:

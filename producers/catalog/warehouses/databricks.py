@@ -33,7 +33,7 @@ class Reader(WarehouseReader):
         return HistoryLog(self._executions, "databricks", _DELAY, self._explained)
 
     def close(self) -> None:
-        """The client keeps nothing open that needs it."""
+        """The client has nothing to close."""
 
     def _connect(self) -> None:
         address = self._address

@@ -1,4 +1,4 @@
-"""What the readers of warehouses share: when to read, and that a listing alone never shows a loss."""
+"""The base of the warehouse readers. It paces readings, and confirms each table or column that a listing lacks."""
 
 from __future__ import annotations
 
@@ -47,7 +47,7 @@ class WarehouseReader(ABC):
         return is_due
 
     def read(self, known: CatalogTables) -> CatalogTables:
-        """A listing may be cut, or leave out what is forbidden. So each table that has lost anything is asked for."""
+        """List the tables. A listing may be incomplete, so ask again for each that is missing or lacks a column."""
         started = time.monotonic()
         with self._explained():
             tables = {name: table for name, table in self._list().items() if table.columns and self._is_wanted(name)}

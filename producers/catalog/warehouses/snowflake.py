@@ -92,7 +92,7 @@ class Reader(WarehouseReader):
         return [(*database, name) for name in names if name != "INFORMATION_SCHEMA"]
 
     def _whole(self, what: str, scope: TableName) -> list[Json] | None:
-        """None if there are more than one answer holds."""
+        """All the rows of a SHOW, or None if they are too many for one answer."""
         if (what, scope) not in self._too_large:
             try:
                 if len(rows := self._show(what, scope)) < MOST_ROWS:

@@ -14,7 +14,7 @@ def _reflect(call: LibraryCall) -> None:
 
 
 def _add(call: LibraryCall) -> None:
-    """The INSERT comes later, at a flush."""
+    """Remember where an added object's values came from, for the INSERT that a later flush will run."""
     first = next(flattened(call.args[:1]), None)
     if table := getattr(type(first), "__tablename__", None):
         added = call.trace.added
