@@ -56,7 +56,7 @@ class _NeedSearch:
 
     def load(self, datasets: Collection[str]) -> None:
         states = self._states
-        new = {name for names in states.names_of(datasets).values() for name in names} - self._users.keys()
+        new = {name for names in states.alias_groups(datasets).values() for name in names} - self._users.keys()
         names = {d: list(map(ids.table_name_id, keys_of_dataset(states.datasets[d].facts.name))) for d in new}
         rows = states.tx.value(cypher("queries/all_users"), ids=list(new), names=names)
         self._users |= {dataset: (jobs, views, is_exposed) for dataset, jobs, views, is_exposed in rows}
@@ -67,7 +67,7 @@ class _NeedSearch:
 
     def goes_to(self, dataset: str, column: str) -> Iterator[ColumnKey]:
         """What would have to be needed for this to be, under any of the table's names."""
-        names = self._states.names_of([dataset])[dataset]
+        names = self._states.alias_groups([dataset])[dataset]
         for name in names:
             _, views, is_exposed = self._users[name]
             if is_exposed:

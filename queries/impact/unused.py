@@ -32,7 +32,7 @@ def unused(states: States, name: str | None, namespace: str | None, since: int |
     within = namespace_spellings(namespace) if namespace and not only else None
     if not (rows := tx.value(cypher("queries/present_tables"), ids=only, namespaces=within)) and within:
         raise UsageError(f"no table is in the namespace {namespace}")
-    groups = states.names_of([row[0] for row in rows])
+    groups = states.alias_groups([row[0] for row in rows])
     # A table is listed once, under the name that has the most columns and is not a path.
     rows.sort(key=lambda row: (-len(row[4]), is_path(row[1]), row[1:3]), reverse=True)
     rows = sorted({groups[row[0]]: row for row in rows}.values(), key=lambda row: row[1:3])

@@ -20,7 +20,7 @@ from wakeline.schemas.plans import GateAnswer, GateReason, Hold
 def gate(states: States, job: str, name: Name, hold: Collection[Hold]) -> GateAnswer:
     """A task counts with the jobs that it starts. What any of them writes never holds it."""
     jobs, reads, writes = states.tx.value(cypher("queries/incidents/job_uses"), job=job)
-    own = {alias for names in states.names_of(writes).values() for alias in names}
+    own = {alias for names in states.alias_groups(writes).values() for alias in names}
     inputs = sorted(set(reads) - own)
     upstream = Walker(Period(states), downstream=False).tables(inputs).depths.keys() - own
     reasons: list[GateReason] = []

@@ -55,7 +55,7 @@ class Written(NamedTuple):
 def tables_of(states: States, datasets: Collection[str]) -> dict[str, WatchedTable]:
     """The table that each of these datasets is a name of. They must exist."""
     found = {}
-    for dataset, names in states.names_of(datasets).items():
+    for dataset, names in states.alias_groups(datasets).items():
         first = states.dataset_name(names[0])
         found[dataset] = WatchedTable(ids.dataset_id(first.namespace, series_pattern(first.name)), names)
     return found
@@ -106,7 +106,7 @@ def dag_of(states: States, run: RunFacts) -> tuple[RunFacts, str]:
 
 def all_names(states: States, datasets: Collection[str]) -> list[Name]:
     """Every name of these tables."""
-    found = dict.fromkeys(name for names in states.names_of(datasets).values() for name in names)
+    found = dict.fromkeys(name for names in states.alias_groups(datasets).values() for name in names)
     return [states.dataset_name(name) for name in found if states.datasets.get(name)]
 
 

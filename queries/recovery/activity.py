@@ -54,10 +54,10 @@ class Activity:
 
     def tables_of(self, datasets: Collection[str]) -> set[str]:
         known = [dataset.facts.id for dataset in self.states.datasets.all(datasets)]
-        return {names[0] for names in self.states.names_of(known).values()}
+        return {names[0] for names in self.states.alias_groups(known).values()}
 
     def names(self, table: str) -> tuple[str, ...]:
-        return self.states.names_of([table])[table] if table[0] == ids.DATASET else ()
+        return self.states.alias_groups([table])[table] if table[0] == ids.DATASET else ()
 
     def is_delta(self, table: str) -> bool:
         return any(self.states.datasets[name].facts.tables for name in self.names(table))
@@ -213,7 +213,7 @@ class Activity:
 
 def last_write(states: States, dataset: str, at: int, version: int | None = None) -> tuple[int, Commit | None] | None:
     """The time and commit of the table's last write by a time, or of the given version."""
-    names = list(states.names_of([dataset])[dataset])
+    names = list(states.alias_groups([dataset])[dataset])
     if found := states.tx.value(cypher("queries/recovery/last_commit"), names=names, at=at, version=version):
         commit = states.commits[found].facts.commit
         return commit.committed_at, commit

@@ -168,7 +168,7 @@ class States(StateView):
         self.uses = StoredStates(tx, _USES, cache, label)
         self.past_lineages = StoredStates(tx, _PAST_LINEAGES, cache, label)
 
-    def names_of(self, datasets: Collection[str]) -> dict[str, tuple[str, ...]]:
+    def alias_groups(self, datasets: Collection[str]) -> dict[str, tuple[str, ...]]:
         """The ids of all the names of each table, in order. Their states are loaded too."""
         if missing := [dataset for dataset in datasets if dataset not in self._names]:
             aliases = dict(self.tx.value(cypher("queries/alias_groups"), ids=missing))

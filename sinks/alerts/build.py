@@ -96,7 +96,7 @@ def build_alert(tx: Transaction, pending: PendingAlert, mutes: Sequence[Mute]) -
     observer = run.facts if run and pending.kind != "integrity" and not is_bad_version else None
     writer = states.jobs.get(job_id) if pending.kind in JOB_KINDS or is_bad_version else None
     tables = [dataset, *(tables_left_stale(states, run.facts) if run and is_delay else ())]
-    names = [name for names in states.names_of(tables).values() for name in names]
+    names = [name for names in states.alias_groups(tables).values() for name in names]
     owners = [owner for named in states.datasets.all(names) for owner in owners_of(named.facts)]
     impact: ImpactOf = partial(impact_of, period, dataset, observer=observer)
     if is_delay:

@@ -114,7 +114,8 @@ class AlertLoop:
         self._uncommitted.clear()
         self._arrivals, self._catching_up = [], None
         self._backlog.clear()
-        wait([*self._publishing, *filter(None, [self._announcing.running])])
+        wait(self._publishing)
+        wait(filter(None, [self._announcing.running]))
 
     def _take(self, record: KafkaRecord) -> Future[None]:
         try:

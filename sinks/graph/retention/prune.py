@@ -143,7 +143,7 @@ def _spare_runs(tx: Transaction, before: int) -> _OldRuns:
 def _history_needs(tx: Transaction, datasets: list[str], before: int) -> tuple[set[str], list[str]]:
     """The runs that first and last saw each of the datasets' schemas, and their old commits that did neither."""
     known, runs, deletable = States(tx), set[str](), list[str]()
-    for dataset, names in known.names_of([stored.facts.id for stored in known.datasets.all(datasets)]).items():
+    for dataset, names in known.alias_groups([stored.facts.id for stored in known.datasets.all(datasets)]).items():
         states, stored = States(tx), known.datasets[dataset]  # one table's runs at a time fit in memory
         commits = commits_of(states, names) if any(known.datasets[n].facts.alive_at for n in names) else []
         if stored.dropped and len(names) == 1 and len(stored.facts.trusted) < 2 and not commits:
