@@ -85,6 +85,6 @@ def test_a_definition_that_is_used_again_between_two_prunes_stays(lab):
 def test_a_dropped_table_that_comes_back_after_the_plan_stays(lab):
     lab.feed(done("make", 0, (), "t"), done("drop", 1, (), [lifecycle("t", "DROP")]))
     lab.feed(done("make", 2, (), "other"), done("drop", 3, (), "another"))
-    plan = lab.prune(9, meanwhile=[dataset_event(10, lifecycle("t", "CREATE"))])
+    plan = lab.prune(9, meanwhile=[dataset_event(lifecycle("t", "CREATE"), 10)])
     assert (len(plan.datasets), lab.without_drift_state) == (1, [])
     assert lab.rows("MATCH (d:Dataset {name: 't'}) RETURN d.dropped") == [False]
