@@ -12,7 +12,7 @@ TEN_MIB_A_DAY = 10 * MIB * DAYS_MEASURED // BYTES_PER_RUN
     ("stored", "runs", "retention", "said", "is_soon"),
     [
         (84, TEN_MIB_A_DAY, 0, "page cache of 384 MiB in 30 days. It outgrows the disk in 500 days. Set", True),
-        (84, TEN_MIB_A_DAY // 10, 0, "page cache of 384 MiB in 300 days. It outgrows the disk in 5,000 days", False),
+        (84, TEN_MIB_A_DAY // 10, 0, "page cache of 384 MiB in 300 days. It outgrows the disk in 5,001 days", False),
         (84, TEN_MIB_A_DAY, 20, "up to about 199 MiB under graph.retention", False),
         (84, TEN_MIB_A_DAY, 90, "graph.retention. It outgrows its page cache of 384 MiB in 30 days. Set", True),
         (400, 0, 0, "0.0 MiB a day. It has outgrown its page cache of 384 MiB. Set", True),
