@@ -12,6 +12,7 @@ import msgspec
 
 from wakeline.domain.delta.operations import REWRITES
 from wakeline.domain.error_text import reason_of
+from wakeline.domain.plurals import plural
 from wakeline.domain.recovery.faults import rule_of
 from wakeline.queries.history import commits_of, schema_steps, uncommitted
 from wakeline.queries.lineage.as_of import Period
@@ -129,7 +130,7 @@ class _CauseSearch:
             summary += " by no known job" * is_by_hand
             evidence = (
                 ", ".join(counts)
-                or f"it added {commit['files_added']:,} files, and removed {commit['files_removed']:,}"
+                or f"it added {plural(commit['files_added'], 'file')}, and removed {commit['files_removed']:,}"
             )
             run = commit["run"] and Run.of(commit["run"])
             yield (
@@ -146,7 +147,9 @@ class _CauseSearch:
             return ""
         reached = Walker(Period(self._period.states, at), downstream=True).columns([(dataset, column)]).depths
         fed = sorted(name or "every row" for holder, name in reached if holder == self._dataset)
-        reasons = [f"it fed {', '.join(fed)}" if dataset != self._dataset else "it is this table's own"] if fed else []
+        reasons = (
+            [f"it fed {', '.join(fed)}" if dataset != self._dataset else "the column is in this table"] if fed else []
+        )
         return "; ".join(reasons + ["a failed run's error names it"] * (column.lower() in error_words))
 
     def _is_recent(self, at: int) -> bool:

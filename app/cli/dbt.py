@@ -7,7 +7,8 @@ from pathlib import Path
 import click
 
 from wakeline.cli.options import chosen_graph, graph_options, namespace_option, wait_options
-from wakeline.cli.output import note, plural
+from wakeline.cli.output import note
+from wakeline.domain.plurals import plural
 from wakeline.schema_files import read_manifest
 
 

@@ -9,7 +9,8 @@ from itertools import islice
 import click
 
 from wakeline.cli.options import format_option, home_option, installation, wait_options
-from wakeline.cli.output import note, plural, print_fields, print_rows
+from wakeline.cli.output import note, print_fields, print_rows
+from wakeline.domain.plurals import plural
 from wakeline.ops import pipeline
 from wakeline.ops.dead_letters import DeadLetters, Letter
 from wakeline.ops.shown_records import shown_record

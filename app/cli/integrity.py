@@ -9,10 +9,11 @@ from msgspec.structs import replace
 
 from wakeline.cli.delta import as_option, with_alias
 from wakeline.cli.options import format_option, home_option, installation, wait_options
-from wakeline.cli.output import note, plural, print_rows
+from wakeline.cli.output import note, print_rows
 from wakeline.common import topics
 from wakeline.common.logs import redact
 from wakeline.common.producer import ConfirmedProducer
+from wakeline.domain.plurals import plural
 from wakeline.installation import Installation, open_graph
 from wakeline.integrity.check import Checker
 from wakeline.integrity.findings import Finding

@@ -6,7 +6,8 @@ import click
 import msgspec
 
 from wakeline.cli.options import chosen_graph, format_option, graph_options, namespace_option
-from wakeline.cli.output import note, plural, print_rows
+from wakeline.cli.output import note, print_rows
+from wakeline.domain.plurals import plural
 
 
 @click.group()

@@ -45,10 +45,6 @@ def print_fields(format_: str, fields: Row) -> None:
     return None
 
 
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def note(message: str) -> None:
     """Print a message on standard error, apart from the data."""
     click.echo(printable(message), err=True)

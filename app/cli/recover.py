@@ -10,9 +10,10 @@ from typing import Any
 import click
 
 from wakeline.cli.options import TIME, chosen_graph, graph_options, installation, namespace_option
-from wakeline.cli.output import note, plural, print_json
+from wakeline.cli.output import note, print_json
 from wakeline.cli.verdicts import describe_plan
 from wakeline.common.logs import printable
+from wakeline.domain.plurals import plural
 from wakeline.installation import Installation
 from wakeline.ops.reruns import Reruns
 from wakeline.schemas.plans import HOLDS, Plan

@@ -11,9 +11,10 @@ from functools import partial
 import click
 
 from wakeline.cli.options import TIME, home_option, installation
-from wakeline.cli.output import note, plural
+from wakeline.cli.output import note
 from wakeline.common.drift_state import delete_drift_state
 from wakeline.domain.names.spellings import namespace_spellings
+from wakeline.domain.plurals import plural
 from wakeline.ops import pipeline
 from wakeline.ops import rebuild as rebuilding
 from wakeline.queries.names import find, names_of

@@ -9,7 +9,8 @@ from contextlib import closing
 import click
 
 from wakeline.cli.options import home_option, installation, namespace_option, wait_options
-from wakeline.cli.output import note, plural
+from wakeline.cli.output import note
+from wakeline.domain.plurals import plural
 from wakeline.ops import pipeline
 from wakeline.producers.files import read_events
 from wakeline.producers.publish import Publisher

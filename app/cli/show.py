@@ -7,10 +7,11 @@ from collections.abc import Iterable, Mapping, Sequence
 import click
 
 from wakeline.cli.options import chosen_graph, graph_options, namespace_option
-from wakeline.cli.output import plural, print_json
+from wakeline.cli.output import print_json
 from wakeline.common.logs import printable
 from wakeline.domain.error_text import reason_of
 from wakeline.domain.impact.text import dataset_lines, describe_exposure
+from wakeline.domain.plurals import plural
 from wakeline.queries.results import ColumnSummary, JobOwners, JobSummary, Run, TableSummary
 
 _LISTED, _COLUMNS, _LINE = 8, 40, 160

@@ -9,8 +9,9 @@ from msgspec.structs import replace
 from setproctitle import setproctitle
 
 from wakeline.cli.options import format_option, home_option, installation, wait_options
-from wakeline.cli.output import note, plural, print_rows
+from wakeline.cli.output import note, print_rows
 from wakeline.common.logs import configure_logging
+from wakeline.domain.plurals import plural
 from wakeline.ops.pipeline import ready_for_input, wait_until_drained
 from wakeline.producers.publish import Publisher
 from wakeline.producers.superset.scanner import Chart, SupersetScanner

@@ -8,7 +8,6 @@ from itertools import groupby
 
 import click
 
-from wakeline.cli.output import plural
 from wakeline.common.logs import printable
 from wakeline.domain.impact.text import (
     column_lines,
@@ -20,6 +19,7 @@ from wakeline.domain.impact.text import (
     why_incomplete,
 )
 from wakeline.domain.incidents.problems import title_of
+from wakeline.domain.plurals import plural
 from wakeline.schemas.alerts import Alert, Verdict
 from wakeline.schemas.incidents import Incident
 from wakeline.schemas.plans import Plan, Rerun

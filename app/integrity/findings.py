@@ -7,6 +7,7 @@ from typing import Literal
 
 import msgspec
 
+from wakeline.domain.plurals import plural
 from wakeline.integrity.rules import Kind
 from wakeline.schemas.alerts import Impact, Name
 
@@ -63,7 +64,7 @@ class Finding(msgspec.Struct, frozen=True):
         if self.count is None:
             return f"{rule}: not checked"
         kind = {"not_null": "null", "foreign_key": "orphan"}.get(self.rule, "duplicate")
-        summary = f"{rule}: {self.count:,} {kind} row{'s' * (self.count != 1)}"
+        summary = f"{rule}: {plural(self.count, f'{kind} row')}"
         if origin := self.origin:
             summary += f" since version {origin.version}"
             summary += "" if origin.dataset == self.dataset else f" of {origin.dataset.name}"

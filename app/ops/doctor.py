@@ -12,6 +12,7 @@ from wakeline.common.admin import Admin
 from wakeline.common.logs import redact
 from wakeline.common.watchdog import expired
 from wakeline.domain.impact.text import describe_owners
+from wakeline.domain.plurals import plural
 from wakeline.installation import Installation
 from wakeline.local import control
 from wakeline.ops import growth, pipeline
@@ -98,7 +99,9 @@ def _kafka(installation: Installation, timeout: float) -> Iterator[Diagnosis]:
     working = admin.active_groups("")
     for stage in pipeline.stages(installation, admin) + pipeline.forwarding(installation.settings):
         for (topic, partition), offsets in expired(admin, stage.group, stage.topics).items():
-            yield Diagnosis(stage.name, "problem", f"{len(offsets):,} records of {topic}[{partition}] expired unread")
+            yield Diagnosis(
+                stage.name, "problem", f"{plural(len(offsets), 'record')} of {topic}[{partition}] expired unread"
+            )
         yield _stage(admin, stage, stage.group in working, timeout)
     if count := pipeline.count_dead_letters(admin):
         yield Diagnosis("dead letters", "problem", f"{count:,} waiting: see `wakeline dlq list`")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from wakeline.domain.names.dated import series_labels
+from wakeline.domain.plurals import plural
 from wakeline.schemas.alerts import AffectedJob, Effect, Exposure, Impact, Name, Unseen
 
 HEADINGS: dict[Effect | None, str] = {
@@ -35,7 +36,7 @@ def job_label(job: str, task: str, source: str) -> str:
 
 def describe_exposure(exposure: Exposure) -> str:
     count = len(exposure.charts)
-    what = f"{count:,} chart{'s' * (count > 1)} of this {exposure.type}" if count else exposure.type
+    what = f"{plural(count, 'chart')} of this {exposure.type}" if count else exposure.type
     return " ".join(filter(None, [exposure.name, f"({what}; {describe_owners(exposure.owners)})", exposure.url]))
 
 

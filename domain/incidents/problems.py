@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from wakeline.domain.impact.text import job_label
 from wakeline.domain.names.dated import series_pattern
+from wakeline.domain.plurals import plural
 from wakeline.domain.recovery.faults import BAD_VERSION_RULES, rule_of
 from wakeline.schemas import ids
 from wakeline.schemas.alerts import Alert, Effect, Name, SchemaChange
@@ -78,7 +79,7 @@ def title_of(alert: Alert) -> str:
         first, *others = sorted(alert.changes, key=lambda change: (change.muted, change.kind == "added"))
         word = {"removed": "from", "added": "to"}.get(first.kind, "in")
         title = f"{first} {word} {table}" if first.column else f"{table}: {first}"
-        return title + (f", and {len(others):,} more change{'s' * (len(others) > 1)}" if others else "")
+        return title + (f", and {plural(len(others), 'more change')}" if others else "")
     if alert.kind == "failure" and alert.seen_by.job:
         return f"{job_label(alert.seen_by.job.name, alert.seen_by.task or '', alert.seen_by.source)} failed"
     if alert.kind == "freshness":

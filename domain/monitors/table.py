@@ -12,6 +12,7 @@ from wakeline.domain.monitors.freshness import LEAST_GRACE, Rhythm
 from wakeline.domain.monitors.schedule import Schedule, schedule_of
 from wakeline.domain.monitors.settings import Tuning
 from wakeline.domain.monitors.volume import Volume
+from wakeline.domain.plurals import plural
 from wakeline.schemas.commits import Commit
 from wakeline.schemas.times import DAY, SECOND, to_datetime
 
@@ -172,13 +173,9 @@ def _late(due: _Due) -> MonitorFinding:
 
 def _wrong_size(at: int, rows: int, expected: int) -> MonitorFinding:
     expected = int(float(f"{expected:.3g}"))  # more digits would be false precision
-    seen = f"had {_count(rows)}" if rows else "was empty"
-    summary = f"The load at {_text(at)} {seen}, but about {_count(expected)} had been expected."
+    seen = f"had {plural(rows, 'row')}" if rows else "was empty"
+    summary = f"The load at {_text(at)} {seen}, but about {plural(expected, 'row')} had been expected."
     return MonitorFinding("volume", at, at, rows > 0, summary, {"rows": rows, "expected_rows": expected})
-
-
-def _count(rows: int) -> str:
-    return "1 row" if rows == 1 else f"{rows:,} rows"
 
 
 def _text(at: int) -> str:

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from sqlglot import exp
 
+from wakeline.domain.plurals import plural
 from wakeline.domain.sql.expressions import condition, expand_star, is_star, value
 from wakeline.domain.sql.joins import add_from, add_joins, rename_columns
 from wakeline.domain.sql.relations import (
@@ -207,7 +208,9 @@ def _set_operation(node: exp.SetOperation, scope: Scope) -> Relation:
             scope.findings.match_widths(left, right)
             aligned = len(left.columns) == len(right.columns) and left.unknown == right.unknown
             if not (aligned or left.unknown or right.unknown):
-                scope.findings.errors.add(f"its SQL unites {len(left.columns)} columns with {len(right.columns)}")
+                scope.findings.errors.add(
+                    f"its SQL unites {plural(len(left.columns), 'column')} with {len(right.columns)}"
+                )
             if isinstance(operation, exp.Except) or (not aligned and (left.unknown or right.unknown)):
                 filters |= right.sources
             else:

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from sqlglot import exp
 
+from wakeline.domain.plurals import plural
 from wakeline.domain.sql.expressions import value
 from wakeline.domain.sql.relations import UNKNOWN, Relation, ScriptTable, Sources
 from wakeline.domain.sql.results import SqlInsert
@@ -59,7 +60,7 @@ def store_rows(
         # The others reach the table, but there is no telling which column.
         scope.filters |= Relation(rows.columns[len(pairs) :], rows.unlisted).sources
     elif rows.sources and (extra > 0 or (extra < 0 and not short)):
-        reason = f"A statement writes {len(rows.columns)} values to {len(target.columns)} columns."
+        reason = f"A statement writes {plural(len(rows.columns), 'value')} to {plural(len(target.columns), 'column')}."
         findings.doubts.add((table, "", reason))
     filled = target.columns if names or rows.unknown else target.columns[: len(rows.columns)]
     exact = not (extra or rows.unknown or target.unknown)

@@ -6,6 +6,7 @@ import json
 from collections.abc import Iterator
 
 from wakeline.domain.impact.text import versions_text
+from wakeline.domain.plurals import plural
 from wakeline.domain.recovery.faults import BAD_VERSION_RULES, Fault, faults_of, rule_of
 from wakeline.queries.incidents import store
 from wakeline.queries.recovery.damage import Damage
@@ -52,7 +53,7 @@ def _alert(damage: Damage, alert_id: str, restore: CommitFact) -> Iterator[Candi
         return
     first = max(target + 1, changed[0].version or 0) if changed else target + 1
     summary = f"took back {versions_text(first, commit.version - 1)}"
-    summary += f", which {len(readers):,} run{'s' * (len(readers) > 1)} had read" if readers else ""
+    summary += f", which {plural(len(readers), 'run')} had read" if readers else ""
     summary += f". Version {target}, which it restored, is itself spoiled" if contents.is_spoiled else ""
     details = {"operation": "RESTORE", "restored_version": target, "spoiled": contents.is_spoiled}
     pending = PendingAlert(

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from wakeline.domain.drift.schema_history import compact
 from wakeline.domain.lineage.current import output_lineages
+from wakeline.domain.plurals import plural
 from wakeline.queries.history import commits_of, observations_of
 from wakeline.queries.incidents.store import lock
 from wakeline.queries.names import names_of
@@ -60,7 +61,7 @@ class PrunePlan(NamedTuple):
 
     def __str__(self) -> str:
         counts = {"run": self.runs, "commit": self.commits, "dataset": self.datasets, "incident": self.incidents}
-        return ", ".join(f"{len(nodes):,} {noun}{'s' * (len(nodes) != 1)}" for noun, nodes in counts.items())
+        return ", ".join(plural(len(nodes), noun) for noun, nodes in counts.items())
 
 
 def plan(database: Database, before: int) -> PrunePlan:
