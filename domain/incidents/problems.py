@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from wakeline.domain.error_text import shortened
 from wakeline.domain.impact.text import job_label
 from wakeline.domain.names.dated import series_pattern
 from wakeline.domain.plurals import plural
@@ -25,7 +26,7 @@ SHARED = "shared:"
 OUTAGE = f"{SHARED}system:"
 STALE = "behind:"
 UNWRITTEN = "unwritten:"
-_TITLE = 200
+_TITLE, _ERROR = 200, 400
 _ONE_LOAD = HOUR // 12
 _MOST_KEYS = 50_000
 
@@ -145,7 +146,7 @@ def _failure(problem: IncidentProblem, alert: Alert, context: Context) -> None:
     problem.own_keys = (" ".join([failure_key(problem.job), *outages]),)
     problem.cause_keys = (*outages, *problem.own_keys, f"run:{alert.seen_by.run_id}")
     problem.parent_run = context.mapped_under
-    problem.error = (alert.details or {}).get("error", "")[:_TITLE]
+    problem.error = shortened((alert.details or {}).get("error", ""), _ERROR)
     above = (f"run:{run_id}" for run_id in context.runs_above)  # their failures may be reported first
     own = (f"{UNWRITTEN}{table}" for table in _tables([alert.dataset, *problem.other_datasets]))
     late = f"late:{problem.job}", f"dag:{context.dag or problem.job}"

@@ -81,8 +81,9 @@ def test_an_end_is_in_the_future_and_includes_its_day():
 def test_a_mute_holds_without_the_graph(lab, kafka):
     lab._send_decisions = lambda decided: send_decisions(kafka, decided)
     publisher, admin = AlertPublisher(kafka, None, AlertSettings()), Admin(kafka)
-    for decide in (lab.mute, lab.unmute):
+    (pending,) = lab.stream.pending_alerts
+    for decide, alert_id in ((lab.mute, "a" * 24), (lab.unmute, "b" * 24)):
         decide("x.orders")
-        publisher.publish(lab.stream.pending_alerts, ask_graph=False)
+        publisher.publish([replace(pending, id=alert_id)], ask_graph=False)
     sent = read_between(kafka, *admin.unread(topics.ALERTS, {}))
     assert [json.loads(record.value)["muted"] for record in sent] == [True, False]

@@ -48,6 +48,17 @@ def test_the_cause_of_a_column_that_a_run_passes_on_is_its_source_whichever_aler
     assert [(one.title, len(one.alerts)) for one in lab.incidents()] == [("coupon added (text) to src", 2)]
 
 
+def test_the_last_line_of_a_traceback_ties_a_failure_to_a_change_that_is_seen_long_after(story):
+    frames = '  File "/dags/mail.py", line 7, in send\n    return build(rows)\n' * 20
+    error = {"errorMessage": {"message": f"Traceback (most recent call last):\n{frames}KeyError: 'fax'"}}
+    story.play(
+        2, copy("load", 0, "app", "src", "id int, fax text"), copy("mail", 1, "src", "out", "fax text", query="fax")
+    )
+    story.play(61, copy("mail", 60, "src", "out", "fax text", "FAIL", "fax") | {"run": {"runId": "r", "facets": error}})
+    story.play(181, copy("load", 180, "app", "src", "id int"))
+    assert [(title, alerts) for title, _, alerts in story.incidents()] == [("fax removed from src", 2)]
+
+
 def test_a_failure_downstream_of_another_is_a_cause_of_its_own(story):
     story.play(2, done("a", 0, (), "t"), done("b", 1, "t", "u"))
     heard = story.play(12, event("FAIL", "1", "a", 10), event("FAIL", "2", "b", 11))
