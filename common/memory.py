@@ -4,6 +4,6 @@ import gc
 
 
 def collect_rarely() -> None:
-    """Call it once the role has started. A batch is many short-lived objects with no cycles."""
+    """Call it once the role has started. A batch is many short-lived objects, and only its SQL trees have cycles."""
     gc.freeze()
-    gc.set_threshold(50_000)
+    gc.set_threshold(50_000, 2, 2)

@@ -148,14 +148,14 @@ class Definition(msgspec.Struct, frozen=True, omit_defaults=True):
 
     def open(self, codec: Codec[T]) -> T:
         """Decode it. Raises MalformedRecordError or NewerFormatError."""
-        return cast(T, _decode(codec, self.body))
+        return cast(T, (_decode_short if len(self.body) < 8000 else _decode_long)(codec, self.body))
 
 
-@lru_cache(maxsize=256)  # the events of one run mostly give the same ones
+@lru_cache(maxsize=64)  # the events of one run mostly give the same ones
 def _define(codec: Codec[T], value: T) -> Definition:
     return Definition(ids.make_id(ids.DEFINITION, codec.name, value), codec.name, codec.encode(value))
 
 
-@lru_cache(maxsize=2048)
-def _decode(codec: Codec[T], body: bytes) -> T:
-    return codec.decode(body)
+# A record takes several times the memory of its bytes, and may have 100,000 columns, so few long ones are kept.
+_decode_short = lru_cache(maxsize=2048)(Codec.decode)
+_decode_long = lru_cache(maxsize=32)(Codec.decode)

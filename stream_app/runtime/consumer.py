@@ -118,6 +118,9 @@ class BatchConsumer(aiokafka.Consumer):
     def on_buffer_full(self, tp: TP) -> None:
         """A full queue holds the fetching back by itself. Pausing the partition too makes aiokafka sleep for 100 ms."""
 
+    def verify_event_path(self, now: float, tp: TP) -> None:
+        """A fetch is one message of one partition, so Faust would log the others as stuck."""
+
     async def _add_gap(self, tp: TP, offset_from: int, offset_to: int) -> None:
         pass
 

@@ -6,7 +6,6 @@ The result depends only on the stored states and never on an earlier result, so 
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping
-from functools import lru_cache
 
 from msgspec.structs import replace
 
@@ -170,14 +169,9 @@ class _JobResolution:
             self.created[dataset] = max(created, self.created.get(dataset, created))
 
     def _define(self, codec: Codec[T], value: T) -> str:
-        definition = _derived_definition(codec, value)
+        definition = Definition.of(codec, value).as_derived()
         self._changeset.define(definition)
         return definition.id
-
-
-@lru_cache(maxsize=4096)
-def _derived_definition(codec: Codec[T], value: T) -> Definition:
-    return Definition.of(codec, value).as_derived()
 
 
 def _usage_id(run: RunFacts) -> str:
