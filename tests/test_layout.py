@@ -10,6 +10,12 @@ def test_importing_wakeline_loads_nothing_heavy():
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"
 
 
+def test_a_role_loads_no_data_frame_library_and_leaves_them_importable():
+    program = "import sys; from wakeline.cli import cli; cli.get_command(None, 'run')"
+    program += "; print(sorted({'neo4j', 'numpy', 'pandas', 'pyarrow'} & set(sys.modules))); import pandas"
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "['neo4j']\n"
+
+
 def test_every_link_between_the_docs_leads_somewhere():
     for page in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]:
         for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):

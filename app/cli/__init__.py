@@ -5,10 +5,11 @@ from __future__ import annotations
 import os
 import pkgutil
 import sys
+from contextlib import nullcontext
 
 import click
 
-from wakeline.cli.options import home_option
+from wakeline.cli.options import home_option, without_data_frames
 from wakeline.common.logs import printable, redact
 from wakeline.schemas.errors import UsageError, WakelineError
 
@@ -81,7 +82,8 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        command: click.Command = pkgutil.resolve_name(f"{__name__}.{_COMMANDS[cmd_name]}")
+        with nullcontext() if cmd_name == "python" else without_data_frames():
+            command: click.Command = pkgutil.resolve_name(f"{__name__}.{_COMMANDS[cmd_name]}")
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

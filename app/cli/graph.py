@@ -7,10 +7,9 @@ import sys
 
 import click
 
-from wakeline.cli.options import format_option, home_option, installation
+from wakeline.cli.options import chosen_graph, format_option, home_option
 from wakeline.cli.output import note, print_rows
 from wakeline.common.text import decode_text
-from wakeline.installation import open_graph
 from wakeline.schemas.errors import UsageError
 
 
@@ -28,7 +27,7 @@ from wakeline.schemas.errors import UsageError
 def query(cypher: str, params: tuple[str, ...], limit: int, timeout: float, format_: str) -> None:
     """Run read-only Cypher; - reads it from standard input."""
     statement = decode_text(sys.stdin.buffer.read()) if cypher == "-" else cypher
-    with open_graph(installation()) as graph:
+    with chosen_graph() as graph:
         table = graph.query(statement, dict(map(_parameter, params)), limit=limit, timeout=timeout)
     print_rows(format_, table.rows, empty="No rows.")
     if table.truncated:
@@ -39,7 +38,7 @@ def query(cypher: str, params: tuple[str, ...], limit: int, timeout: float, form
 @home_option
 def export() -> None:
     """Print the graph as sorted JSON Lines, without alerts or bookkeeping. Equal graphs give equal bytes."""
-    with open_graph(installation()) as graph:
+    with chosen_graph() as graph:
         sys.stdout.writelines(line + "\n" for line in graph.export())
 
 

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import getpass
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -69,12 +71,25 @@ def installation() -> Installation:
     return Installation.open(click.get_current_context().meta.get(_HOME))
 
 
+@contextmanager
+def without_data_frames() -> Iterator[None]:
+    """Neo4j's driver imports these libraries if it can, which takes 80 MB and most of a command's time."""
+    hidden: dict[str, Any] = {name: None for name in ("numpy", "pandas", "pyarrow") if name not in sys.modules}
+    sys.modules.update(hidden)
+    try:
+        yield
+    finally:
+        for name in hidden:
+            sys.modules.pop(name, None)
+
+
 def chosen_graph(ctx: click.Context | None = None) -> Graph:
     """That of the server which `--url` names, or else the installation's."""
     meta = (ctx or click.get_current_context()).meta
     here = Installation.open(meta.get(_HOME))
     if _URL not in meta:
-        return open_graph(here)
+        with without_data_frames():
+            return open_graph(here)
     from wakeline.api.client import remote_graph
 
     return remote_graph(meta[_URL], here.settings.http.token)
