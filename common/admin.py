@@ -45,7 +45,7 @@ def offsets_from(text: str | None) -> Offsets:
 
 
 class Admin:
-    """Topics and groups are named without their prefix. Every call may block, and raises UnreachableError."""
+    """Topics and groups are named without their prefix. Threads may share it. Every call raises UnreachableError."""
 
     def __init__(self, kafka: KafkaSettings, timeout: float = 10) -> None:
         self.kafka = kafka
@@ -67,8 +67,8 @@ class Admin:
         """0 for a topic that doesn't exist."""
         name = self.kafka.named(topic)
         if name not in self._partitions:
-            with self._reaching():
-                found = self._client.list_topics(timeout=self._timeout).topics
+            with self._reaching() as client:
+                found = client.list_topics(timeout=self._timeout).topics
             self._partitions = {known: len(about.partitions) for known, about in found.items() if about.partitions}
         return self._partitions.get(name, 0)
 
@@ -91,23 +91,23 @@ class Admin:
 
     def topic_id(self, topic: str) -> str:
         """It differs between clusters, and for a topic that was deleted and created again."""
-        with self._reaching():
+        with self._reaching() as client:
             request = TopicCollection([self.kafka.named(topic)])
-            (future,) = self._client.describe_topics(request, request_timeout=self._timeout).values()
+            (future,) = client.describe_topics(request, request_timeout=self._timeout).values()
             return str(future.result().topic_id)
 
     def config(self, topic: str) -> dict[str, str]:
-        with self._reaching():
+        with self._reaching() as client:
             request = [ConfigResource(ResourceType.TOPIC, self.kafka.named(topic))]
-            (future,) = self._client.describe_configs(request, request_timeout=self._timeout).values()
+            (future,) = client.describe_configs(request, request_timeout=self._timeout).values()
             return {name: entry.value for name, entry in future.result().items()}
 
     def set_config(self, full_name: str, settings: dict[str, str]) -> None:
         """Change some settings of a topic, which is named with its prefix."""
         entries = [ConfigEntry(*setting, incremental_operation=AlterConfigOpType.SET) for setting in settings.items()]
-        with self._reaching():
+        with self._reaching() as client:
             request = [ConfigResource(ResourceType.TOPIC, full_name, incremental_configs=entries)]
-            (future,) = self._client.incremental_alter_configs(request, request_timeout=self._timeout).values()
+            (future,) = client.incremental_alter_configs(request, request_timeout=self._timeout).values()
             future.result()
 
     def ends(self, names: Iterable[str]) -> Offsets:
@@ -130,16 +130,16 @@ class Admin:
             return {}
         request = ConsumerGroupTopicPartitions(self.kafka.named(group), wanted)
 
-        def ask() -> Offsets:
-            (future,) = self._client.list_consumer_group_offsets([request], request_timeout=self._timeout).values()
+        def ask(client: AdminClient) -> Offsets:
+            (future,) = client.list_consumer_group_offsets([request], request_timeout=self._timeout).values()
             return {(p.topic, p.partition): p.offset for p in future.result().topic_partitions if p.offset >= 0}
 
         return self._persistently(ask)
 
     def active_groups(self, start: str) -> list[str]:
         """The groups with members whose names start so."""
-        with self._reaching():
-            listed = self._client.list_consumer_groups(request_timeout=self._timeout).result().valid
+        with self._reaching() as client:
+            listed = client.list_consumer_groups(request_timeout=self._timeout).result().valid
         names = (group.group_id for group in listed if group.state.name not in ("EMPTY", "DEAD"))
         return [name.removeprefix(self.kafka.prefix) for name in names if name.startswith(self.kafka.named(start))]
 
@@ -160,24 +160,24 @@ class Admin:
             return {}
         request = {TopicPartition(*partition): spec for partition in partitions}
 
-        def ask() -> Offsets:
-            futures = self._client.list_offsets(request, request_timeout=self._timeout, **options)
+        def ask(client: AdminClient) -> Offsets:
+            futures = client.list_offsets(request, request_timeout=self._timeout, **options)
             return {(p.topic, p.partition): future.result().offset for p, future in futures.items()}
 
         return self._persistently(ask)
 
-    def _persistently(self, ask: Callable[[], Offsets]) -> Offsets:
+    def _persistently(self, ask: Callable[[AdminClient], Offsets]) -> Offsets:
         """A request fails for a moment while a leader is elected, or a group's coordinator loads."""
         deadline = time.monotonic() + self._timeout
-        with self._reaching():
+        with self._reaching() as client:
             while True:
                 try:
-                    return ask()
+                    return ask(client)
                 except KafkaException:
                     if time.monotonic() > deadline:
                         raise
                 time.sleep(0.05)
-                self._client.list_topics(timeout=self._timeout)  # librdkafka would go on asking a former leader
+                client.list_topics(timeout=self._timeout)  # librdkafka would go on asking a former leader
 
     def _create(self, missing: list[str]) -> None:
         refused = self._ask_for(missing, _SMALL_SEGMENTS)
@@ -218,13 +218,14 @@ class Admin:
             return False
 
     @contextmanager
-    def _reaching(self) -> Iterator[None]:
-        self._client.poll(0)  # serves the OAuth callback
+    def _reaching(self) -> Iterator[AdminClient]:
+        client = self._client  # held, since another thread may replace it, and a freed client's requests never end
+        client.poll(0)  # serves the OAuth callback
         try:
-            yield
+            yield client
         except KafkaException as error:
             self._errors.clear()
-            self._client.poll(0)
+            client.poll(0)
             cause = self._errors[-1] if self._errors else error.args[0].str()
             # A client that lost its broker in the middle of a request can go on timing out after the broker is back.
             self._client = self._connect()

@@ -118,6 +118,8 @@ class AlertLoop:
         wait(filter(None, [self._announcing.running]))
 
     def _take(self, record: KafkaRecord) -> Future[None]:
+        if not record.value:  # the first release's `wait` left these, and they hold nothing
+            return in_thread(lambda: None)
         try:
             if MONITOR_REQUEST.wrote(record.value):
                 return in_thread(partial(self._answer, MONITOR_REQUEST.decode(record.value)))

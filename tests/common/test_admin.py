@@ -1,5 +1,6 @@
+import socket
 import weakref
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 
 import pytest
 from confluent_kafka import KafkaError, KafkaException
@@ -9,6 +10,7 @@ from wakeline.common import topics
 from wakeline.common.admin import Admin
 from wakeline.common.kafka import KafkaSettings
 from wakeline.schemas.errors import UnreachableError
+from wakeline.sinks.alerts.background import in_thread
 
 MSK_SERVERLESS_KEYS = {"cleanup.policy", "max.message.bytes", "message.timestamp.type", "retention.ms"}
 
@@ -63,3 +65,12 @@ def test_an_admin_is_freed_by_its_owner_and_not_by_the_collector_in_librdkafkas_
     reference = weakref.ref(admin)
     del admin
     assert reference() is None
+
+
+def test_a_request_ends_although_another_threads_failure_has_replaced_the_client():
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        admin = Admin(KafkaSettings(bootstrap_servers=f"127.0.0.1:{silent.getsockname()[1]}"), timeout=1)
+        first = in_thread(lambda: admin.partitions("topic"))
+        wait([first], timeout=0.5)  # so that the next is halfway through its time when this one fails
+        second = in_thread(lambda: admin.committed("group", [("topic", 0)]))
+        assert [type(request.exception(timeout=60)) for request in (first, second)] == [UnreachableError] * 2

@@ -173,7 +173,7 @@ def test_a_restored_graph_catches_up_from_kafka_and_pages_nobody_again(servers, 
             "WAKELINE_ALERTS__SLACK_URL": receiver.url + "/chat",
         }
         with running_workers(tmp_path, kafka.bootstrap_servers, neo4j.settings, env=env) as workers:
-            workers.send(done("load", 0, (), [table("t", "id int, fax text")]))
+            workers.send(done("load", 0, (), [table("t", "id int, fax text")]), done("other", 0, (), "elsewhere"))
             neo4j.stop()
             backup = shutil.copytree(data, tmp_path / "backup")
             neo4j.restart()
@@ -189,7 +189,8 @@ def test_a_restored_graph_catches_up_from_kafka_and_pages_nobody_again(servers, 
             neo4j.restart()
             workers.add("graph-sink", "alert-sink")
             wait_until(lambda: workers.run("export").stdout == graph, "the graph to catch up", 120)
-            wait_until(lambda: workers.json("alerts") == alerts, "the alerts to be stored again", 120)
+            wait_until(lambda: len(workers.json("alerts")) >= len(alerts), "the alerts to be stored again", 120)
+            assert workers.json("alerts") == alerts
             workers.run("wait")
             wait_until(lambda: workers.json("incidents") == incidents, "the incident to be acknowledged again", 120)
             assert len(receiver.taken("/hook")) == len(receiver.taken("/chat")) == len(alerts) == 2
