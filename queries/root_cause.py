@@ -58,7 +58,7 @@ class _CauseSearch:
         """What the monitors have found in the loads. Failures, checks and schema changes are found by their events."""
         for alert, open_incident in self._alerts:
             evidence = f"incident {open_incident} is open" if open_incident else "its incident is over"
-            cause = self._cause("finding", _dataset_of(alert), to_micros(alert.at), alert.summary, evidence)
+            cause = self._cause("finding", id_of(alert.dataset), to_micros(alert.at), alert.summary, evidence)
             yield _OPEN if open_incident else _OTHER, cause
 
     def runs(self) -> Iterator[Cause]:
@@ -116,7 +116,7 @@ class _CauseSearch:
 
     def _commits(self, dataset: str, names: list[str], commits: list[dict[str, Any]]) -> Iterator[tuple[int, Cause]]:
         changes = [commit for commit in commits if commit["data_changed"] and commit["_at"] <= self._until]
-        found = {alert.seen_by.version for alert, _ in self._alerts if _dataset_of(alert) in names}
+        found = {alert.seen_by.version for alert, _ in self._alerts if id_of(alert.dataset) in names}
         odd = [c for c in _unusual(changes) if self._is_recent(c["_at"]) and c["version"] not in found]
         has_jobs = any(commit["run"] for commit in changes)
         for commit in odd[-3:]:
@@ -147,9 +147,8 @@ class _CauseSearch:
             return ""
         reached = Walker(Period(self._period.states, at), downstream=True).columns([(dataset, column)]).depths
         fed = sorted(name or "every row" for holder, name in reached if holder == self._dataset)
-        reasons = (
-            [f"it fed {', '.join(fed)}" if dataset != self._dataset else "the column is in this table"] if fed else []
-        )
+        link = "the column is in this table" if dataset == self._dataset else f"it fed {', '.join(fed)}"
+        reasons = [link] if fed else []
         return "; ".join(reasons + ["a failed run's error names it"] * (column.lower() in error_words))
 
     def _is_recent(self, at: int) -> bool:
@@ -172,10 +171,6 @@ def _unusual(commits: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
         is_by_hand = not commit["run"] and (is_rare or by_jobs > len(commits) / 2)
         if is_by_hand or (commit["files_removed"] and (is_rare or commit.get("rows_deleted", 0) > 10 * deleted)):
             yield commit
-
-
-def _dataset_of(alert: Alert) -> str:
-    return id_of(alert.dataset)
 
 
 def _duration(micros: float) -> str:

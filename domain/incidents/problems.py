@@ -14,7 +14,7 @@ from wakeline.domain.names.dated import series_pattern
 from wakeline.domain.plurals import plural
 from wakeline.domain.recovery.faults import BAD_VERSION_RULES, rule_of
 from wakeline.schemas import ids
-from wakeline.schemas.alerts import Alert, Effect, Name, SchemaChange
+from wakeline.schemas.alerts import Alert, Effect, Name, SchemaChange, id_of
 from wakeline.schemas.incidents import IncidentProblem
 from wakeline.schemas.times import HOUR, parse_time, to_micros
 
@@ -260,4 +260,4 @@ def _jobs(alert: Alert, *effects: Effect | None) -> list[str]:
 
 
 def _tables(names: Iterable[Name]) -> Iterator[str]:
-    return (ids.dataset_id(name.namespace, name.name) for name in names)
+    return map(id_of, names)
