@@ -6,6 +6,7 @@ import json
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -94,13 +95,13 @@ class Admin:
         with self._reaching() as client:
             request = TopicCollection([self.kafka.named(topic)])
             (future,) = client.describe_topics(request, request_timeout=self._timeout).values()
-            return str(future.result().topic_id)
+            return str(_answer(future).topic_id)
 
     def config(self, topic: str) -> dict[str, str]:
         with self._reaching() as client:
             request = [ConfigResource(ResourceType.TOPIC, self.kafka.named(topic))]
             (future,) = client.describe_configs(request, request_timeout=self._timeout).values()
-            return {name: entry.value for name, entry in future.result().items()}
+            return {name: entry.value for name, entry in _answer(future).items()}
 
     def set_config(self, full_name: str, settings: dict[str, str]) -> None:
         """Change some settings of a topic, which is named with its prefix."""
@@ -108,7 +109,7 @@ class Admin:
         with self._reaching() as client:
             request = [ConfigResource(ResourceType.TOPIC, full_name, incremental_configs=entries)]
             (future,) = client.incremental_alter_configs(request, request_timeout=self._timeout).values()
-            future.result()
+            _answer(future)
 
     def ends(self, names: Iterable[str]) -> Offsets:
         return self._offsets(names, _LATEST)
@@ -132,14 +133,14 @@ class Admin:
 
         def ask(client: AdminClient) -> Offsets:
             (future,) = client.list_consumer_group_offsets([request], request_timeout=self._timeout).values()
-            return {(p.topic, p.partition): p.offset for p in future.result().topic_partitions if p.offset >= 0}
+            return {(p.topic, p.partition): p.offset for p in _answer(future).topic_partitions if p.offset >= 0}
 
         return self._persistently(ask)
 
     def active_groups(self, start: str) -> list[str]:
         """The groups with members whose names start so."""
         with self._reaching() as client:
-            listed = client.list_consumer_groups(request_timeout=self._timeout).result().valid
+            listed = _answer(client.list_consumer_groups(request_timeout=self._timeout)).valid
         names = (group.group_id for group in listed if group.state.name not in ("EMPTY", "DEAD"))
         return [name.removeprefix(self.kafka.prefix) for name in names if name.startswith(self.kafka.named(start))]
 
@@ -162,7 +163,7 @@ class Admin:
 
         def ask(client: AdminClient) -> Offsets:
             futures = client.list_offsets(request, request_timeout=self._timeout, **options)
-            return {(p.topic, p.partition): future.result().offset for p, future in futures.items()}
+            return {(p.topic, p.partition): _answer(future).offset for p, future in futures.items()}
 
         return self._persistently(ask)
 
@@ -230,6 +231,13 @@ class Admin:
             # A client that lost its broker in the middle of a request can go on timing out after the broker is back.
             self._client = self._connect()
             raise UnreachableError(f"Kafka at {self.kafka.bootstrap_servers} can't be reached: {cause}") from None
+
+
+def _answer(request: Future[Any]) -> Any:
+    """Raises a copy of the request's error. Its own would lead back to the caller, and put the client in a cycle."""
+    if error := request.exception():
+        raise KafkaException(*error.args)
+    return request.result()
 
 
 def _remember(errors: deque[str], error: KafkaError) -> None:

@@ -1,6 +1,7 @@
 import socket
 import weakref
 from concurrent.futures import Future, wait
+from contextlib import suppress
 
 import pytest
 from confluent_kafka import KafkaError, KafkaException
@@ -60,8 +61,12 @@ def test_brokers_are_written_in_any_way_that_librdkafka_takes():
 
 
 def test_an_admin_is_freed_by_its_owner_and_not_by_the_collector_in_librdkafkas_thread(kafka):
-    admin = Admin(kafka)
+    admin = Admin(kafka, timeout=2)
     admin.ensure_topics()
+    with suppress(UnreachableError):  # a failed request leaves a traceback, which could close a cycle
+        admin.topic_id("absent")
+    with suppress(UnreachableError):
+        admin.earliest((kafka.named(topics.FACTS), 99))
     reference = weakref.ref(admin)
     del admin
     assert reference() is None
