@@ -73,10 +73,12 @@ services:
   stream:
     <<: *role
     command: [run, stream]
+    volumes: ["cache:/var/lib/wakeline"]
 
   graph-sink:
     <<: *role
     command: [run, graph-sink]
+    volumes: ["cache:/var/lib/wakeline"]
 
   alert-sink:
     <<: *role
@@ -116,5 +118,6 @@ services:
 volumes:
   kafka:
   neo4j:
+  cache:
   delta-cursors:
   catalog-snapshots:

@@ -3,6 +3,7 @@
 import json
 import pickle
 import secrets
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -78,6 +79,7 @@ class Rig:
         self.new_topics()
 
     def new_topics(self):
+        shutil.rmtree(self.folder / "cache", ignore_errors=True)  # or a first load would parse no SQL
         self.kafka = KafkaSettings(bootstrap_servers=self.bootstrap_servers, prefix=secrets.token_hex(3) + ".")
         self.admin = Admin(self.kafka)
         self.admin.ensure_topics()

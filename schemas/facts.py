@@ -300,40 +300,6 @@ class CommitFact(Struct, frozen=True):
         return ids.commit_id(self.dataset, self.commit.table_id, self.commit.version)
 
 
-class Template(Struct, frozen=True, array_like=True, gc=False):
-    """All that is alike in the events that a job sends at one phase of each run. See `templates.py`."""
-
-    id: str
-    job: JobFacts  # only its name
-    phase: str
-    sql: str | None  # the job's, as it was sent
-    jobs: tuple[bytes, ...]  # JobFacts
-    datasets: tuple[bytes, ...]  # DatasetFacts
-    accesses: bytes  # the run's inputs and outputs
-    definitions: tuple[Definition, ...]
-
-    @property
-    def size(self) -> int:
-        bodies = (definition.body for definition in self.definitions)
-        return len(self.sql or "") + sum(map(len, (*self.jobs, *self.datasets, self.accesses, *bodies)))
-
-
-class Repeat(Struct, frozen=True, array_like=True, gc=False):
-    """What one event adds to its template."""
-
-    template: str
-    at: int
-    run: RunFacts
-    sql: str | None = None  # where its literals differ from the template's
-
-
-class Series(Struct, frozen=True, array_like=True, gc=False):
-    """The records that one stream worker has sent from the offset `start` on. They share their templates."""
-
-    worker: str
-    start: int
-
-
 class Part(Struct, frozen=True, array_like=True, gc=False):
     """Some bytes of a facts record that is too large for Kafka. All its parts come at or after the offset `start`."""
 
@@ -345,7 +311,7 @@ class Part(Struct, frozen=True, array_like=True, gc=False):
 
 
 class Facts(Struct, frozen=True, omit_defaults=True):
-    """The merged facts of a batch of events. Unless it is part of a series, it holds all that it refers to."""
+    """The merged facts of a batch of events. It holds all that it refers to."""
 
     runs: tuple[RunFacts, ...] = ()
     jobs: tuple[JobFacts, ...] = ()
@@ -354,9 +320,6 @@ class Facts(Struct, frozen=True, omit_defaults=True):
     commits: tuple[CommitFact, ...] = ()
     duplicates: int = 0
     received_at: int = 0  # when Kafka took the oldest event, for the delay metric
-    templates: tuple[Template, ...] = ()
-    repeats: tuple[Repeat, ...] = ()
-    series: Series | None = None
     has_values: bool = False  # it was made under a format that left them in
     part: Part | None = None  # if set, nothing else is
 
@@ -367,10 +330,8 @@ class Facts(Struct, frozen=True, omit_defaults=True):
 
     @property
     def run_edges(self) -> int:
-        """About how many edges its runs have. A repeat is small however many datasets it names."""
-        named = {template.id: len(template.datasets) for template in self.templates}
-        own = sum(1 + len(run.inputs) + len(run.outputs) for run in self.runs)
-        return own + sum(1 + named.get(repeat.template, 0) for repeat in self.repeats)
+        """About how many edges its runs have."""
+        return sum(1 + len(run.inputs) + len(run.outputs) for run in self.runs)
 
     def definition_costs(self) -> dict[tuple[str, str], int]:
         """The bytes that turn into columns and edges in the graph, by definition and dataset.
@@ -399,6 +360,19 @@ def merge_all(values: Sequence[T]) -> T:
     """Merge one or more values. Merging them in halves keeps the cost near linear, where tuples grow as they merge."""
     middle = len(values) // 2
     return merge(merge_all(values[:middle]), merge_all(values[middle:])) if middle else values[0]
+
+
+def merge_facts(batch: Sequence[Facts]) -> Facts:
+    """One record that says all that these do."""
+    return Facts(
+        runs=merge_by_id(run for facts in batch for run in facts.runs),
+        jobs=merge_by_id(job for facts in batch for job in facts.jobs),
+        datasets=merge_by_id(dataset for facts in batch for dataset in facts.datasets),
+        definitions=tuple({definition.id: definition for facts in batch for definition in facts.definitions}.values()),
+        commits=tuple(commit for facts in batch for commit in facts.commits),
+        duplicates=sum(facts.duplicates for facts in batch),
+        has_values=any(facts.has_values for facts in batch),
+    )
 
 
 def merge_by_id(records: Iterable[Record]) -> tuple[Record, ...]:

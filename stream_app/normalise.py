@@ -7,9 +7,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-import msgspec
 from msgspec.structs import replace
-from xxhash import xxh3_64_intdigest, xxh3_128_digest
+from xxhash import xxh3_128_digest
 
 from wakeline.common import topics
 from wakeline.common.records import KafkaRecord
@@ -26,7 +25,6 @@ from wakeline.stream_app.extract.batch import FactsBatch
 from wakeline.stream_app.extract.commit import extract_commit
 from wakeline.stream_app.extract.event import EventExtractor
 from wakeline.stream_app.extract.extracted import Extracted
-from wakeline.stream_app.series import SentTemplates
 from wakeline.stream_app.settings import Rules
 
 log = logging.getLogger(__name__)
@@ -47,17 +45,12 @@ class Normalised(NamedTuple):
 
 
 class Normaliser:
-    """Without `sent`, each facts record holds all its templates."""
-
-    def __init__(self, rules: Rules, max_bytes: int, schema_partitions: int, sent: SentTemplates | None = None) -> None:
-        self._sent = sent
+    def __init__(self, rules: Rules, max_bytes: int, schema_partitions: int) -> None:
         self._extractor = EventExtractor(rules)
         self._future = int(rules.stream.max_future_seconds * SECOND)
         self._max_bytes = max_bytes
         self._schema_partitions = schema_partitions
         self._events_per_record = 500
-        # Under other rules an event gives other facts, so it is no duplicate.
-        self._seed = xxh3_64_intdigest(msgspec.json.encode(rules))
 
     def events(self, records: Sequence[KafkaRecord], seen: Callable[[bytes], bool] = lambda _: False) -> Normalised:
         accepted: dict[bytes, tuple[KafkaRecord, Extracted]] = {}
@@ -65,7 +58,8 @@ class Normaliser:
         for record in records:
             try:
                 event = self._extractor.parser.parse(without_connector_secrets(record.value))
-                digest = xxh3_128_digest(event.content, self._seed)
+                # Under other rules an event gives other facts, so it is no duplicate.
+                digest = xxh3_128_digest(event.content, self._extractor.namer.rules_hash)
                 if seen(digest) or digest in accepted:
                     duplicates += 1
                     continue
@@ -73,8 +67,6 @@ class Normaliser:
                 accepted[digest] = record, _as_received(self._extractor.extract(event), record)
             except Exception as error:  # these steps do no I/O, so the same record would fail them again
                 refused.append(self.dead_letter(record, error))
-        if self._sent:
-            self._sent.begin_batch(len(accepted))
         outputs = list(self._encode(list(accepted.values()), duplicates))
         digests: dict[int, list[bytes]] = defaultdict(list)
         if all(output.topic != topics.DEAD_LETTERS for output in outputs):  # or a replay would be dropped as a copy
@@ -118,8 +110,6 @@ class Normaliser:
             if fullness > 1 or len(part) == self._events_per_record:
                 self._events_per_record = max(1, min(int(0.9 * len(part) / fullness), 4 * len(part)))
             if fullness <= 1 or len(part) == 1:
-                if self._sent:
-                    self._sent.add(facts)
                 yield from outputs if fullness <= 1 else self._by_dataset(outputs, part[0][0], limit)
                 start, duplicates = start + len(part), 0
 
@@ -142,7 +132,7 @@ class Normaliser:
         batch = FactsBatch([extract for _, extract in accepted])
         received_at = min((record.timestamp for record, _ in accepted), default=0) * 1000
         facts = batch.facts(duplicates, received_at)
-        outputs = [Output(topics.FACTS, FACTS.encode(self._sent.leave_out(facts) if self._sent else facts))]
+        outputs = [Output(topics.FACTS, FACTS.encode(facts))]
         by_partition: dict[int, list[DatasetObservations]] = defaultdict(list)
         for observation in batch.observations():
             partition = partition_of(observation.namespace, observation.name, self._schema_partitions)

@@ -1,24 +1,17 @@
 """The pipeline's pure stages joined without Kafka, for tests of what they compute."""
 
 from collections import defaultdict
-from unittest.mock import patch
 
 from tests.events import Record
 from wakeline.common import topics
 from wakeline.schemas.dead_letters import DEAD_LETTER
+from wakeline.schemas.facts import merge_facts
 from wakeline.schemas.facts_codec import FACTS
 from wakeline.schemas.observations import DRIFT_STATE, OBSERVATIONS, DriftState
-from wakeline.schemas.templates import expand
 from wakeline.schemas.times import parse_time, to_datetime
 from wakeline.stream_app.drift import detect_drift
-from wakeline.stream_app.extract import templates
 from wakeline.stream_app.normalise import Normaliser
 from wakeline.stream_app.settings import Rules
-
-
-def without_templates():
-    """A context in which every event takes the general path."""
-    return patch.object(templates, "MAX_TEMPLATE_BYTES", 0)
 
 
 def again(item, number, later):
@@ -36,7 +29,7 @@ def again(item, number, later):
 
 def merged(batch):
     """Each run, job and dataset of some facts records by its id, and their definitions."""
-    whole = expand(batch)
+    whole = merge_facts(batch)
     return {record.id: record for record in (*whole.runs, *whole.jobs, *whole.datasets)}, set(whole.definitions)
 
 

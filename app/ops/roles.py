@@ -6,11 +6,13 @@ from collections.abc import Callable
 from functools import partial
 
 from wakeline.installation import Installation
+from wakeline.ops.disk_cache import keep_results_in
 
 
 def _stream(installation: Installation) -> None:
     from wakeline.stream_app.runtime.app import run
 
+    keep_results_in(installation.home)
     run(installation.kafka, installation.settings.rules)
 
 
@@ -20,6 +22,7 @@ def _graph_sink(installation: Installation) -> None:
     from wakeline.sinks.graph.retention.prune import prune_daily
     from wakeline.sinks.graph.sink import run
 
+    keep_results_in(installation.home)
     database, settings = Database(installation.neo4j, retry_seconds=20), installation.settings
     prune_daily(database, settings.graph, settings.rules, partial(delete_drift_state, installation.kafka))
     run(installation.kafka, installation.neo4j, installation.settings.graph, installation.settings.rules)

@@ -46,7 +46,7 @@ class SqlLineage(NamedTuple):
     names_missing_columns: bool
 
 
-outline, resolve = remembered(sql.outline, 24 << 20), remembered(sql.resolve, 40 << 20)
+outline, resolve = remembered(sql.outline), remembered(sql.resolve)
 
 
 def tables_of(found: Outline) -> list[TableName]:

@@ -21,12 +21,11 @@ from wakeline.schemas.codec import MalformedRecordError
 from wakeline.schemas.errors import UnreachableError
 from wakeline.schemas.facts import Facts
 from wakeline.schemas.facts_codec import FACTS
-from wakeline.schemas.templates import expand
 from wakeline.schemas.times import SECOND, now
 from wakeline.sinks.consumer import consume, dead_letter, stop_on_signals
 from wakeline.sinks.graph import isolate
+from wakeline.sinks.graph.reader import FactsReader
 from wakeline.sinks.graph.replay import DecisionReplayer
-from wakeline.sinks.graph.series import FactsReader
 from wakeline.sinks.graph.settings import GraphSettings
 from wakeline.sinks.graph.upgrade import migration
 from wakeline.sinks.graph.writer import GraphWriter, Position
@@ -111,12 +110,8 @@ class GraphSink:
             self._write_or_dead_letter(records[:middle], batch[:middle])
             self._write_or_dead_letter(records[middle:], batch[middle:])
             return
-        (record,), rest = records, Facts(duplicates=batch[0].duplicates)
-        try:
-            facts = expand(batch)
-        except MalformedRecordError as error:
-            self._set_aside(record, str(error), rest)
-            return
+        (record,), (facts,) = records, batch
+        rest = Facts(duplicates=facts.duplicates)
         if refused := self._refused(facts, isolate.pieces_of(facts)):
             pieces = FACTS.encode(isolate.only(facts, [piece for piece, _ in refused]))
             self._set_aside(record._replace(value=pieces), refused[0][1], rest)
@@ -168,6 +163,5 @@ def _measure(batch: Sequence[Facts]) -> None:
     for facts in batch:
         if facts.received_at > 0:
             metrics.DELAY.observe((now() - facts.received_at) / SECOND)
-            jobs = [*(job for job in facts.jobs if job.last_at), *(template.job for template in facts.templates)]
-            for namespace in {job.namespace for job in jobs} - {""}:
+            for namespace in {job.namespace for job in facts.jobs if job.last_at} - {""}:
                 metrics.LAST_SENT.labels(namespace).set(facts.received_at / SECOND)

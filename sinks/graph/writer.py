@@ -15,10 +15,9 @@ from wakeline.queries.store.database import Database, Transaction, cypher
 from wakeline.queries.store.states import States, state_cache
 from wakeline.schemas import ids
 from wakeline.schemas.errors import UnreachableError
-from wakeline.schemas.facts import Facts
+from wakeline.schemas.facts import Facts, merge_facts
 from wakeline.schemas.formats import FORMAT, require_known
 from wakeline.schemas.limits import DATASET_PAIRS, RUN_EDGES
-from wakeline.schemas.templates import expand
 from wakeline.sinks.graph import outbox
 from wakeline.sinks.graph.changeset import Changeset
 from wakeline.sinks.graph.deriving.derive import derive
@@ -164,18 +163,18 @@ class GraphWriter:
         if bookkeeping.has_commits:
             link_commits(changeset, realiased)
         # 3. Resolve SQL. The columns that one job's SQL gives a table can change what the next job's SQL means.
-        jobs = jobs_with_new_sql(changeset).union(resolve)
+        jobs, affected = jobs_with_new_sql(changeset), set(resolve)
         unlisted, reshaped = UnlistedTables(self._namer, bookkeeping.forgotten), set(changeset.datasets.new)
-        while jobs := jobs | (jobs_resting_on(changeset) if bookkeeping.has_open_sql else set()):
+        while (affected := affected | (jobs_resting_on(changeset) if bookkeeping.has_open_sql else set())) or jobs:
             changeset = Changeset(changeset)
-            resolve_sql(changeset, jobs, unlisted)
+            resolve_sql(changeset, jobs, affected, unlisted)
             mutations = diff_graph(changeset)
             mutations.write(changeset.tx)
             written |= mutations.states
             reshaped.update(changeset.datasets.new)
             self._aliases.join_changed(changeset)
             bookkeeping.has_open_sql |= any(j.resolved and j.resolved.uses_graph for j in changeset.jobs.new.values())
-            jobs = set()
+            jobs, affected = set(), set()
         return written, delete_unnamed(changeset, reshaped)
 
     def _when_writable(self, work: Callable[[States, Bookkeeping], T], timeout: float) -> T:
@@ -232,7 +231,7 @@ def _unwritten(
     """The batch without the facts whose events a rebuild has read, and without what has been forgotten."""
     covered = {n for n, (topic, part, at) in enumerate(positions) if at < bookkeeping.covered.get((topic, part), 0)}
     fresh = [facts for n, facts in enumerate(batch) if n not in covered]
-    merged, forgotten = expand(fresh), bookkeeping.forgotten
+    merged, forgotten = merge_facts(fresh), bookkeeping.forgotten
 
     def exists(node: str) -> bool:
         return (changeset.datasets if node[0] == ids.DATASET else changeset.jobs).get(node) is not None
@@ -240,4 +239,4 @@ def _unwritten(
     if not forgotten or without_forgotten(merged, Facts(), forgotten, exists) is merged:
         return merged
     # One record at a time, or a later event would bring back what only an earlier one names.
-    return expand([without_forgotten(one, whole or one, forgotten, exists) for one in (expand([f]) for f in fresh)])
+    return merge_facts([without_forgotten(one, whole or one, forgotten, exists) for one in fresh])

@@ -20,7 +20,6 @@ class FactsBatch:
         self._records: dict[str, list[RunFacts | JobFacts | DatasetFacts]] = defaultdict(list)
         self._definitions: dict[str, Definition] = {}
         self._commits = [extract.commit for extract in extracts if extract.commit]
-        self._repeats = [extract.repeat for extract in extracts if extract.repeat]
         self._observations: dict[tuple[str, str], list[SchemaObservation]] = defaultdict(list)
         self._schemas: dict[str, Definition] = {}
         self._results: dict[tuple[str, str], list[CheckResult]] = defaultdict(list)
@@ -32,8 +31,6 @@ class FactsBatch:
         fresh: dict[str, dict[str, Span]] = defaultdict(dict)
         for extract in sorted(extracts, key=lambda extract: extract.at):
             self._take(extract)
-            if extract.repeat:
-                continue
             jobs.update(dict.fromkeys(extract.jobs, extract.at))
             datasets.update(dict.fromkeys(extract.datasets, extract.at))
             tagged.update({(d, extract.source): extract.at for d, _ in extract.datasets if d.tags is not None})
@@ -71,8 +68,6 @@ class FactsBatch:
             commits=tuple(self._commits),
             duplicates=duplicates,
             received_at=received_at,
-            templates=tuple({template.id: template for template, _ in self._repeats}.values()),
-            repeats=tuple(repeat for _, repeat in self._repeats),
         )
 
     def observations(self) -> Iterator[DatasetObservations]:

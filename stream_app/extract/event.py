@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from msgspec import structs
+from cachetools import RRCache
+from msgspec import msgpack, structs
+from xxhash import xxh3_128_digest
 
 from wakeline.domain.names.patterns import matches
 from wakeline.domain.producer_profiles import ProducerProfile, profile_of
+from wakeline.domain.result_cache import recall
 from wakeline.schemas import limits
 from wakeline.schemas.events import Json
 from wakeline.schemas.facts import Access, DatasetFacts, Text, merge, order_key
-from wakeline.schemas.templates import Accesses, with_accesses
 from wakeline.stream_app.extract.access import DatasetEntry, EventContext
 from wakeline.stream_app.extract.column_lineage import ParsedLineage, explicit_references, parse_lineage, united
 from wakeline.stream_app.extract.dataset import EventDatasets, ParsedDataset
@@ -25,18 +28,19 @@ from wakeline.stream_app.extract.job import ParsedJob
 from wakeline.stream_app.extract.naming import Namer
 from wakeline.stream_app.extract.parser import EventParser, ParsedEvent, Part
 from wakeline.stream_app.extract.python_steps import corrected_by_steps
-from wakeline.stream_app.extract.run import Ancestry, dag_file, derivation, read_ancestry, read_run, run_id_of, with_id
+from wakeline.stream_app.extract.run import dag_file, derivation, read_ancestry, read_run, run_id_of, with_id
 from wakeline.stream_app.extract.sql import corrected_by_sql
 from wakeline.stream_app.extract.statements import credit_to_parent
-from wakeline.stream_app.extract.templates import Describe, KnownEvent, KnownEvents, key_of, with_template
 from wakeline.stream_app.settings import Rules
+
+_CACHE_BYTES, _DATASET_BYTES = 48 << 20, 300
 
 
 class EventExtractor:
     def __init__(self, rules: Rules) -> None:
         self.namer = Namer(rules)
         self.parser = EventParser(self.namer)
-        self._known = KnownEvents()
+        self._known: RRCache[bytes, EventDatasets] = RRCache(_CACHE_BYTES, getsizeof=_size_of)
         self._trust = rules.stream.trust
 
     def extract(self, event: ParsedEvent) -> Extracted:
@@ -59,50 +63,47 @@ class EventExtractor:
             job = structs.replace(job, owners=model_owners(facets, _parsed(event.outputs)))
         if operator := get_text(get_dict(facets, "airflow", "task"), "operator_class"):
             job = structs.replace(job, operator=operator.rpartition(".")[2])
-        file, run_id = dag_file(facets), run_id_of(event.run) if event.run else ""
+        run_id = run_id_of(event.run) if event.run else ""
         out.records += ancestry.runs()
+        out.jobs.append((job, ancestry.parent, ancestry.root, dag_file(facets)))
+        out.records += ancestry.jobs(out.at)
         if job.retires:
-            out.jobs.append((job, ancestry.parent, ancestry.root, file))
-            out.records += ancestry.jobs(out.at)
             return
         # A JobEvent's schemas are only declared, so they are no evidence of a change.
         source = source if run_id else source._replace(trust="none")
         context = EventContext(source, event.phase, event.at, job.streaming, job.name.namespace, job.name.name, run_id)
-        describe = partial(_describe, ancestry, file)
         if explicit := get_facet(get_dict(event.job and event.job.json, "facets"), "lineage"):
-            known = KnownEvent(self._datasets(job, self._with_entries(get_dicts(explicit, "entries"), event), context))
+            datasets = self._corrected(job, self._with_entries(get_dicts(explicit, "entries"), event), context)
         else:
-            key = key_of(event, job, ancestry.parent, ancestry.root, file, source, bool(run_id))
-            known = self._recall(key, event, job, context, describe)
-        datasets = known.datasets
+            datasets = self._datasets(event, job, context)
         run = structs.replace(
             read_run(event, job, ancestry, context, self.namer),
-            inputs=_measurements(event.inputs, datasets.inputs, False, context, out),
-            outputs=_measurements(event.outputs, datasets.outputs, True, context, out),
+            inputs=_accesses(event.inputs, datasets.inputs, False, context, out),
+            outputs=_accesses(event.outputs, datasets.outputs, True, context, out),
             usage=Text(out.at, datasets.usage.id if datasets.usage else "") if job.sql else None,
             explicit=bool(explicit),
             python=(job.python.id,) if job.python else (),
         )
-        run = credit_to_parent(run, datasets, job, ancestry, out)
-        if known.template:
-            known.template.apply(run, job, context, out)
-        else:
-            out.records.append(with_id(with_accesses(run, describe(job, datasets, context, out))))
+        out.records.append(with_id(credit_to_parent(run, datasets, job, ancestry, out)))
+        out.records += _renames(datasets.outputs, out.at) if event.phase == "COMPLETE" else ()
+        out.definitions += [datasets.usage] if datasets.usage else []
 
-    def _recall(
-        self, key: bytes, event: ParsedEvent, job: ParsedJob, context: EventContext, describe: Describe
-    ) -> KnownEvent:
-        """Work out an event's datasets the first time that one like it comes, and make its template the second."""
+    def _datasets(self, event: ParsedEvent, job: ParsedJob, context: EventContext) -> EventDatasets:
+        """They are worked out once for all the events that differ only in their run, literals and measurements."""
+        code = job.sql and job.sql.id, job.python and job.python.id
+        parts = [part.key for part in event.inputs], [part.key for part in event.outputs]
+        content = code, parts, context.source, context.phase, context.streaming
+        key = xxh3_128_digest(msgpack.encode(content), self.namer.rules_hash)
         if (known := self._known.get(key)) is None:
             inputs, outputs = _parsed(event.inputs), [p for p in _parsed(event.outputs) if not p.is_dbt_test]
             limits.check(len(inputs) * len(outputs), limits.DATASET_PAIRS, "pairs of an input and an output")
-            listed = EventDatasets(inputs, _with_one_lineage_each(outputs))
-            return self._known.put(key, KnownEvent(self._datasets(job, listed, context)))
-        if context.run_id and not known.repeated:
-            return self._known.put(key, with_template(job, known.datasets, context, describe))
+            correct = partial(self._corrected, job, EventDatasets(inputs, _with_one_lineage_each(outputs)), context)
+            known = recall(key, correct) if any(code) else correct()
+            with suppress(ValueError):  # larger than the whole cache
+                self._known[key] = known
         return known
 
-    def _datasets(self, job: ParsedJob, listed: EventDatasets, context: EventContext) -> EventDatasets:
+    def _corrected(self, job: ParsedJob, listed: EventDatasets, context: EventContext) -> EventDatasets:
         if job.sql:
             found = corrected_by_sql(job.sql, listed, context, self.namer)
         else:
@@ -166,22 +167,16 @@ class EventExtractor:
         return source
 
 
-def _describe(
-    ancestry: Ancestry, file: str, job: ParsedJob, datasets: EventDatasets, context: EventContext, out: Extracted
-) -> Accesses:
-    """Add to `out` what the event says of its job and datasets. It goes into templates, so it must name no run."""
-    out.jobs.append((job, ancestry.parent, ancestry.root, file))
-    out.records += ancestry.jobs(out.at)
-    out.records += _renames(datasets.outputs, out.at) if context.phase == "COMPLETE" else ()
-    out.definitions += [datasets.usage] if datasets.usage else []
-    return context.accesses(datasets.inputs, False, out), context.accesses(datasets.outputs, True, out)
-
-
-def _measurements(
-    parts: list[Part[ParsedDataset]], among: list[ParsedDataset], is_output: bool, context: EventContext, out: Extracted
+def _accesses(
+    parts: list[Part[ParsedDataset]], used: list[ParsedDataset], is_output: bool, context: EventContext, out: Extracted
 ) -> dict[str, Access]:
+    accesses = context.accesses(used, is_output, out)
     entries = [(part.parsed, part.json) for part in parts if len(part.json) > 2 and part.parsed]  # more than a name
-    return context.measurements(entries, among, is_output, out) if entries else {}
+    return merge(accesses, context.measurements(entries, used, is_output, out)) if entries else accesses
+
+
+def _size_of(datasets: EventDatasets) -> int:
+    return len(msgpack.encode(datasets)) + _DATASET_BYTES * (len(datasets.inputs) + len(datasets.outputs) + 2)
 
 
 def _parsed(parts: list[Part[ParsedDataset]]) -> list[ParsedDataset]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from wakeline.schemas.definitions import Definition
-from wakeline.schemas.facts import CommitFact, DatasetFacts, JobFacts, Repeat, RunFacts, Template
+from wakeline.schemas.facts import CommitFact, DatasetFacts, JobFacts, RunFacts
 from wakeline.schemas.observations import CheckResult, SchemaObservation
 from wakeline.stream_app.extract.dataset import ParsedDataset
 from wakeline.stream_app.extract.job import ParsedJob
@@ -27,4 +27,3 @@ class Extracted:
     results: list[tuple[CanonicalName, CheckResult]] = field(default_factory=list)
     failed_writes: list[tuple[CanonicalName, str]] = field(default_factory=list)  # each with its run's id
     commit: CommitFact | None = None
-    repeat: tuple[Template, Repeat] | None = None  # for an event like an earlier one, this holds most of its facts

@@ -7,6 +7,9 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import NamedTuple
 
+import msgspec
+from xxhash import xxh3_64_intdigest
+
 from wakeline.domain.credentials import without_secrets
 from wakeline.domain.names import datasets, spellings
 from wakeline.domain.names.patterns import matches
@@ -30,6 +33,7 @@ class Namer:
 
     def __init__(self, rules: Rules) -> None:
         self._rules, self.privacy = rules, rules.privacy
+        self.rules_hash = xxh3_64_intdigest(msgspec.json.encode(rules))
         self.dataset = lru_cache(maxsize=30_000)(self._dataset)
         self.job = lru_cache(maxsize=30_000)(self._job)
 

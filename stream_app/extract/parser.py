@@ -14,6 +14,7 @@ from msgspec import Raw
 from msgspec.structs import replace
 from xxhash import xxh3_128_digest, xxh3_128_hexdigest
 
+from wakeline.domain.result_cache import recall
 from wakeline.schemas import limits
 from wakeline.schemas.events import RETIRE_FACET, Json, canonical_json, check_count, load, open_envelope, require_name
 from wakeline.stream_app.extract.access import PER_RUN_FACETS
@@ -107,7 +108,7 @@ class EventParser:
         self._namer = namer
         self._jobs = _PartCache(partial(parse_job, namer=namer), "job", _CACHE_BYTES // 4)
         self._inputs, self._outputs = (
-            _PartCache(partial(parse_dataset, is_output=is_output, namer=namer), where, _CACHE_BYTES // share)
+            _PartCache(partial(_recall_dataset, is_output=is_output, namer=namer), where, _CACHE_BYTES // share)
             for is_output, where, share in ((False, "each of inputs", 4), (True, "each of outputs", 2))
         )
 
@@ -153,6 +154,13 @@ class EventParser:
         inputs = [] if excluded else list(map(self._inputs.from_json, envelope.inputs))
         outputs = [] if excluded else list(map(self._outputs.from_json, envelope.outputs))
         return ParsedEvent(envelope.at, envelope.phase, envelope.producer, envelope.run, job, inputs, outputs, content)
+
+
+def _recall_dataset(dataset: Json, is_output: bool, namer: Namer) -> ParsedDataset | None:
+    parse = partial(parse_dataset, dataset, is_output, namer)
+    if "schema" not in get_dict(dataset, "facets"):  # then parsing is quicker than looking it up
+        return parse()
+    return recall((xxh3_128_digest(orjson.dumps(dataset), namer.rules_hash), is_output), parse)
 
 
 def _name_of(value: Json) -> Json:

@@ -25,7 +25,6 @@ from wakeline.stream_app.dedup import RecentEvents
 from wakeline.stream_app.drift import detect_drift, encode_within
 from wakeline.stream_app.drift_rows import DriftRows
 from wakeline.stream_app.normalise import Normaliser, Output
-from wakeline.stream_app.series import SentTemplates
 from wakeline.stream_app.settings import Rules
 
 log = logging.getLogger(__name__)
@@ -44,8 +43,7 @@ class Stages:
     def __init__(self, kafka: KafkaSettings, rules: Rules, admin: Admin, seen: Rows, states: Rows) -> None:
         self._admin = admin
         self._producer = ConfirmedProducer(kafka)
-        sent = SentTemplates(self._facts_end)
-        self._normaliser = Normaliser(rules, kafka.max_message_bytes, admin.partitions(topics.SCHEMAS), sent)
+        self._normaliser = Normaliser(rules, kafka.max_message_bytes, admin.partitions(topics.SCHEMAS))
         self._max_bytes = kafka.max_message_bytes - 1024
         self._window = rules.stream.remembered_events
         self._tables = {topics.SEEN_STATE: seen, topics.DRIFT_STATE: states}

@@ -16,7 +16,6 @@ from wakeline.schemas.node_state import StoredDataset, StoredRun
 from wakeline.sinks.graph.changeset import Changeset
 from wakeline.sinks.graph.deriving.hierarchy import inherit
 from wakeline.sinks.graph.deriving.job_update import ChangedRuns, JobUpdate
-from wakeline.sinks.graph.deriving.repeats import count_repeats
 from wakeline.sinks.graph.deriving.unwritten import mark_unwritten
 
 
@@ -32,8 +31,7 @@ def derive(changeset: Changeset, afresh: Collection[str] = ()) -> None:
     for old, new in changeset.runs.changed():
         changed[new.facts.job].append((old, new))
     jobs = _Updates(changeset)
-    repeated = set() if afresh else count_repeats(changeset, changed)
-    for job in {*changed, *changeset.jobs.new} - repeated:
+    for job in {*changed, *changeset.jobs.new}:
         jobs[job].add(changed[job], afresh=job in afresh)
     _rank(changeset, list(jobs.values()))
     # 4. Record drops and overwrites. They end other jobs' lineage too.

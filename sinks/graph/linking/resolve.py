@@ -23,6 +23,7 @@ from wakeline.schemas.definitions import LINEAGE, SCHEMA, SQL_USAGE, Definition,
 from wakeline.schemas.facts import DatasetFacts, RunFacts
 from wakeline.schemas.node_state import CreatedSchema, OutputLineage, ResolvedSql, StoredDataset, StoredJob, StoredRun
 from wakeline.sinks.graph.changeset import Changeset
+from wakeline.sinks.graph.linking.basis import basis_of
 from wakeline.sinks.graph.linking.unlisted import UnlistedTables, set_named
 
 
@@ -49,15 +50,24 @@ def jobs_resting_on(changeset: Changeset) -> set[str]:
     return {*changeset.find("sql_users", datasets=reshaped), *(job for _, job in naming)}
 
 
-def resolve_sql(changeset: Changeset, jobs: Collection[str], unlisted: UnlistedTables) -> None:
-    states, resolver = changeset.jobs.all(jobs), RunSqlResolver(changeset)
+def resolve_sql(
+    changeset: Changeset, jobs: Collection[str], affected: Collection[str], unlisted: UnlistedTables
+) -> None:
+    """Resolve the SQL of the `affected` jobs, and of the other `jobs` unless they have only run again as before."""
+    states = changeset.jobs.all({*jobs, *affected})
     runs = changeset.runs.all([run for job in states for run in job.sql_runs])
-    resolver.prepare([run.facts for run in runs if not _usage_id(run.facts)])
-    outdated = (job for job in states if not _is_up_to_date(changeset, job))
-    results = [(job, _JobResolution(changeset, resolver, job, unlisted)) for job in outdated]
+    changeset.datasets.load(dataset for run in runs for dataset in (*run.facts.inputs, *run.facts.outputs))
+    kept = {j.facts.id for j in states if j.facts.id not in affected and _is_up_to_date(changeset, j, unlisted)}
+    resolver = RunSqlResolver(changeset)
+    resolver.prepare([run.facts for run in runs if run.facts.job not in kept and not _usage_id(run.facts)])
+    results = [(j, _JobResolution(changeset, resolver, j, unlisted)) for j in states if j.facts.id not in kept]
     # Only now are states changed, so that no job's result depends on the jobs that came before it in this round.
     for job, result in results:
-        set_resolved(changeset, job, result.resolved(), result.created, result.unlisted)
+        resolved = result.resolved()
+        resolved = resolved and replace(resolved, basis=basis_of(changeset, job, resolved, unlisted.forgotten_at))
+        set_resolved(changeset, job, resolved, result.created, result.unlisted)
+    for job in changeset.jobs.all(kept):
+        _date_created_tables(changeset, job)
 
 
 def set_resolved(
@@ -76,11 +86,18 @@ def set_resolved(
     changeset.jobs[job_id] = replace(job, resolved=resolved)
 
 
-def _is_up_to_date(changeset: Changeset, job: StoredJob) -> bool:
-    """The usual case: the job has again run the same SQL, and its events held all that was needed to resolve it."""
-    runs = [run.facts for run in changeset.runs.all(job.sql_runs)]
+def _is_up_to_date(changeset: Changeset, job: StoredJob, unlisted: UnlistedTables) -> bool:
     resolved = job.resolved
-    return bool(resolved and resolved.usages == tuple(map(_usage_id, runs)) and resolved.key == sql_key(runs))
+    return resolved is not None and resolved.basis == basis_of(changeset, job, resolved, unlisted.forgotten_at)
+
+
+def _date_created_tables(changeset: Changeset, job: StoredJob) -> None:
+    """A run that repeats the last has created the same tables anew."""
+    job_id, writes = job.facts.id, job.resolved.writes if job.resolved and len(job.sql_runs) == 1 else ()
+    for dataset in changeset.datasets.all(writes):
+        if created := dataset.created.get(job_id):
+            created = replace(created, at=last_time(changeset.runs[job.sql_runs[0]].facts))
+            changeset.datasets[dataset.facts.id] = replace(dataset, created=dataset.created | {job_id: created})
 
 
 class _JobResolution:

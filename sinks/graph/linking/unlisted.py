@@ -18,6 +18,7 @@ from wakeline.stream_app.extract.naming import Namer
 class UnlistedTables:
     def __init__(self, namer: Namer, forgotten: Tombstones) -> None:
         self._namer, self._forgotten = namer, forgotten
+        self.forgotten_at = max(forgotten.values(), default=0)
 
     def facts(self, names: Iterable[Name], at: int) -> dict[str, DatasetFacts]:
         """The datasets for the tables of a run at this time, unless they are excluded or have been forgotten since."""

@@ -17,17 +17,16 @@ from tests.events import (
     commit,
     dataset_event,
     declaration,
-    done,
     event,
     lifecycle,
     table,
 )
-from tests.stages import again, without_templates
+from tests.stages import again
 from wakeline.schemas.events import retirement
-from wakeline.schemas.templates import expand
+from wakeline.schemas.facts import merge_facts
 from wakeline.schemas.times import to_micros
 from wakeline.sinks.graph import isolate
-from wakeline.sinks.graph.deriving import derive, repeats
+from wakeline.sinks.graph.linking import resolve
 from wakeline.sinks.graph.settings import AliasName
 
 SEEDS = range(int(os.environ.get("WAKELINE_TEST_SEEDS", "4")))
@@ -203,20 +202,23 @@ def test_order_batching_and_repetition_never_change_the_export(lab, seed, make):
         assert list(lab.export()) == expected
 
 
-@pytest.mark.parametrize(("make", "seed"), [(make, seed) for make in (story, sql_story) for seed in SEEDS[:-3]])
-def test_templates_change_neither_the_export_nor_the_alerts(lab, seed, make):
+@pytest.mark.parametrize("seed", SEEDS[:-2])
+def test_keeping_a_resolution_for_a_repeated_run_gives_what_resolving_it_again_would(lab, seed, monkeypatch):
     rng = random.Random(seed)
-    items = make(rng)
-    days = [[again(item, day, timedelta(days=day)) for item in items] for day in (1, 3, 0, 2)]
+    items = sorted(sql_story(rng), key=lambda item: item["eventTime"])
+    latest = list({item["job"]["name"]: item for item in items if item.get("eventType") == "COMPLETE"}.values())
+    batches = [items]
+    for day in range(1, 5):  # each job repeats its last run, among a few other events
+        today = [again(item, day, timedelta(days=day)) for item in (*latest, *rng.sample(items, 2))]
+        batches += today[::2], today[1::2]
 
-    def outcome():
+    def exports():
         lab.reset(aliases=ALIASES)
-        lab.feed(*days[0], *days[1]).feed(*days[2]).feed(*days[3])
-        return list(lab.export()), lab.raise_alerts(sorted(lab.stream.pending_alerts, key=str)[:8])
+        return [list(lab.feed(*batch).export()) for batch in batches]
 
-    with without_templates():
-        expected = outcome()
-    assert outcome() == expected
+    kept = exports()
+    monkeypatch.setattr(resolve, "_is_up_to_date", lambda *_: False)
+    assert kept == exports()
 
 
 @pytest.mark.parametrize("seed", SEEDS[:2])
@@ -226,34 +228,11 @@ def test_facts_taken_apart_give_the_same_graph(lab, seed):
     lab.writer.write(batch)
     expected = list(lab.export())
     lab.reset()
-    facts = expand(batch)
+    facts = merge_facts(batch)
     parts = [isolate.only(facts, [piece]) for piece in isolate.pieces_of(facts)]
     for part in rng.sample(parts, len(parts)):
         lab.writer.write([part])
     assert list(lab.export()) == expected
-
-
-@pytest.mark.parametrize("seed", SEEDS[:-1])
-def test_the_short_cut_for_repeated_runs_gives_the_same_graph(lab, seed, monkeypatch):
-    rng, batches, repeated = random.Random(seed), [], []
-    for day in range(14):
-        parent = rng.choice([None, ("dag", f"d{day}"), ("dag", f"d{day // 3}")])
-        odd = rng.choice([[lifecycle("b", "DROP")], [lifecycle("c", "OVERWRITE")], "d"])
-        runs = [("j", "a", "b"), ("j", "a", "b"), ("k", "b", "c"), ("m", "c", ""), (rng.choice("jk"), "a", odd)]
-        chosen = runs[: 5 if day % 4 == 3 else 4]
-        batches.append([done(job, day * 10 + n, *tables, parent=parent) for n, (job, *tables) in enumerate(chosen)])
-
-    def exports(count_repeats):
-        monkeypatch.setattr(derive, "count_repeats", count_repeats)
-        lab.reset()
-        return [list(lab.feed(*batch).export()) for batch in batches]
-
-    def noting(*arguments):
-        repeated.extend(jobs := repeats.count_repeats(*arguments))
-        return jobs
-
-    assert exports(noting) == exports(lambda *_: set())
-    assert len(repeated) > 5
 
 
 def expected_feeds(runs, before):

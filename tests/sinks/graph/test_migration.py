@@ -12,6 +12,7 @@ from tests.graphs import names
 from tests.stages import Stream
 from wakeline import Graph
 from wakeline.common import topics
+from wakeline.domain import result_cache
 from wakeline.domain.names import spellings
 from wakeline.domain.privacy import PrivacySettings
 from wakeline.queries.store.bookkeeping import read_bookkeeping
@@ -117,6 +118,7 @@ def test_a_table_stored_under_an_outdated_spelling_goes_on_as_one_lineage(lab, m
     copied = {"fields": {"tax": {"inputFields": [orders(None) | {"field": "tax"}]}}}
     with monkeypatch.context() as format_1:
         format_1.setattr(spellings, "UPPER_CASE_PLATFORMS", ())
+        format_1.setattr(result_cache, "store", result_cache.MemoryStore())
         lab.feed(
             done("load", 1, "source", [orders("id int, tax int")]),
             done("monthly", 2, [orders(None)], [table("report", columnLineage=copied)]),

@@ -1,5 +1,6 @@
 """What the graph sink does with a record that it can't write in time, or can't read."""
 
+from base64 import b64decode
 from contextlib import contextmanager
 
 import pytest
@@ -7,7 +8,8 @@ from confluent_kafka import TopicPartition
 from confluent_kafka.admin import AdminClient
 from neo4j import WRITE_ACCESS
 
-from tests.events import Record, done
+from tests.compatibility.releases import load
+from tests.events import done
 from wakeline.common import topics
 from wakeline.common.admin import Admin
 from wakeline.common.producer import ConfirmedProducer
@@ -16,9 +18,6 @@ from wakeline.ops.dead_letters import DeadLetters
 from wakeline.schemas.errors import UnreachableError
 from wakeline.schemas.facts_codec import FACTS
 from wakeline.sinks.graph.sink import GraphSink
-from wakeline.stream_app.normalise import Normaliser
-from wakeline.stream_app.series import SentTemplates
-from wakeline.stream_app.settings import Rules
 
 
 @contextmanager
@@ -67,19 +66,17 @@ def test_nothing_is_set_aside_while_no_write_gets_through_and_a_malformed_record
 
 
 @pytest.mark.parametrize("expired", [False, True])
-def test_a_sink_that_starts_within_a_series_reads_the_templates_from_kafka_while_it_has_them(lab, kafka, expired):
+def test_a_sink_that_starts_within_a_series_of_format_2_reads_its_templates_while_kafka_has_them(lab, kafka, expired):
     admin, producer = Admin(kafka), ConfirmedProducer(kafka)
     admin.ensure_topics()
-    normaliser = Normaliser(Rules(), 1_000_000, 1, SentTemplates(lambda: 0))
-    for minutes in (range(200), range(200, 202)):
-        facts, *_ = normaliser.events([Record.of(done("load", minute, "a", "b")) for minute in minutes]).outputs
-        producer.send(topics.FACTS, facts.value)
+    for value in map(b64decode, load("5ad73e8", "templates.json.gz")["series"]):
+        producer.send(topics.FACTS, value)
     producer.flush()
     if expired:
         client = AdminClient(kafka.client_config())
         for deleted in client.delete_records([TopicPartition(kafka.named(topics.FACTS), 0, 1)]).values():
             deleted.result()
-    batch = records(kafka, b"", facts.value)[1:]
+    batch = records(kafka, b"", value)[1:]
     assert list(GraphSink(kafka, lab.writer).deliver(batch)) == batch
-    assert list(lab.states()) == ([] if expired else ["load@200", "load@201"])
+    assert len(lab.states()) == (0 if expired else 3)  # two tasks and their DAG
     assert ["wakeline rebuild" in letter.reason for letter in letters(kafka)] == [True] * expired
