@@ -27,6 +27,8 @@ _BEFORE_SECRET = (
     r"|\bcurl\s[^\n]{0,300}?(?<=\s)(?:-u|--user)\s|\b(?:mysql\w*|mariadb|sshpass)\s[^\n]{0,300}?(?<=\s)(?-i:-p)\s?"
 )
 _SETTING = lazy_pattern(rf"(?i)({_BEFORE_SECRET})(?:{_VALUE})")
+# Each match of that slow pattern has one of these in it.
+_HINT = lazy_pattern("pass|pwd|secret|token|credential|authorization|signature|jaas|key|bearer|curl|mysql|mariadb")
 _ORACLE_LOGIN = lazy_pattern(r"(?i)(jdbc:oracle:\w+:)[^\s@/:]+/[^\s@]+(?=@)")
 
 
@@ -40,8 +42,7 @@ def without_secrets(text: str) -> str:
     text = without_credentials(text)
     if "@" in text:
         text = _ORACLE_LOGIN.sub(r"\1", text)
-    may_have_one = any(mark in text for mark in ("=", ":", "--", " -", "earer "))
-    return _SETTING.sub(_hidden_setting, text) if may_have_one else text
+    return _SETTING.sub(_hidden_setting, text) if _HINT.search(text.casefold()) else text
 
 
 def _hidden_setting(found: re.Match[str]) -> str:

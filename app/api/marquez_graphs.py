@@ -40,10 +40,10 @@ def table_lineage(tx: Transaction, node_id: str, depth: int) -> Json:
 
     def users(datasets: set[str]) -> list[str]:
         found = set()
-        for dataset, names, using in sorted(ask(tx, "users", ids=list(datasets - shown_as.keys()))):
+        for dataset, names, using in sorted(ask(tx, "users", ids=list(datasets.difference(shown_as)))):
             shown_as.update({name: dataset for name in names if name not in shown_as})
             found.update(using)
-        return sorted(found - jobs.keys())
+        return sorted(found.difference(jobs))
 
     frontier = [start] if start[0] == ids.JOB else users({start})
     for _ in range(depth + 1 if start[0] == ids.JOB else depth or 1):

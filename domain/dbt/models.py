@@ -93,6 +93,13 @@ class CompiledProject:
                 found |= self._parents[key]
         return found
 
+    def tables_read(self, keys: Collection[str]) -> set[str]:
+        """The tables that these depend on, and any others whose names their SQL has."""
+        own = [key for key in keys if key in self.tables]
+        words = {word for key in own for word in _WORDS.findall(self.tables[key].sql.lower())}
+        named = (key for key, node in self.tables.items() if words.issuperset(_WORDS.findall(node.table[-1].lower())))
+        return set(named).union(*(self._parents[key] for key in own))
+
     def direct_edges(
         self, keys: Collection[str], matters: Callable[[str], object]
     ) -> Iterator[tuple[str, str, str, str]]:

@@ -14,10 +14,18 @@ MAX_DEPTH = 12
 
 
 def created_schema(dataset: StoredDataset) -> CreatedSchema | None:
-    """What the SQL that last created the dataset gave it, unless the table itself has been read since."""
-    newest = max(dataset.created.values(), default=None)
-    read_at = max((span.last for span in dataset.facts.fresh.values()), default=-1)
-    return newest if newest and newest.at > max(read_at, log_read_until(dataset.facts)) else None
+    """What the SQL that last created the dataset gave it, unless that is as it was last read, or it was read since."""
+    if not dataset.created:
+        return None
+    facts, newest = dataset.facts, max(dataset.created.values())
+    read_at, read = last_read(facts)
+    is_as_read = bool(read) and newest.schema == read == schemas_of(facts)[0]
+    return newest if newest.at > max(read_at, log_read_until(facts)) and not is_as_read else None
+
+
+def last_read(facts: DatasetFacts) -> tuple[int, str]:
+    """When a schema was last read from the table itself, and its id."""
+    return max(((span.last, schema) for schema, span in facts.fresh.items()), default=(-1, ""))
 
 
 def created_schema_id(dataset: StoredDataset) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection
 from functools import lru_cache
 
 HOUSEKEEPING = frozenset({"ALTER", "DELETE", "TRUNCATE", "OPTIMIZE", "REORG", "RESTORE", "FSCK"})
@@ -17,8 +17,10 @@ _NO_LOAD = re.compile(
 )
 
 
-def only_tidies(scripts: Iterable[str], table: str) -> bool:
+def only_tidies(scripts: Collection[str], table: str) -> bool:
     """Whether the SQL names the table, and only in statements such as ALTER and DELETE."""
+    if not any(_NO_LOAD.match(statement) for script in scripts for statement in script.split(";")):
+        return False
     name, found = table.rpartition(".")[2].strip('"').lower(), list(map(_words, scripts))
     return any(name in tidying for tidying, _ in found) and not any(name in others for _, others in found)
 

@@ -8,8 +8,8 @@ or a query.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
-from functools import cache, partial
+from copy import copy
+from functools import cache, lru_cache, partial
 
 from wakeline.domain.credentials import HIDDEN, names_a_secret, without_secrets
 from wakeline.domain.lazy_pattern import lazy_pattern
@@ -59,6 +59,7 @@ _TAKES_SECRETS = lazy_pattern(
     r"\w*crypt\w*|dblink\w*|open(?:rowset|datasource)|\w+_(?:scan|attach)|hmac|s3\w*|gcs|azure\w*|remote\w*|mysql"
     r"|postgresql|mongodb|jdbc|odbc|options"
 )
+_PLACED = ("string", "query", "name or string")  # the kinds of token whose place matters
 _MAX_DEPTH = 3  # of queries within strings
 
 
@@ -130,7 +131,7 @@ def mask_credentials(text: str, dialect: str) -> str:
 
 def _strip(text: str, rules: Dialect, depth: int) -> str:
     parts: list[str] = []
-    for gap, kind, token, stripped, place in _scan(text, rules):
+    for gap, kind, token, stripped, place in _scan(text, rules, False):
         if kind == "query" and depth < _MAX_DEPTH and last_word(place.before) != "as":  # a routine doesn't run now
             stripped = "'" + _strip(unquoted(token), rules, depth + 1).replace("'", "''") + "'"
         if not gap and parts and stripped[:1] == parts[-1][-1:] == "'":
@@ -147,7 +148,7 @@ def _mask(text: str, rules: Dialect, depth: int, numbers: bool = False, values: 
     has_backticks = "`" in text  # where those quote names, double quotes are for strings
     quotes_names = bool(rules.name or _QUOTES_A_NAME.search(text))
     inner = partial(_mask, rules=rules, depth=depth + 1, numbers=numbers, values=values)
-    for gap, kind, token, stripped, place in _scan(text, rules, values_too=not values):
+    for gap, kind, token, stripped, place in _scan(text, rules, not values):
         if kind == "query" and depth < _MAX_DEPTH:
             token = requoted(token, inner(unquoted(token)))
         elif kind in ("string", "query"):
@@ -168,13 +169,14 @@ def _mask(text: str, rules: Dialect, depth: int, numbers: bool = False, values: 
     return without_bare_secrets("".join(parts), MASK)
 
 
-def _scan(text: str, rules: Dialect, values_too: bool = False) -> Iterator[tuple[str, str, str, str, Place]]:
-    """Each token with the text before it, its kind, what the resolver gets for it, and its place.
+@lru_cache(maxsize=1)  # a job's SQL is masked, and then stripped
+def _scan(text: str, rules: Dialect, values_too: bool) -> list[tuple[str, str, str, str, Place]]:
+    """Each token with the text before it, its kind, what the resolver gets for it, and a string's place.
 
     A literal that stays has the kind "shape". With `values_too`, places say whether their strings are values of rows.
     """
     tokens = _tokens(rules, rules.backslashes or (not rules.name and _escapes_quotes(text)))
-    place, outer, at = Place(), [], 0
+    place, outer, at, scanned = Place(), [], 0, []
     while at < len(text) and (match := tokens.match(text, at)):
         gap, kind, at = match[1], match.lastgroup or "", match.end()
         token, prefix = text[match.end(1) : at], ""
@@ -189,14 +191,14 @@ def _scan(text: str, rules: Dialect, values_too: bool = False) -> Iterator[tuple
             kind, stripped = _string(token, place)
         elif kind == "comment":
             at = end_of_comment(text, at, rules.nested_comments) if token == "/*" else at
-            yield gap, kind, text[match.end(1) : at], " ", place
+            scanned.append((gap, kind, text[match.end(1) : at], " ", place))
             continue
         elif kind == "placeholder":
             stripped = _placeholder(token, place.before, gap[-1:], text[at : at + 1])
         elif kind == "name" and not rules.name and token[0] == '"':
             is_string = not _PLAIN_NAME.fullmatch(token) and _could_be_value(place)
             kind, stripped = _string(token, place) if is_string else ("name or string", token)
-        yield gap, kind, prefix + token, stripped, place
+        scanned.append((gap, kind, prefix + token, stripped, copy(place) if kind in _PLACED else place))
         before = place.before
         if kind == "open":
             outer.append(place)
@@ -206,6 +208,7 @@ def _scan(text: str, rules: Dialect, values_too: bool = False) -> Iterator[tuple
         elif token == ";":
             place, outer = Place(), []
         place.before = before + " " + stripped.lower() if gap[-1:].isspace() else before + stripped.lower()
+    return scanned
 
 
 def _read_words(place: Place, words: str, values_too: bool) -> None:

@@ -166,6 +166,6 @@ class Trace:
             if how == "need" or (how == "test" and invocation.file.is_demand(node)):
                 self.need(origins, at, invocation.is_guarded(node))
             elif how == "test":
-                self.optional |= dict.fromkeys(origins - self.optional.keys(), at)
+                self.optional |= dict.fromkeys(origins.difference(self.optional), at)
             else:
                 self.escape(origins, reason, at)

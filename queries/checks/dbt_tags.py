@@ -29,7 +29,11 @@ def new_tag_flows(
 ) -> Iterator[TagFlow]:
     """`datasets` has the ids of the tables that the graph knows. Both sides get the new manifest's own tags."""
     declared = {key: notes.column_tags for key, notes in notes_by_table(manifest).items()}
-    known = column_tags(states, set(datasets.values()), {datasets[key]: declared.get(key, ()) for key in datasets})
+    models = new.around(new.affected)
+    # Tags are looked up only where they can reach a model that changes, or that comes after one.
+    near = models.union(*(project.tables_read(models) for project in (new, old) if project))
+    wanted = {datasets[key] for key in near & datasets.keys()}
+    known = column_tags(states, wanted, {datasets[key]: declared.get(key, ()) for key in datasets})
     by_dataset: dict[str, list[tuple[str, ColumnTag]]] = defaultdict(list)
     for (dataset, column), tags in known.items():
         by_dataset[dataset] += [(column.lower(), tag) for tag in tags]
@@ -45,7 +49,6 @@ def new_tag_flows(
                 found[key][column.lower()].add(tag)
         return found
 
-    models = new.around(new.affected)
     graph = TagGraph(states, downstream=True)
     stops = cache(lambda tag: {(dataset, column.lower()) for dataset, column in graph.stops(tag)})
 

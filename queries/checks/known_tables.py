@@ -27,7 +27,7 @@ class KnownTables:
 
     def load(self, names: Iterable[TableName]) -> None:
         """Look up in one go what `ids_of` would look up a name at a time."""
-        if missing := list(set(map(last_part, names)) - self._named.keys()):
+        if missing := list(set(map(last_part, names)).difference(self._named)):
             found, datasets = tables_named(self._states.tx, missing), self._states.datasets
             datasets.load(table.id for tables in found.values() for table in tables)
             for part, tables in found.items():

@@ -1,6 +1,6 @@
 // What do these top-level columns and their fields feed, or come from, under any name of their table?
 UNWIND $p.rows AS row
-MATCH (:Dataset {id: row.dataset})-[:SAME_AS*0.. <only>]->(d)
+MATCH (start:Dataset {id: row.dataset})-[:SAME_AS*0.. <only>]->(d) USING INDEX SEEK start:Dataset(id)
 WITH DISTINCT row, d
 MATCH (d)<-[:COLUMN_OF]-(c)
 WHERE split(toLower(c.name), '.')[0] IN row.tops

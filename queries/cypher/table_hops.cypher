@@ -1,7 +1,7 @@
 // What do these datasets feed, or come from, and which jobs use them? Also for those a few steps further on.
 // Only end nodes are returned, so Neo4j walks breadth first and never lists paths.
 UNWIND $p.ids AS id
-MATCH (:Dataset {id: id})<left>[:FEEDS|SAME_AS*0..<ahead> <only>]<right>(d)
+MATCH (start:Dataset {id: id})<left>[:FEEDS|SAME_AS*0..<ahead> <only>]<right>(d) USING INDEX SEEK start:Dataset(id)
 WITH DISTINCT d
 RETURN collect([
   d.id,

@@ -56,12 +56,12 @@ class _NeedSearch:
 
     def load(self, datasets: Collection[str]) -> None:
         states = self._states
-        new = {name for names in states.alias_groups(datasets).values() for name in names} - self._users.keys()
+        new = {name for names in states.alias_groups(datasets).values() for name in names}.difference(self._users)
         names = {d: list(map(ids.table_name_id, keys_of_dataset(states.datasets[d].facts.name))) for d in new}
         rows = states.tx.value(cypher("queries/all_users"), ids=list(new), names=names)
         self._users |= {dataset: (jobs, views, is_exposed) for dataset, jobs, views, is_exposed in rows}
         self._period.in_force([ids.derivation_id(view) for _, _, views, _ in rows for view in views])
-        jobs = list({job for _, its_jobs, _, _ in rows for job in its_jobs} - self._jobs.keys())
+        jobs = list({job for _, its_jobs, _, _ in rows for job in its_jobs}.difference(self._jobs))
         for start in range(0, len(jobs), _JOBS_AT_ONCE):
             self._load_jobs(jobs[start : start + _JOBS_AT_ONCE])
 

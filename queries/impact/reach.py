@@ -209,7 +209,7 @@ class _ImpactSearch:
         while views := self._broken_views - done:
             done |= views
             hops, names = self._down.table_hops(views), names_of(self._tx, views)
-            self._uses = self._job_uses.of({hop.job for hop in hops if hop.job} - self._uses.keys(), {}) | self._uses
+            self._uses = self._job_uses.of({hop.job for hop in hops if hop.job}.difference(self._uses), {}) | self._uses
             for hop in hops:
                 if hop.job in self._uses:
                     outcome = Outcome("fails", f"it reads {names[hop.near].name}, a view that stops working")

@@ -148,7 +148,7 @@ def _scripts_of(run: RunFacts) -> tuple[str, ...]:
 
 
 def _is_housekeeping(states: States, written: Written) -> bool:
-    scripts = (definition.open(SQL).text for definition in states.definitions.all(written.scripts))
+    scripts = [definition.open(SQL).text for definition in states.definitions.all(written.scripts)]
     return only_tidies(scripts, states.dataset_name(written.dataset).name)
 
 

@@ -46,7 +46,9 @@ class Activity:
             tables = self.tables_of({d for run in readers for d in self._outputs(run.facts)}) - followed
         while followed:  # repeating a run writes its other tables too
             writers = self._load_writers(followed)
-            followed = self.tables_of({d for run in writers for d in self._outputs(run.facts)}) - self._commits.keys()
+            followed = self.tables_of({d for run in writers for d in self._outputs(run.facts)}).difference(
+                self._commits
+            )
         for table in self._commits:
             self.writes[table] = sorted([*self._of_commits(table), *self._of_runs(table)], key=lambda write: write.at)
         for run in (self._runs[run] for run in sorted(self._readers)):

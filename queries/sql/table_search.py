@@ -96,5 +96,5 @@ class TableSearch:
         return [candidate for candidate in named if not namespaces or candidate.name.namespace in namespaces]
 
     def _look_up(self, names: Iterable[str]) -> None:
-        if missing := list(set(names) - self._named.keys()):
+        if missing := list(set(names).difference(self._named)):
             self._named |= tables_named(self._states.tx, missing)

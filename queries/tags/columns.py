@@ -34,7 +34,7 @@ class TagGraph:
 
     def load(self, datasets: Collection[str]) -> None:
         """Also loads their aliases."""
-        if missing := list(set(datasets) - self._tables.keys()):
+        if missing := list(set(datasets).difference(self._tables)):
             self._tables |= dict.fromkeys(missing, _Loaded([], {}, {}))
             for dataset, aliases, columns in self._states.tx.value(self._statement, ids=missing):
                 table = self._tables[dataset] = _Loaded(sorted(aliases), {}, defaultdict(list))

@@ -91,7 +91,7 @@ class QueryResolver:
         if _LIKE_A_BACKUP.fullmatch(text) and all(map(self._takes_all, uses)):
             return QueryUses()
         uses += [TableUse(table, unknown=True) for _, possible in fitting.values() for table in possible]
-        lacking = {last_part(name) for name in fitting if not is_system_table(name)} - self.named.keys()
+        lacking = {last_part(name) for name in fitting if not is_system_table(name)}.difference(self.named)
         return QueryUses(tuple(uses), fingerprint(whole), tuple(sorted(lacking)))
 
     def after_renames(self, use: TableUse) -> TableUse:

@@ -1,6 +1,6 @@
 // For each of these tables: by which names is it known, and which runs could have made its commits of a period?
 UNWIND $p.tables AS table
-MATCH (:Dataset {id: table.dataset})-[:SAME_AS*0.. {current: true}]->(d)
+MATCH (start:Dataset {id: table.dataset})-[:SAME_AS*0.. {current: true}]->(d) USING INDEX SEEK start:Dataset(id)
 WITH table, collect(DISTINCT d) AS names
 CALL (table, names) {
   UNWIND names AS d
@@ -14,7 +14,7 @@ CALL (table, names) {
   RETURN r
 UNION
   UNWIND table.run_ids AS run_id
-  MATCH (:Run {run_id: run_id})<-[:CHILD_OF*0..]-(r)
+  MATCH (top:Run {run_id: run_id})<-[:CHILD_OF*0..]-(r) USING INDEX SEEK top:Run(run_id)
   RETURN DISTINCT r
 UNION
   UNWIND table.query_ids AS query_id

@@ -1,7 +1,8 @@
 // Which commits could these changed runs, or these changed aliases, link to another run than before?
 CALL () {
   UNWIND $p.periods AS table
-  MATCH (:Dataset {id: table[0]})-[:SAME_AS*0.. {current: true}]->(d) WHERE EXISTS { (d)<-[:COMMIT_OF]-() }
+  MATCH (start:Dataset {id: table[0]})-[:SAME_AS*0.. {current: true}]->(d) USING INDEX SEEK start:Dataset(id)
+  WHERE EXISTS { (d)<-[:COMMIT_OF]-() }
   WITH DISTINCT table, d
   UNWIND table[1] AS period
   MATCH (c:Commit) WHERE c._dataset = d.id AND period[0] <= c._at <= period[1]

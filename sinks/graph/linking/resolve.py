@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Mapping
 
 from msgspec.structs import replace
 
-from wakeline.domain.drift.schema_timeline import MAX_DEPTH, created_schema, timeline_outline
+from wakeline.domain.drift.schema_timeline import MAX_DEPTH, created_schema, last_read, timeline_outline
 from wakeline.domain.lineage.current import last_time, output_lineages, sql_key, succeeded_at
 from wakeline.domain.lineage.from_sql import sources_of
 from wakeline.domain.lineage.table_names import keys_of_dataset
@@ -181,7 +181,13 @@ class _JobResolution:
         for dataset, columns in found.lineage.created.items():
             copied = {copy.dataset for copy in found.lineage.usage.copies if copy.target == dataset} - {dataset}
             depths = [schema.depth + 1 for d in self._changeset.datasets.all(copied) if (schema := created_schema(d))]
-            schema_id = self._define(SCHEMA, Schema(tuple(Column((name,)) for name in columns))) if columns else ""
+            # A table that is rebuilt as it was keeps its schema, so that its readers need not be resolved again.
+            # That is not so for `*`, or a cycle of them would never settle.
+            read = "" if found.lineage.usage.copies else last_read(self._changeset.datasets[dataset].facts)[1]
+            if read and columns == tuple(column.name for column in self._changeset.schema(read).columns):
+                schema_id = read
+            else:
+                schema_id = self._define(SCHEMA, Schema(tuple(Column((name,)) for name in columns))) if columns else ""
             created = CreatedSchema(last_time(run.facts), schema_id, min(max(depths, default=0), MAX_DEPTH))
             self.created[dataset] = max(created, self.created.get(dataset, created))
 
