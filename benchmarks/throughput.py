@@ -4,7 +4,7 @@
                                     [--dags 200] [--rounds 10]
 
 Each side takes `--rounds` rounds into an empty store, then as many again of the jobs that it now knows. wakeline takes
-the plain workload and the harder one, and the others the plain one. Ratios are of the medians of `--runs` runs.
+the plain, the harder and the dbt workload, and the others the plain one. Ratios are of the medians of `--runs` runs.
 """
 
 import argparse
@@ -126,15 +126,16 @@ def main():
     parser.add_argument("--rounds", type=int, default=10)
     options = parser.parse_args()
 
-    def made(name, dags=options.dags, rounds=options.rounds, hard=0):
-        return workload(bench.folder, name, dags=dags, rounds=2 * rounds, changes=min(CHANGES, options.dags), hard=hard)
+    def made(name, dags=options.dags, rounds=options.rounds, hard=0, dbt=0):
+        changes = 0 if dbt else min(CHANGES, options.dags)
+        return workload(bench.folder, name, dags=dags, rounds=2 * rounds, changes=changes, hard=hard, dbt=dbt)
 
     with rig() as bench:
         print(f"{psutil.cpu_count()} cores", flush=True)
         for hard in (1, 0):  # until then, Neo4j's compiler takes more CPU than its queries do
             list(measure(bench, *made("warm", rounds=5, hard=hard)))
         plain = made("bench")
-        sides = {"wakeline": plain, "the harder workload": made("hard", hard=1)}
+        sides = {"wakeline": plain, "the harder workload": made("hard", hard=1), "dbt": made("dbt", dbt=1)}
         if options.baseline:
             sides["the baseline"] = *plain, options.baseline
         if options.tenfold:

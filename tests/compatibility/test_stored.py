@@ -117,6 +117,8 @@ def test_avro_records_open_whole(stored, topic):
         if topic == topics.FACTS and "format" in (field["name"] for field in released["fields"]):
             found["states"] = msgspec.msgpack.decode(found["states"])
             del found["format"]
+            for part in ("templates", "repeats"):  # the sink reads these: see tests/sinks/graph/test_reader.py
+                found["states"].pop(part, None)
         elif topic == topics.FACTS:
             packed = found["states"] = msgspec.msgpack.decode(found["states"])
             if "format" in found:

@@ -62,7 +62,10 @@ def resolve_sql(
     resolver.prepare([run.facts for run in runs if run.facts.job not in kept and not _usage_id(run.facts)])
     results = [(j, _JobResolution(changeset, resolver, j, unlisted)) for j in states if j.facts.id not in kept]
     # Only now are states changed, so that no job's result depends on the jobs that came before it in this round.
+    changeset.definitions.load(definition.id for _, result in results for definition in result.definitions)
     for job, result in results:
+        for definition in result.definitions:
+            changeset.define(definition)
         resolved = result.resolved()
         resolved = resolved and replace(resolved, basis=basis_of(changeset, job, resolved, unlisted.forgotten_at))
         set_resolved(changeset, job, resolved, result.created, result.unlisted)
@@ -110,6 +113,7 @@ class _JobResolution:
         self._open: list[RunSql] = []
         self._outputs: set[OutputLineage] = set()
         self._replaced: set[OutputLineage] = set()
+        self.definitions: list[Definition] = []
         self.created: dict[str, CreatedSchema] = {}
         self.unlisted: dict[str, DatasetFacts] = {}
         for run in self._runs:
@@ -193,7 +197,7 @@ class _JobResolution:
 
     def _define(self, codec: Codec[T], value: T) -> str:
         definition = Definition.of(codec, value).as_derived()
-        self._changeset.define(definition)
+        self.definitions.append(definition)
         return definition.id
 
 
