@@ -42,7 +42,8 @@ def without_secrets(text: str) -> str:
     text = without_credentials(text)
     if "@" in text:
         text = _ORACLE_LOGIN.sub(r"\1", text)
-    return _SETTING.sub(_hidden_setting, text) if _HINT.search(text.casefold()) else text
+    may_have_one = not text.isascii() or _HINT.search(text.lower())
+    return _SETTING.sub(_hidden_setting, text) if may_have_one else text
 
 
 def _hidden_setting(found: re.Match[str]) -> str:

@@ -38,7 +38,7 @@ class ResolvedSql(Struct, frozen=True, omit_defaults=True, gc=False):
     writes: tuple[str, ...] = ()
     looked_up: tuple[str, ...] = ()  # the keys of the table names that had to be searched for
     unlisted: tuple[str, ...] = ()  # the datasets that it names, and no event lists
-    basis: str = ""  # a hash of all that it takes from its runs and their times
+    basis: str = ""  # a later run with the same hash would give the same result: see `basis.py`
 
 
 class CreatedSchema(Struct, frozen=True, order=True, array_like=True, gc=False):

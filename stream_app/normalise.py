@@ -65,7 +65,7 @@ class Normaliser:
                     continue
                 self._check_clock(event.at, record)
                 accepted[digest] = record, _as_received(self._extractor.extract(event), record)
-            except Exception as error:  # these steps do no I/O, so the same record would fail them again
+            except Exception as error:  # these steps ask no server, so the same record would fail them again
                 refused.append(self.dead_letter(record, error))
         outputs = list(self._encode(list(accepted.values()), duplicates))
         digests: dict[int, list[bytes]] = defaultdict(list)

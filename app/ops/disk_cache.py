@@ -46,7 +46,8 @@ class DiskStore:
     """The oldest results go first, once the file is full or its disk is short of room."""
 
     def __init__(self, file: Path, max_bytes: int = _MAX_BYTES) -> None:
-        file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # results are pickled, so only we may write them
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.parent.chmod(0o700)  # results are pickled, so only we may write them
         self._file, self._max_bytes = file, max_bytes
         self._code, self._writes, self._lock = _code_hash(), count(1), threading.Lock()
         self._database = sqlite3.connect(file, isolation_level=None, check_same_thread=False)

@@ -58,7 +58,7 @@ def timeline_outline(dataset: StoredDataset) -> object:
     facts, created = dataset.facts, created_schema(dataset)
     spans = sorted((span.last, schema, span.first) for schema, span in facts.fresh.items())
     newest = spans.pop()[1:] if spans else _possibly_stale_schema(facts)
-    return spans, newest, facts.trusted.keys(), created and (created.schema, created.depth)
+    return spans, newest, facts.trusted.keys(), dataset.created.keys(), created and (created.schema, created.depth)
 
 
 def _possibly_stale_schema(facts: DatasetFacts) -> str:

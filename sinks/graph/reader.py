@@ -24,7 +24,8 @@ class FactsReader:
         facts = FACTS.decode(record.value)
         if part := facts.part:
             return self._joined(part, record) if part.number == part.count else Facts()
-        return self._templates.with_repeats(facts, record) if facts.has_values else facts
+        may_have_templates = facts.has_values  # both went after format 2
+        return self._templates.with_repeats(facts, record) if may_have_templates else facts
 
     def _joined(self, last: Part, record: KafkaRecord) -> Facts:
         """The earlier parts are read again and not remembered, so a restart between them loses nothing."""

@@ -11,20 +11,22 @@ from wakeline.domain import sql
 from wakeline.domain.drift.schema_timeline import observed_schema
 from wakeline.domain.lineage.current import last_time, output_lineages, schemas_of, succeeded_at
 from wakeline.schemas import ids
-from wakeline.schemas.facts import Access
+from wakeline.schemas.facts import RunFacts
 from wakeline.schemas.node_state import ResolvedSql, StoredJob, StoredRun
 from wakeline.sinks.graph.changeset import Changeset
+from wakeline.sinks.graph.linking.unlisted import UnlistedTables
 
 
-def basis_of(changeset: Changeset, job: StoredJob, resolved: ResolvedSql, forgotten_at: int) -> str:
-    """`resolved` says which tables the SQL names. `forgotten_at` is the time of the last `forget`."""
+def basis_of(changeset: Changeset, job: StoredJob, resolved: ResolvedSql, unlisted: UnlistedTables) -> str:
+    """`resolved` says which tables the SQL names."""
     runs = changeset.runs.all(job.sql_runs)
     parts: list[object] = [sql.VERSION, [(r.facts.usage and r.facts.usage.value, _code(r)) for r in runs]]
     if resolved.uses_graph:
         root, branches = job.facts.root, sorted(job.facts.branches.values())
-        parts += [root and root.values, [branch.value for branch in branches]]
-        # Only a lone run's time can be moved on, since it is not stored which of several made what.
-        parts += [last_time(r.facts) for r in runs if len(runs) > 1 or last_time(r.facts) <= forgotten_at]
+        parts += [unlisted.namer.rules_hash, root and root.values, [branch.value for branch in branches]]
+        # A run's time counts if a `forget` may bar its tables, or if there are several runs: with one alone,
+        # `resolve._date_created_tables` knows whose time the created tables take.
+        parts += [last_time(r.facts) for r in runs if len(runs) > 1 or last_time(r.facts) <= unlisted.forgotten_at]
         parts += [_circumstances(changeset, job, run, (*resolved.reads, *resolved.writes)) for run in runs]
     return ids.make_id(ids.DEFINITION, parts)
 
@@ -41,17 +43,18 @@ def _circumstances(changeset: Changeset, job: StoredJob, run: StoredRun, named: 
     datasets = changeset.datasets.all(sorted({*facts.inputs, *facts.outputs, *named}))
     return (
         (facts.source, facts.explicit, succeeded_at(run) is not None, sorted(facts.statement_sources.items())),
-        [_access(access) for side in (facts.inputs, facts.outputs) for _, access in sorted(side.items())],
+        [_accesses(facts, dataset) for dataset in sorted({*facts.inputs, *facts.outputs})],
         [(output, output in uses[output.target].current) for output in sorted(output_lineages(facts))],
         [(observed_schema(d.facts, last_time(facts)), schemas_of(d.facts)[1]) for d in datasets],
     )
 
 
-def _access(access: Access) -> object:
-    observed, lineage = max(access.observations(), default=None), access.lineage
-    return (
-        observed and observed[1],
-        access.schema and access.schema.value,
-        access.unique_key,
-        lineage and (lineage.explicit, lineage.from_sql),
+def _accesses(run: RunFacts, dataset: str) -> object:
+    accesses, written = (
+        [side[dataset] for side in (run.inputs, run.outputs) if dataset in side],
+        run.outputs.get(dataset),
     )
+    observed = max((seen for access in accesses for seen in access.observations()), default=None)
+    listed = max((access.schema for access in accesses if access.schema), default=None)
+    lineage = written and written.lineage and (written.lineage.explicit, written.lineage.from_sql)
+    return observed and observed[1], listed and listed.value, written and written.unique_key, lineage

@@ -5,7 +5,7 @@ The result depends only on the stored states and never on an earlier result, so 
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -45,6 +45,11 @@ def jobs_resting_on(changeset: Changeset) -> set[str]:
             named.update(changeset.uses_of(job))
         named.update(job.uses.keys() - (old_job.uses if old_job else {}).keys())
     reshaped += [new.facts.id for old, new in datasets if old and old.facts.linked != new.facts.linked]
+    return jobs_using(changeset, reshaped, named)
+
+
+def jobs_using(changeset: Changeset, reshaped: Sequence[str], named: Collection[str]) -> set[str]:
+    """The jobs whose SQL was resolved with the schemas of the first datasets, or has names that the others may fit."""
     names = {ids.table_name_id(key) for d in changeset.datasets.all(named) for key in keys_of_dataset(d.facts.name)}
     naming = changeset.tx.value(cypher("queries/jobs_naming"), names=list(names)) if names else []
     return {*changeset.find("sql_users", datasets=reshaped), *(job for _, job in naming)}
@@ -67,7 +72,7 @@ def resolve_sql(
         for definition in result.definitions:
             changeset.define(definition)
         resolved = result.resolved()
-        resolved = resolved and replace(resolved, basis=basis_of(changeset, job, resolved, unlisted.forgotten_at))
+        resolved = resolved and replace(resolved, basis=basis_of(changeset, job, resolved, unlisted))
         set_resolved(changeset, job, resolved, result.created, result.unlisted)
     for job in changeset.jobs.all(kept):
         _date_created_tables(changeset, job)
@@ -91,7 +96,7 @@ def set_resolved(
 
 def _is_up_to_date(changeset: Changeset, job: StoredJob, unlisted: UnlistedTables) -> bool:
     resolved = job.resolved
-    return resolved is not None and resolved.basis == basis_of(changeset, job, resolved, unlisted.forgotten_at)
+    return resolved is not None and resolved.basis == basis_of(changeset, job, resolved, unlisted)
 
 
 def _date_created_tables(changeset: Changeset, job: StoredJob) -> None:

@@ -17,13 +17,13 @@ from wakeline.stream_app.extract.naming import Namer
 
 class UnlistedTables:
     def __init__(self, namer: Namer, forgotten: Tombstones) -> None:
-        self._namer, self._forgotten = namer, forgotten
+        self.namer, self._forgotten = namer, forgotten
         self.forgotten_at = max(forgotten.values(), default=0)
 
     def facts(self, names: Iterable[Name], at: int) -> dict[str, DatasetFacts]:
         """The datasets for the tables of a run at this time, unless they are excluded or have been forgotten since."""
         found = {}
-        for name in filter(None, (self._namer.dataset(name.namespace, name.name) for name in names)):
+        for name in filter(None, (self.namer.dataset(name.namespace, name.name) for name in names)):
             if at > max(self._forgotten.get(key, 0) for key in (name.id, f"namespace:{name.namespace}")):
                 owners = Texts(0, name.owners) if name.owners else None
                 found[name.id] = DatasetFacts(name.id, name.namespace, name.name, assigned=owners)

@@ -17,7 +17,7 @@ from wakeline.schemas.times import NEVER
 from wakeline.sinks.graph.changeset import Changeset
 from wakeline.sinks.graph.deriving.derive import derive
 from wakeline.sinks.graph.deriving.job_history import JobHistory, deciding_runs
-from wakeline.sinks.graph.linking.resolve import set_resolved
+from wakeline.sinks.graph.linking.resolve import jobs_using, set_resolved
 from wakeline.sinks.graph.rendering.diff import diff_graph, diff_states
 from wakeline.sinks.graph.rendering.mutations import Mutations
 from wakeline.sinks.graph.tombstones import Scrubber, orphaned
@@ -33,7 +33,7 @@ def remove(
     still_due: Callable[[Transaction, Sequence[str]], Sequence[str]] = lambda _, datasets: datasets,
     used_before: int = NEVER,
 ) -> list[str]:
-    """Gives the jobs that used the datasets.
+    """Gives the jobs whose SQL it has resolved again.
 
     Under the lock, `still_due` says which of some datasets are to go. No run since `used_before` may name those.
     """
@@ -45,6 +45,7 @@ def remove(
         return _remove_datasets(states, set(still_due(states.tx, some)), used_before)
 
     users, views = [], writer.write_directly(views_among)
+    bystanders = writer.write_directly(partial(_bystanders, jobs=jobs, datasets=datasets))
     for job in (*jobs, *(view.facts.id for view in views)):
         while writer.write_directly(partial(_delete_old_runs, job=job)):
             pass
@@ -55,7 +56,16 @@ def remove(
         theirs = writer.write_directly(partial(remove_some, some=some), timeout=3600)
         writer.transact(partial(_derive_again, jobs=theirs), timeout=3600, resolve=theirs)
         users += theirs
-    return users
+    if bystanders := bystanders.difference(jobs, users):
+        writer.transact(lambda *_: None, timeout=3600, resolve=bystanders)
+    return [*users, *bystanders]
+
+
+def _bystanders(states: States, jobs: Sequence[str], datasets: Sequence[str]) -> set[str]:
+    """The jobs in whose SQL a name may mean another table, once these jobs no longer use theirs and these are gone."""
+    used = {dataset for job in states.jobs.all(jobs) for dataset in states.uses_of(job)}
+    aliases = {name for names in states.alias_groups(datasets).values() for name in names}
+    return jobs_using(Changeset(states), list(aliases), used)
 
 
 def _derive_again(changeset: Changeset, _bookkeeping: Bookkeeping, jobs: Sequence[str]) -> None:

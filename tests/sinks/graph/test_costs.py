@@ -5,7 +5,8 @@ from collections import Counter
 import pytest
 
 from tests import shapes
-from tests.events import at
+from tests.events import AIRFLOW_TASK, at, done, table
+from wakeline.queries.sql.run_sql import RunSqlResolver
 from wakeline.queries.store.database import Transaction
 
 SHORT, LONG = 30, 300
@@ -44,3 +45,25 @@ def test_ten_times_the_history_costs_no_more(lab, monkeypatch, shape):
         lab.feed(*(event for n in range(first, last) for event in shape(n)))
         costs.append(db_hits(monkeypatch, lambda: two_more_runs_and_some_questions(last)))  # noqa: B023
     assert costs[1].total() < 1.5 * costs[0].total(), (costs[1] - costs[0]).most_common(5)
+
+
+def test_a_repeated_day_resolves_no_sql_even_after_a_restart(lab, monkeypatch):
+    def a_day(day, columns="x"):
+        def model(job, minute, source, target, query):
+            facets = {"jobType": {"integration": "DBT"}, "sql": {"query": f"{query} from {source} where x > {day}"}}
+            return done(job, day * 1440 + minute, source, target, facets=facets)
+
+        lab.feed(model("first", 0, "raw", "a", f"select {columns}"))
+        lab.feed(model("second", 1, "a", "b", "select *"))
+        read = table("a", ", ".join(f"{column} int" for column in columns.split(", ")))
+        lab.feed(done("task", day * 1440 + 2, [read], facets=AIRFLOW_TASK))
+
+    a_day(0)
+    a_day(1)
+    lab.restart()
+    with monkeypatch.context() as patch:
+        patch.delattr(RunSqlResolver, "resolve")
+        a_day(2)
+    for day in (3, 4):
+        a_day(day, "x, y")
+    assert "a.y>b.y" in lab.column_feeds()

@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.events import dataset_event, done, lifecycle, table
+from tests import events
+from tests.events import at, dataset_event, done, lifecycle, table
 from tests.graphs import names
 
 DAY = 24 * 60
@@ -10,7 +11,7 @@ SIZE = "MATCH (n) WHERE NOT n:Wakeline RETURN labels(n)[0], count(*), sum(COUNT 
 
 
 def file(folder, day):
-    return {"namespace": "s3://lake", "name": f"{folder}/orders_2026{day // 28 + 1:02}{day % 28 + 1:02}.csv"}
+    return {"namespace": "s3://lake", "name": f"{folder}/orders_{at(day * DAY):%Y%m%d}.csv"}
 
 
 def a_day(day):
@@ -36,10 +37,11 @@ def a_day(day):
 
 
 @pytest.mark.slow
-def test_weeks_of_daily_work_level_off_and_leave_todays_lineage(lab):
+def test_a_year_of_daily_work_levels_off_and_leaves_todays_lineage(lab, monkeypatch):
+    monkeypatch.setattr(events, "START", events.START.replace(year=2025))  # nothing in the future can have recovered
     lab.feed(done("quarterly", 0, [file("board", 0)], "report"))
     sizes = []
-    for week in range(7):
+    for week in range(52):
         for day in range(7 * week, 7 * week + 7):
             lab.feed(*a_day(day))
         lab.raise_alerts()
@@ -51,7 +53,7 @@ def test_weeks_of_daily_work_level_off_and_leave_todays_lineage(lab):
             pass
         assert (lab.upstream("total"), lab.upstream("report")) == upstream
         sizes.append(lab.rows(SIZE))
-    assert sizes[-1] == sizes[-2] == sizes[-3]
+    assert sizes[4:] == [sizes[4]] * 48
     assert {"Alert", "Incident", "Definition", "Use"} <= {label for label, _, _ in sizes[-1]}
     assert names(lab.upstream("report").datasets) == [file("board", 0)["name"]]
     assert len(lab.runs("clean")) < 7
