@@ -24,7 +24,12 @@ from wakeline.sinks.graph.deriving.derive import derive
 from wakeline.sinks.graph.indexes import create_indexes
 from wakeline.sinks.graph.linking.aliases import Aliases
 from wakeline.sinks.graph.linking.commits import link_commits
-from wakeline.sinks.graph.linking.resolve import jobs_resting_on, jobs_with_new_sql, resolve_sql
+from wakeline.sinks.graph.linking.resolve import (
+    jobs_with_new_names,
+    jobs_with_new_schemas,
+    jobs_with_new_sql,
+    resolve_sql,
+)
 from wakeline.sinks.graph.linking.unlisted import UnlistedTables, delete_unnamed
 from wakeline.sinks.graph.merge import merge_batch
 from wakeline.sinks.graph.rendering.diff import diff_graph
@@ -165,7 +170,11 @@ class GraphWriter:
         # 3. Resolve SQL. The columns that one job's SQL gives a table can change what the next job's SQL means.
         jobs, affected = jobs_with_new_sql(changeset), set(resolve)
         unlisted, reshaped = UnlistedTables(self._namer, bookkeeping.forgotten), set(changeset.datasets.new)
-        while (affected := affected | (jobs_resting_on(changeset) if bookkeeping.has_open_sql else set())) or jobs:
+        while True:
+            if bookkeeping.has_open_sql:
+                jobs, affected = jobs | jobs_with_new_schemas(changeset), affected | jobs_with_new_names(changeset)
+            if not (jobs or affected):
+                return written, delete_unnamed(changeset, reshaped)
             changeset = Changeset(changeset)
             resolve_sql(changeset, jobs, affected, unlisted)
             mutations = diff_graph(changeset)
@@ -175,7 +184,6 @@ class GraphWriter:
             self._aliases.join_changed(changeset)
             bookkeeping.has_open_sql |= any(j.resolved and j.resolved.uses_graph for j in changeset.jobs.new.values())
             jobs, affected = set(), set()
-        return written, delete_unnamed(changeset, reshaped)
 
     def _when_writable(self, work: Callable[[States, Bookkeeping], T], timeout: float) -> T:
         """Run `work` under the lock, after any migration and once any rebuild by another process has ended."""

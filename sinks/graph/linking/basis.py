@@ -1,18 +1,16 @@
-"""Hashes what resolving a job's SQL takes from its runs. A later run with the same hash would give the same result.
+"""Hashes all that resolving a job's SQL takes from its runs and its tables. The same hash would give the same result.
 
-Changes to other nodes are not its concern: `resolve.jobs_resting_on` finds the jobs that those bear on.
+It leaves out which table each name means, since finding that takes a search: see `resolve.jobs_with_new_names`.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from wakeline.domain import sql
-from wakeline.domain.drift.schema_timeline import observed_schema
+from wakeline.domain.drift.schema_timeline import created_schema, last_read, observed_schema
 from wakeline.domain.lineage.current import last_time, output_lineages, schemas_of, succeeded_at
 from wakeline.schemas import ids
 from wakeline.schemas.facts import RunFacts
-from wakeline.schemas.node_state import ResolvedSql, StoredJob, StoredRun
+from wakeline.schemas.node_state import ResolvedSql, StoredDataset, StoredJob, StoredRun
 from wakeline.sinks.graph.changeset import Changeset
 from wakeline.sinks.graph.linking.unlisted import UnlistedTables
 
@@ -27,7 +25,7 @@ def basis_of(changeset: Changeset, job: StoredJob, resolved: ResolvedSql, unlist
         # A run's time counts if a `forget` may bar its tables, or if there are several runs: with one alone,
         # `resolve._date_created_tables` knows whose time the created tables take.
         parts += [last_time(r.facts) for r in runs if len(runs) > 1 or last_time(r.facts) <= unlisted.forgotten_at]
-        parts += [_circumstances(changeset, job, run, (*resolved.reads, *resolved.writes)) for run in runs]
+        parts += [_circumstances(changeset, job, run, resolved) for run in runs]
     return ids.make_id(ids.DEFINITION, parts)
 
 
@@ -37,23 +35,33 @@ def _code(run: StoredRun) -> object:
     return facts.sql and facts.sql.value, statements, facts.python, sorted(facts.inputs), sorted(facts.outputs)
 
 
-def _circumstances(changeset: Changeset, job: StoredJob, run: StoredRun, named: Sequence[str]) -> object:
+def _circumstances(changeset: Changeset, job: StoredJob, run: StoredRun, resolved: ResolvedSql) -> object:
     facts = run.facts
     uses = changeset.uses_of(job, facts.outputs)
-    datasets = changeset.datasets.all(sorted({*facts.inputs, *facts.outputs, *named}))
+    datasets = changeset.datasets.all(sorted({*facts.inputs, *facts.outputs, *resolved.reads, *resolved.writes}))
     return (
         (facts.source, facts.explicit, succeeded_at(run) is not None, sorted(facts.statement_sources.items())),
         [_accesses(facts, dataset) for dataset in sorted({*facts.inputs, *facts.outputs})],
         [(output, output in uses[output.target].current) for output in sorted(output_lineages(facts))],
-        [(observed_schema(d.facts, last_time(facts)), schemas_of(d.facts)[1]) for d in datasets],
+        [_table(dataset, facts, resolved) for dataset in datasets],
+    )
+
+
+def _table(dataset: StoredDataset, run: RunFacts, resolved: ResolvedSql) -> object:
+    facts, created = dataset.facts, created_schema(dataset)
+    is_only_output = facts.id in run.outputs and facts.id not in resolved.reads
+    return (
+        observed_schema(facts, last_time(run)),
+        sorted(facts.trusted) if facts.tables else schemas_of(facts)[1],  # the order tells a catalogue's latest
+        is_only_output or (created and (created.schema, created.depth), run.job in dataset.created),
+        facts.id in resolved.writes and last_read(facts)[1],
+        facts.linked,
     )
 
 
 def _accesses(run: RunFacts, dataset: str) -> object:
-    accesses, written = (
-        [side[dataset] for side in (run.inputs, run.outputs) if dataset in side],
-        run.outputs.get(dataset),
-    )
+    accesses = [side[dataset] for side in (run.inputs, run.outputs) if dataset in side]
+    written = run.outputs.get(dataset)
     observed = max((seen for access in accesses for seen in access.observations()), default=None)
     listed = max((access.schema for access in accesses if access.schema), default=None)
     lineage = written and written.lineage and (written.lineage.explicit, written.lineage.from_sql)

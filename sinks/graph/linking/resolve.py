@@ -16,6 +16,7 @@ from wakeline.domain.lineage.table_names import keys_of_dataset
 from wakeline.domain.producer_profiles import profile_named
 from wakeline.queries.sql.run_sql import RunSql, RunSqlResolver
 from wakeline.queries.store.database import cypher
+from wakeline.queries.store.states import StateView
 from wakeline.schemas import ids
 from wakeline.schemas.codec import Codec
 from wakeline.schemas.columns import Column
@@ -33,10 +34,15 @@ def jobs_with_new_sql(changeset: Changeset) -> set[str]:
     return {job.facts.id for job in jobs if job.sql_runs or job.resolved}
 
 
-def jobs_resting_on(changeset: Changeset) -> set[str]:
-    """The jobs whose SQL may resolve differently, now that the changeset has been written."""
+def jobs_with_new_schemas(changeset: Changeset) -> set[str]:
+    """The jobs whose SQL was resolved with a table that may now have other columns or other names."""
+    changed = [(old, new) for old, new in changeset.datasets.changed() if old]
+    return jobs_resting_on(changeset, [new.facts.id for old, new in changed if _outline(old) != _outline(new)])
+
+
+def jobs_with_new_names(changeset: Changeset) -> set[str]:
+    """The jobs in whose SQL a name may mean another table, now that the changeset has been written."""
     datasets = changeset.datasets.changed()
-    reshaped = [new.facts.id for old, new in datasets if old and timeline_outline(old) != timeline_outline(new)]
     # A name may fit a new dataset, or one that is newly used under the same root job.
     named = {new.facts.id for old, new in datasets if not old or _presence(old) != _presence(new)}
     named.update(stored.dataset for old_use, stored in changeset.uses.changed() if not old_use)
@@ -44,21 +50,23 @@ def jobs_resting_on(changeset: Changeset) -> set[str]:
         if old_job and _root_of(old_job) != _root_of(job):
             named.update(changeset.uses_of(job))
         named.update(job.uses.keys() - (old_job.uses if old_job else {}).keys())
-    reshaped += [new.facts.id for old, new in datasets if old and old.facts.linked != new.facts.linked]
-    return jobs_using(changeset, reshaped, named)
+    return jobs_naming(changeset, named)
 
 
-def jobs_using(changeset: Changeset, reshaped: Sequence[str], named: Collection[str]) -> set[str]:
-    """The jobs whose SQL was resolved with the schemas of the first datasets, or has names that the others may fit."""
-    names = {ids.table_name_id(key) for d in changeset.datasets.all(named) for key in keys_of_dataset(d.facts.name)}
-    naming = changeset.tx.value(cypher("queries/jobs_naming"), names=list(names)) if names else []
-    return {*changeset.find("sql_users", datasets=reshaped), *(job for _, job in naming)}
+def jobs_resting_on(states: StateView, datasets: Sequence[str]) -> set[str]:
+    return set(states.tx.value(cypher("sinks/graph/sql_users"), datasets=datasets) if datasets else ())
+
+
+def jobs_naming(states: StateView, datasets: Collection[str]) -> set[str]:
+    """The jobs whose SQL has a name that was searched for, and that one of these datasets may fit."""
+    names = {ids.table_name_id(key) for d in states.datasets.all(datasets) for key in keys_of_dataset(d.facts.name)}
+    return {job for _, job in (states.tx.value(cypher("queries/jobs_naming"), names=list(names)) if names else ())}
 
 
 def resolve_sql(
     changeset: Changeset, jobs: Collection[str], affected: Collection[str], unlisted: UnlistedTables
 ) -> None:
-    """Resolve the SQL of the `affected` jobs, and of the other `jobs` unless they have only run again as before."""
+    """Resolve the SQL of the `affected` jobs, and of those other `jobs` for which the result may have changed."""
     states = changeset.jobs.all({*jobs, *affected})
     runs = changeset.runs.all([run for job in states for run in job.sql_runs])
     changeset.datasets.load(dataset for run in runs for dataset in (*run.facts.inputs, *run.facts.outputs))
@@ -71,9 +79,7 @@ def resolve_sql(
     for job, result in results:
         for definition in result.definitions:
             changeset.define(definition)
-        resolved = result.resolved()
-        resolved = resolved and replace(resolved, basis=basis_of(changeset, job, resolved, unlisted))
-        set_resolved(changeset, job, resolved, result.created, result.unlisted)
+        set_resolved(changeset, job, result.resolved, result.created, result.unlisted)
     for job in changeset.jobs.all(kept):
         _date_created_tables(changeset, job)
 
@@ -131,8 +137,10 @@ class _JobResolution:
                 if profile_named(run.facts.source).column_lineage != "planned":
                     self._add_outputs(run.facts, found)
                     self._add_created(run, found)
+        resolved = self._summary()
+        self.resolved = resolved and replace(resolved, basis=basis_of(changeset, job, resolved, unlisted))
 
-    def resolved(self) -> ResolvedSql | None:
+    def _summary(self) -> ResolvedSql | None:
         if not self._usages:
             return None
         found = [run.lineage.usage for run in self._open]
@@ -208,6 +216,10 @@ class _JobResolution:
 
 def _usage_id(run: RunFacts) -> str:
     return run.usage.value if run.usage else ""
+
+
+def _outline(dataset: StoredDataset) -> object:
+    return timeline_outline(dataset), dataset.facts.linked
 
 
 def _presence(dataset: StoredDataset) -> tuple[bool, bool]:
