@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from wakeline.domain.lineage.current import log_read_until, schemas_of
 from wakeline.schemas.definitions import Schema
-from wakeline.schemas.facts import DatasetFacts
+from wakeline.schemas.facts import DatasetFacts, RunFacts
 from wakeline.schemas.node_state import CreatedSchema, StoredDataset
 
 MAX_DEPTH = 12
@@ -45,6 +45,14 @@ def observed_schema(facts: DatasetFacts, at: int) -> tuple[str, bool]:
     around = [(span.first, schema) for schema, span in spans.items() if span.first <= at <= span.last]
     before = [(span.last, schema) for schema, span in spans.items() if span.last < at]
     return max(around or before or [min((span.first, schema) for schema, span in spans.items())])[1], True
+
+
+def schemas_in_run(run: RunFacts, dataset: str) -> tuple[str, str]:
+    """The ids of the last trusted schema, and the last of any kind, that the run gave a dataset. Empty if none."""
+    accesses = [side[dataset] for side in (run.inputs, run.outputs) if dataset in side]
+    observed = max((seen for access in accesses for seen in access.observations()), default=None)
+    listed = max((access.schema for access in accesses if access.schema), default=None)
+    return observed[1] if observed else "", listed.value if listed else ""
 
 
 def catalogue_schema(facts: DatasetFacts, schema_of: Callable[[str], Schema]) -> Schema | None:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from wakeline.domain.drift.schema_timeline import catalogue_schema, created_schema_id, observed_schema
+from wakeline.domain.drift.schema_timeline import catalogue_schema, created_schema_id, observed_schema, schemas_in_run
 from wakeline.domain.lineage.current import last_time, succeeded_at
 from wakeline.domain.lineage.from_sql import (
     BoundTable,
@@ -105,20 +105,19 @@ class RunSqlResolver:
     def _bound(self, run: RunFacts, dataset_id: str, also: Collection[str], seen: Collection[str]) -> BoundTable:
         """Prefer the run's own fresh schema, then the SQL that creates the table, then the schema of the run's time."""
         states, dataset = self._states, self._states.datasets[dataset_id]
-        accesses = [side[dataset_id] for side in (run.inputs, run.outputs) if dataset_id in side]
-        observed = max((seen for access in accesses for seen in access.observations()), default=None)
+        observed, listed = schemas_in_run(run, dataset_id)
         created = "" if dataset_id in run.outputs or run.job in dataset.created else created_schema_id(dataset)
         if observed and not profile_named(run.source).stale_schemas:
-            schema, certain = observed[1], True
+            schema, certain = observed, True
         elif created:
             schema, certain = created, False
         else:
             schema, certain = observed_schema(dataset.facts, last_time(run))
             certain &= dataset_id not in run.outputs  # the run may just have changed it
         columns = states.schema(schema).columns if schema else ()
-        if not columns and (listed := max((access.schema for access in accesses if access.schema), default=None)):
+        if not columns and listed:
             # dbt lists only the documented columns, without types, unless it has a catalogue.
-            columns = states.schema(listed.value).columns
+            columns = states.schema(listed).columns
             columns = columns if all(column.type for column in columns) else ()
         names = tuple(dict.fromkeys((*(column.name for column in columns), *seen, *also)))
         former = {c.name for schema in dataset.facts.trusted for c in states.schema(schema).columns}

@@ -6,8 +6,8 @@ It leaves out which table each name means, since finding that takes a search: se
 from __future__ import annotations
 
 from wakeline.domain import sql
-from wakeline.domain.drift.schema_timeline import created_schema, last_read, observed_schema
-from wakeline.domain.lineage.current import last_time, output_lineages, schemas_of, succeeded_at
+from wakeline.domain.drift.schema_timeline import created_schema, last_read, observed_schema, schemas_in_run
+from wakeline.domain.lineage.current import last_time, output_lineages, schemas_of, sql_key, succeeded_at
 from wakeline.schemas import ids
 from wakeline.schemas.facts import RunFacts
 from wakeline.schemas.node_state import ResolvedSql, StoredDataset, StoredJob, StoredRun
@@ -18,7 +18,8 @@ from wakeline.sinks.graph.linking.unlisted import UnlistedTables
 def basis_of(changeset: Changeset, job: StoredJob, resolved: ResolvedSql, unlisted: UnlistedTables) -> str:
     """`resolved` says which tables the SQL names."""
     runs = changeset.runs.all(job.sql_runs)
-    parts: list[object] = [sql.VERSION, [(r.facts.usage and r.facts.usage.value, _code(r)) for r in runs]]
+    parts: list[object] = [sql.VERSION, sql_key(r.facts for r in runs)]
+    parts += [(r.facts.usage and r.facts.usage.value, sorted(r.facts.statements.items())) for r in runs]
     if resolved.uses_graph:
         root, branches = job.facts.root, sorted(job.facts.branches.values())
         parts += [unlisted.namer.rules_hash, root and root.values, [branch.value for branch in branches]]
@@ -27,12 +28,6 @@ def basis_of(changeset: Changeset, job: StoredJob, resolved: ResolvedSql, unlist
         parts += [last_time(r.facts) for r in runs if len(runs) > 1 or last_time(r.facts) <= unlisted.forgotten_at]
         parts += [_circumstances(changeset, job, run, resolved) for run in runs]
     return ids.make_id(ids.DEFINITION, parts)
-
-
-def _code(run: StoredRun) -> object:
-    facts = run.facts
-    statements = sorted(facts.statements.items())
-    return facts.sql and facts.sql.value, statements, facts.python, sorted(facts.inputs), sorted(facts.outputs)
 
 
 def _circumstances(changeset: Changeset, job: StoredJob, run: StoredRun, resolved: ResolvedSql) -> object:
@@ -60,9 +55,6 @@ def _table(dataset: StoredDataset, run: RunFacts, resolved: ResolvedSql) -> obje
 
 
 def _accesses(run: RunFacts, dataset: str) -> object:
-    accesses = [side[dataset] for side in (run.inputs, run.outputs) if dataset in side]
     written = run.outputs.get(dataset)
-    observed = max((seen for access in accesses for seen in access.observations()), default=None)
-    listed = max((access.schema for access in accesses if access.schema), default=None)
     lineage = written and written.lineage and (written.lineage.explicit, written.lineage.from_sql)
-    return observed and observed[1], listed and listed.value, written and written.unique_key, lineage
+    return schemas_in_run(run, dataset), written and written.unique_key, lineage

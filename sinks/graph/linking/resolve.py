@@ -5,7 +5,7 @@ The result depends only on the stored states and never on an earlier result, so 
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 
 from msgspec.structs import replace
 
@@ -37,7 +37,8 @@ def jobs_with_new_sql(changeset: Changeset) -> set[str]:
 def jobs_with_new_schemas(changeset: Changeset) -> set[str]:
     """The jobs whose SQL was resolved with a table that may now have other columns or other names."""
     changed = [(old, new) for old, new in changeset.datasets.changed() if old]
-    return jobs_resting_on(changeset, [new.facts.id for old, new in changed if _outline(old) != _outline(new)])
+    reshaped = [new.facts.id for old, new in changed if _outline(old) != _outline(new)]
+    return set(changeset.find("sql_users", datasets=reshaped))
 
 
 def jobs_with_new_names(changeset: Changeset) -> set[str]:
@@ -51,10 +52,6 @@ def jobs_with_new_names(changeset: Changeset) -> set[str]:
             named.update(changeset.uses_of(job))
         named.update(job.uses.keys() - (old_job.uses if old_job else {}).keys())
     return jobs_naming(changeset, named)
-
-
-def jobs_resting_on(states: StateView, datasets: Sequence[str]) -> set[str]:
-    return set(states.tx.value(cypher("sinks/graph/sql_users"), datasets=datasets) if datasets else ())
 
 
 def jobs_naming(states: StateView, datasets: Collection[str]) -> set[str]:

@@ -17,7 +17,7 @@ from wakeline.schemas.times import NEVER
 from wakeline.sinks.graph.changeset import Changeset
 from wakeline.sinks.graph.deriving.derive import derive
 from wakeline.sinks.graph.deriving.job_history import JobHistory, deciding_runs
-from wakeline.sinks.graph.linking.resolve import jobs_naming, jobs_resting_on, set_resolved
+from wakeline.sinks.graph.linking.resolve import jobs_naming, set_resolved
 from wakeline.sinks.graph.rendering.diff import diff_graph, diff_states
 from wakeline.sinks.graph.rendering.mutations import Mutations
 from wakeline.sinks.graph.tombstones import Scrubber, orphaned
@@ -65,7 +65,7 @@ def _bystanders(states: States, jobs: Sequence[str], datasets: Sequence[str]) ->
     """The jobs in whose SQL a name may mean another table, once these jobs no longer use theirs and these are gone."""
     used = {dataset for job in states.jobs.all(jobs) for dataset in states.uses_of(job)}
     aliases = {name for names in states.alias_groups(datasets).values() for name in names}
-    return jobs_resting_on(states, list(aliases)) | jobs_naming(states, used)
+    return jobs_naming(states, used).union(Changeset(states).find("sql_users", datasets=list(aliases)))
 
 
 def _derive_again(changeset: Changeset, _bookkeeping: Bookkeeping, jobs: Sequence[str]) -> None:

@@ -36,8 +36,8 @@ def test_a_record_in_parts_is_whole_at_its_last_part_whatever_comes_between():
     assert max(map(len, (first, *rest))) <= 5000
     others = FACTS.split(FACTS.encode(other), 5000, start=0)[:2]  # of a worker that then died
     topic = Topic([first, *others, b"damaged", first, *rest])
-    assert FactsReader(topic.read).decode(topic[0]) == Facts()
-    assert FactsReader(topic.read).decode(topic[-1]) == whole
+    parts = [record for record in topic if record.value != b"damaged"]
+    assert [FactsReader(topic.read).decode(record) for record in parts] == [Facts()] * (len(parts) - 1) + [whole]
     topic.start = 1
     with pytest.raises(MalformedRecordError, match="has expired: try `wakeline rebuild`"):
         FactsReader(topic.read).decode(topic[-1])
