@@ -443,4 +443,4 @@ def _period(
     if (at is not None) + (since is not None) + everything > 1:
         raise UsageError("give only one of at, since and all")
     before = to_micros(at) + 1 if at else to_micros(since) if since else NEVER
-    return Period(States(tx), before, onwards=since is not None, everything=everything)
+    return Period(States(tx), before, onwards=since is not None, everything=everything, resolves=True)

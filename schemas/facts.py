@@ -217,6 +217,10 @@ class RunFacts(Mergeable, frozen=True):
     task_instance: Texts | None = None  # Airflow's ids of its DAG, DAG run and task, and its map index or nothing
 
     @property
+    def usage_id(self) -> str:
+        return self.usage.value if self.usage else ""
+
+    @property
     def has_code(self) -> bool:
         """Whether there is anything for the SQL resolver to read."""
         return bool(self.sql or self.statements or self.python)

@@ -52,10 +52,14 @@ def settle(incident: IncidentState, decisions: Sequence[Decision], now: int) -> 
 def apply_mutes(incident: IncidentState, mutes: Sequence[Mute], now: int) -> None:
     """Mute and unmute what is still wrong, by the mutes that are now in force."""
     for problem in (p for p in incident.problems if p.recovered_at is None and can_recover(p)):
-        muted = muted_by(mutes, [problem.dataset, *problem.aliases], problem.kind, problem.jobs)
-        was_muted, problem.muted = problem.muted, all(map(muted, problem.columns or [None]))
+        was_muted, problem.muted = problem.muted, is_muted(problem, mutes)
         if was_muted and not problem.muted:
             problem.unmuted_at = now
+
+
+def is_muted(problem: IncidentProblem, mutes: Sequence[Mute]) -> bool:
+    muted = muted_by(mutes, [problem.dataset, *problem.aliases], problem.kind, problem.jobs)
+    return all(map(muted, problem.columns or [None]))
 
 
 def resolved_at(incident: IncidentState) -> int | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import asdict, replace
@@ -43,7 +43,7 @@ class SqlLineage(NamedTuple):
     usage: SqlUsage
     lineages: dict[str, DatasetLineage]  # of each dataset that the SQL writes
     created: dict[str, tuple[str, ...] | None]  # the columns of each dataset that it creates, if they are known
-    names_missing_columns: bool
+    is_final: bool  # the schemas of other events can add nothing to it
 
 
 outline, resolve = remembered(sql.outline), remembered(sql.resolve)
@@ -53,17 +53,25 @@ def tables_of(found: Outline) -> list[TableName]:
     return sorted({*found.reads, *found.writes, *found.drops, *(name for pair in found.renames for name in pair)})
 
 
-def bind_target(tables: dict[TableName, BoundTable], output: BoundTable) -> TableName:
-    """Give a name to the output that a bare query's result becomes. The query may already read it under one."""
-    name = next((name for name, table in tables.items() if table.dataset == output.dataset), (output.dataset,))
-    tables[name] = output
-    return name
-
-
 def sql_lineage(
-    code: Code, dialect: str, tables: Mapping[TableName, BoundTable], target: TableName | None, ran: bool
+    code: Code,
+    dialect: str,
+    fitting: Mapping[TableName, Sequence[str]],
+    bound: Callable[[str], BoundTable],
+    outputs: Collection[str] = (),
+    ran: bool = False,
 ) -> SqlLineage:
-    """Resolve SQL against its tables. `ran` says that it succeeded, which shows that the columns it names exist."""
+    """Bind a script's tables to datasets, and resolve it. Every column edge and need of a run comes from here.
+
+    `fitting` has the datasets that each table can be, and `bound` says what the caller knows of one. A bare query
+    becomes its run's only output. `ran` says that it succeeded, which shows that the columns it names exist.
+    """
+    tables = {name: bound(datasets[0]) for name, datasets in fitting.items() if len(datasets) == 1}
+    target = None
+    if len(outputs) == 1 and outline(code, dialect).is_query:
+        (output,) = outputs  # the query may already read it under some name
+        target = next((name for name, table in tables.items() if table.dataset == output), (output,))
+        tables[target] = bound(output)
     schemas = {name: table.columns for name, table in sorted(tables.items())}
     found = _Translator(resolve(code, dialect, schemas, target), tables, ran).translate()
     return found if isinstance(code, str) else found._replace(usage=replace(found.usage, python=True))
@@ -76,7 +84,7 @@ def united(found: Sequence[SqlLineage]) -> SqlLineage:
         usage = SqlUsage(**merge(asdict(usage), asdict(other.usage)))
         for target, lineage in other.lineages.items():
             lineages[target] = DatasetLineage(**merge(asdict(lineages.get(target, lineage)), asdict(lineage)))
-    return SqlLineage(usage, lineages, found[0].created, any(each.names_missing_columns for each in found))
+    return SqlLineage(usage, lineages, found[0].created, all(each.is_final for each in found))
 
 
 class _Translator:
@@ -151,7 +159,8 @@ class _Translator:
             for name, columns in found.created.items()
             if name in tables
         }
-        return SqlLineage(usage, lineages, created, bool(found.missing))
+        # SQL that names a missing column is about to fail, and an alert has to know what it needed.
+        return SqlLineage(usage, lineages, created, all(t.certain for t in tables.values()) and not found.missing)
 
     def _insert_if_there(self, source: ColumnRef, table: BoundTable, column: str) -> None:
         """Rows that are inserted by name can do without a column, unless their table requires it."""

@@ -31,7 +31,7 @@ class JobUses:
         """`changed` has, by dataset, the columns in question. The graph's schemas may no longer have them."""
         states, in_force = self._states, self._period.in_force(jobs)
         runs = [run for lineage in in_force.values() for run in lineage.runs]
-        states.definitions.load(run.usage.value for run in runs if run.usage and run.usage.value)
+        states.definitions.load(run.usage_id for run in runs if run.usage_id)
         states.definitions.load(u for job in states.jobs.all(jobs) if job.resolved for u in job.resolved.usages)
         uses = {}
         for job_id, lineage in in_force.items():
@@ -62,8 +62,8 @@ class JobUses:
 
     def _run_use(self, job: StoredJob, run: RunFacts, changed: Mapping[str, Collection[str]]) -> RunUse:
         definitions = self._states.definitions
-        if run.usage and run.usage.value:
-            usage = definitions[run.usage.value].open(SQL_USAGE)
+        if run.usage_id:
+            usage = definitions[run.usage_id].open(SQL_USAGE)
             if usage.resolver == sql.VERSION:
                 return RunUse(run, usage)
         if (stored := job.resolved) and not stored.problems and stored.key == sql_key([run]):

@@ -93,7 +93,7 @@ class _NeedSearch:
         for start in range(0, len(run_ids), _RUNS_AT_ONCE):
             for stored in States(states.tx).runs.all(run_ids[start : start + _RUNS_AT_ONCE]):  # repeats aren't kept
                 run = stored.facts
-                content = sql_key([run]), run.usage and run.usage.value, *output_lineages(run)
+                content = sql_key([run]), run.usage_id, *output_lineages(run)
                 distinct[run.job].setdefault(content, run)
         states.runs.load(run for job in states.jobs.all(jobs) for run in job.latest_runs)
         for job in states.jobs.all(jobs):

@@ -55,7 +55,6 @@ def _views_using(period: Period, dataset: str, column: str | None, gone: Collect
         job = hop.job or ids.derivation_id(hop.far)
         usages = states.usages_of(states.jobs[job])
         if is_view(period, hop.far) or any(hop.far in usage.views for usage in usages):
-            outputs = (output for output in period.in_force([job])[job].outputs if output.target == hop.far)
-            edges = (edge for output in outputs if (found := states.lineage(output.lineage)) for edge in found.edges)
+            edges = (edge for into, edge in period.column_edges(job) if into == hop.far)
             if column is None or any(edge.dataset == dataset and overlaps(edge.column, column) for edge in edges):
                 yield states.datasets[hop.far].facts.name

@@ -88,7 +88,8 @@ def next_review(state: IncidentState, mutes: Sequence[Mute], now: int) -> int:
     return min([now + HOUR, *ends]) if resolved_at(state) is None else NEVER
 
 
-def announced_of(text: str | None) -> Announced:
+def announced(tx: Transaction, incident: str) -> Announced:
+    text = tx.value(cypher("queries/incidents/announced"), id=incident)
     return msgspec.json.decode(text, type=Announced) if text else Announced()
 
 

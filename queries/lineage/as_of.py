@@ -18,6 +18,7 @@ from wakeline.domain.lineage.current import (
     succeeded_at,
     with_resolved,
 )
+from wakeline.queries.lineage.past_sql import PastSql
 from wakeline.queries.store.database import cypher
 from wakeline.queries.store.states import States
 from wakeline.schemas import ids
@@ -49,9 +50,19 @@ class Period:
     """The edges in force just before a time and, with `onwards`, all that have been since.
 
     A job that has not changed since then is answered by its edges' `current`, and the rest from their runs.
+    With `resolves`, SQL that has changed since is resolved again, which may take long.
     """
 
-    def __init__(self, states: States, before: int = NEVER, onwards: bool = False, everything: bool = False) -> None:
+    def __init__(
+        self,
+        states: States,
+        before: int = NEVER,
+        onwards: bool = False,
+        everything: bool = False,
+        resolves: bool = False,
+    ) -> None:
+        self._past_sql = PastSql(states, before, self._sql_runs) if resolves and before != NEVER else None
+        self.resolves = self._past_sql is not None
         self.states = states
         self.everything = everything
         self.is_now = before == NEVER and not everything
@@ -101,9 +112,13 @@ class Period:
 
     def view_edges(self, source: str, view: str) -> list[ColumnEdge]:
         """The column lineage from one table into a view or a clone."""
-        in_force = self.in_force([ids.derivation_id(view)]).values()
-        lineages = (self.states.lineage(output.lineage) for job in in_force for output in job.outputs)
-        return [edge for lineage in lineages if lineage for edge in lineage.edges if edge.dataset == source]
+        return [edge for _, edge in self.column_edges(ids.derivation_id(view)) if edge.dataset == source]
+
+    def column_edges(self, job: str) -> list[tuple[str, ColumnEdge]]:
+        """The job's column lineage, each edge with the dataset that it leads into."""
+        outputs = (output for found in self.in_force([job]).values() for output in sorted(found.outputs))
+        lineages = filter(None, (self.states.lineage(output.lineage) for output in outputs))
+        return [(lineage.target, edge) for lineage in lineages for edge in lineage.edges]
 
     def _has_changed(self, job: str) -> bool:
         if self._before == NEVER:
@@ -147,6 +162,10 @@ class Period:
         self.states.runs.load(run for job in new for run in self._candidates[job])
         self._rankings |= {job: rank_runs(self.states.runs.all(self._candidates[job]), self._before) for job in new}
 
+    def _sql_runs(self, job: str) -> list[RunFacts]:
+        self._rank([job])
+        return self._rankings[job].sql_runs()
+
     def _lineage_of(self, job: StoredJob) -> tuple[list[RunFacts], set[OutputLineage], set[str]]:
         """The job's runs that count in this period, the lineage of its outputs, and what it reads."""
         job_id, then = job.facts.id, self._rankings[job.facts.id]
@@ -162,8 +181,9 @@ class Period:
                         runs[run.id] = run
                         outputs.add(output)
                         reads.update(run.inputs if self._status(run, dataset) == "current" else ())
-            if (resolved := job.resolved) and resolved.uses_graph and resolved.key == sql_key(then.sql_runs()):
-                outputs = with_resolved(outputs, resolved)  # it ran that same SQL in this period
+            resolved = self._past_sql.resolved(job, outputs) if self._past_sql else job.resolved
+            if resolved and resolved.uses_graph and resolved.key == sql_key(then.sql_runs()):
+                outputs = with_resolved(outputs, resolved)
                 reads.update(resolved.reads)
         for stored in self.states.runs.all(self._candidates[job_id]) if self._since != NEVER else ():
             if succeeded_at(stored) is not None and last_time(stored.facts) >= self._since:

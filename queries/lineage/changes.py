@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from wakeline.queries.lineage.as_of import JobLineage, Period
+from collections.abc import Iterator
+
+from wakeline.queries.lineage.as_of import Period
 from wakeline.queries.names import names_of
 from wakeline.queries.results import Edge, LineageChanges, Node
 from wakeline.queries.store.database import cypher
@@ -13,12 +15,8 @@ _End = tuple[str, str]
 
 
 def lineage_changes(states: States, since: int, until: int, columns: bool) -> LineageChanges:
-    earlier = Period(states, since)
     jobs = states.tx.value(cypher("queries/changed_jobs"), since=since)
-    before, after = (
-        {(job, *edge) for job, found in period.in_force(jobs).items() for edge in _edges(states, found, columns)}
-        for period in (earlier, Period(states, until))
-    )
+    before, after = (set(_edges(Period(states, at, resolves=True), jobs, columns)) for at in (since, until))
     differing = before ^ after
     named = {part for job, source, target in differing for part in (job, source[0], target[0])}
     names = names_of(states.tx, (node for node in named if node[0] != ids.DERIVATION))
@@ -35,9 +33,9 @@ def lineage_changes(states: States, since: int, until: int, columns: bool) -> Li
     return LineageChanges(listed(after - before, True), listed(before - after, False))
 
 
-def _edges(states: States, job: JobLineage, columns: bool) -> set[tuple[_End, _End]]:
-    edges = {((source, ""), (target, "")) for source, target in job.flows if source[0] == ids.DATASET}
-    for output in job.outputs if columns else ():
-        for edge in lineage.edges if (lineage := states.lineage(output.lineage)) else ():
-            edges.add(((edge.dataset, edge.column), (output.target, edge.target)))
-    return {(source, target) for source, target in edges if source != target}
+def _edges(period: Period, jobs: list[str], columns: bool) -> Iterator[tuple[str, _End, _End]]:
+    for job, found in period.in_force(jobs).items():
+        ends = [((source, ""), (target, "")) for source, target in found.flows if source[0] == ids.DATASET]
+        if columns:
+            ends += [((edge.dataset, edge.column), (into, edge.target)) for into, edge in period.column_edges(job)]
+        yield from ((job, source, target) for source, target in ends if source != target)

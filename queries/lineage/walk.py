@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
@@ -138,7 +138,19 @@ class Walker:
                         _, far_dataset, far_name, job, current = edge
                         if period.has_flow(*self._column_flow(holder, column, edge), current):
                             hops.append(Hop((dataset, asked), (far_dataset, far_name), job, current))
+        if period.resolves:
+            stored = {(hop.near, hop.far, hop.job) for hop in hops}
+            hops += (hop for hop in self._hops_in_force(wanted) if (hop.near, hop.far, hop.job) not in stored)
         return [hop for hop in hops if self._is_followed(hop, hop.near[0], hop.far[0] if hop.far else "")]
+
+    def _hops_in_force(self, wanted: Mapping[str, Mapping[str, list[str]]]) -> Iterator[Hop[ColumnKey]]:
+        """The column edges of these datasets' jobs, by their runs. Some of the past are no edges of the graph."""
+        for job in self._period.in_force(sorted({hop.job for hop in self.table_hops(wanted) if hop.job})):
+            for into, edge in self._period.column_edges(job):
+                ends = (edge.dataset, edge.column), (into, edge.target)
+                (dataset, name), far = ends if self._downstream else ends[::-1]
+                asked = wanted.get(dataset, {}).get(_top(name), ()) if far != (dataset, name) else ()
+                yield from (Hop((dataset, column), far, job, False) for column in asked if overlaps(name, column))
 
     def _is_followed(self, hop: Hop[N], near: str, far: str) -> bool:
         return not self._without_jobs or hop.alias or self._flow(hop.job, near, far).job not in self._without_jobs

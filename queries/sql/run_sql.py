@@ -1,27 +1,19 @@
 """Resolves the code of a run whose events lacked a table or a schema, with the help of the graph.
 
-The graph sink stores the result for each job's latest runs. Impact asks for it for the runs of any time.
+The graph sink stores the result for each job's latest runs. Questions about the past ask for it again.
 """
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from wakeline.domain.drift.schema_timeline import catalogue_schema, created_schema_id, observed_schema, schemas_in_run
 from wakeline.domain.lineage.current import last_time, succeeded_at
-from wakeline.domain.lineage.from_sql import (
-    BoundTable,
-    SqlLineage,
-    bind_target,
-    no_dataset,
-    outline,
-    sql_lineage,
-    united,
-)
+from wakeline.domain.lineage.from_sql import BoundTable, SqlLineage, no_dataset, outline, sql_lineage, united
 from wakeline.domain.names.datasets import is_path
 from wakeline.domain.producer_profiles import profile_named
 from wakeline.domain.sql import Code, dialect_of
@@ -33,7 +25,7 @@ from wakeline.schemas import ids
 from wakeline.schemas.alerts import Name
 from wakeline.schemas.definitions import SqlDoubt
 from wakeline.schemas.facts import DatasetFacts, RunFacts
-from wakeline.schemas.node_state import StoredRun
+from wakeline.schemas.node_state import StoredDataset, StoredRun
 from wakeline.schemas.python_facet import Read
 
 
@@ -45,10 +37,10 @@ class RunSql(NamedTuple):
 
 
 class RunSqlResolver:
-    """Serves one transaction. Its methods query Neo4j."""
+    """Serves one transaction. Its methods query Neo4j. `created` gives the schema that SQL has given a table."""
 
-    def __init__(self, states: StateView) -> None:
-        self._states, self._search = states, TableSearch(states)
+    def __init__(self, states: StateView, created: Callable[[StoredDataset], str] = created_schema_id) -> None:
+        self._states, self._search, self._created = states, TableSearch(states), created
 
     def prepare(self, runs: Collection[RunFacts]) -> None:
         """Load in one go what `resolve` would load a run at a time."""
@@ -75,17 +67,13 @@ class RunSqlResolver:
         run, ran = stored.facts, succeeded_at(stored) is not None
         found, dialect = self._find_tables(run, code, dialect)
         seen = _columns_seen(code)
-        tables = {
-            name: self._bound(run, fitting[0], also.get(fitting[0], ()), seen.get(fitting[0], ()))
-            for name, fitting in found.datasets.items()
-            if len(fitting) == 1
-        }
-        script, target = outline(code, dialect), None
-        if run.sql and script.is_query and len(run.outputs) == 1:
-            (output,) = run.outputs
-            target = bind_target(tables, self._bound(run, output, also.get(output, ()), ()))
-        lineage = _with_doubts(sql_lineage(code, dialect, tables, target, ran), found)
-        return RunSql(lineage, found.looked_up, found.unlisted if ran else frozenset(), not script.problems)
+
+        def bound(dataset: str) -> BoundTable:
+            return self.bound(run, dataset, also.get(dataset, ()), seen.get(dataset, ()))
+
+        lineage = sql_lineage(code, dialect, found.datasets, bound, run.outputs if run.sql else (), ran)
+        unlisted = found.unlisted if ran else frozenset()
+        return RunSql(_with_doubts(lineage, found), found.looked_up, unlisted, not outline(code, dialect).problems)
 
     def _find_tables(self, run: RunFacts, code: Code, dialect: str) -> tuple[FoundTables, str]:
         """The dialect decides how names are spelt, and the datasets that they name can decide the dialect."""
@@ -102,11 +90,13 @@ class RunSqlResolver:
         second = self._search.find(run, outline(code, dialect))
         return second._replace(looked_up=first.looked_up | second.looked_up), dialect
 
-    def _bound(self, run: RunFacts, dataset_id: str, also: Collection[str], seen: Collection[str]) -> BoundTable:
+    def bound(
+        self, run: RunFacts, dataset_id: str, also: Collection[str] = (), seen: Collection[str] = ()
+    ) -> BoundTable:
         """Prefer the run's own fresh schema, then the SQL that creates the table, then the schema of the run's time."""
         states, dataset = self._states, self._states.datasets[dataset_id]
         observed, listed = schemas_in_run(run, dataset_id)
-        created = "" if dataset_id in run.outputs or run.job in dataset.created else created_schema_id(dataset)
+        created = "" if dataset_id in run.outputs or run.job in dataset.created else self._created(dataset)
         if observed and not profile_named(run.source).stale_schemas:
             schema, certain = observed, True
         elif created:

@@ -76,6 +76,9 @@ class StoredStates(StateLookup[S]):
             self.load([node_id])
         return self._loaded[node_id]
 
+    def __setitem__(self, node_id: str, state: S) -> None:
+        self._loaded[node_id] = state
+
     def load(self, node_ids: Iterable[str]) -> None:
         missing: dict[str, list[str]] = {}
         for node_id in node_ids:
@@ -156,6 +159,8 @@ class StateView:
 class States(StateView):
     """What the graph holds or, given a `label`, what the nodes with that label do."""
 
+    definitions: StoredStates[Definition]
+
     def __init__(self, tx: Transaction, cache: StateCache | None = None, label: str = "") -> None:
         cache = {} if cache is None else cache
         self.tx = tx
@@ -167,6 +172,11 @@ class States(StateView):
         self.definitions = StoredStates(tx, _DEFINITIONS, cache, label)
         self.uses = StoredStates(tx, _USES, cache, label)
         self.past_lineages = StoredStates(tx, _PAST_LINEAGES, cache, label)
+
+    def remember(self, definitions: Iterable[Definition]) -> None:
+        """Have these found by their ids too, though the graph may not hold them."""
+        for definition in definitions:
+            self.definitions[definition.id] = definition
 
     def alias_groups(self, datasets: Collection[str]) -> dict[str, tuple[str, ...]]:
         """The ids of all the names of each table, in order. Their states are loaded too."""

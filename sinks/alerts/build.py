@@ -20,7 +20,7 @@ from wakeline.domain.mutes import Mute, muted_by
 from wakeline.domain.recovery.faults import BAD_VERSION_RULES, Fault
 from wakeline.queries.impact.reach import impact_of, impact_of_delay
 from wakeline.queries.incidents.joining import join
-from wakeline.queries.incidents.store import announced_of, lock, set_announced
+from wakeline.queries.incidents.store import announced, lock, set_announced
 from wakeline.queries.lineage.as_of import Period
 from wakeline.queries.monitors.failures import tables_left_stale
 from wakeline.queries.monitors.updates import all_names, label_of, task_above
@@ -147,7 +147,7 @@ def with_incident(tx: Transaction, built: BuiltAlert, told: Mapping[str, Told] =
     pending, alert = built
     incident = join(tx, alert, pending.since, pending.columns)
     if told:
-        known = announced_of(tx.value(cypher("sinks/alerts/incidents/review"), id=incident)[2])
+        known = announced(tx, incident)
         set_announced(tx, {incident: Announced(known.changed_at, {**told, **known.routes})})
     return BuiltAlert(pending, replace(alert, incident=incident))
 

@@ -32,7 +32,7 @@ from wakeline.schemas.times import now
 from wakeline.sinks.alerts import build
 from wakeline.sinks.alerts.backdate import backdate
 from wakeline.sinks.alerts.build import BuiltAlert
-from wakeline.sinks.alerts.catching_up import catch_up, is_caught_up
+from wakeline.sinks.alerts.catching_up import GraphWaiter
 from wakeline.sinks.alerts.completion import INCOMPLETE, SentAlerts, send_alert
 from wakeline.sinks.alerts.delivery.routing import takes, teams_of
 from wakeline.sinks.alerts.settings import AlertSettings
@@ -47,6 +47,7 @@ class AlertPublisher:
 
     def __init__(self, kafka: KafkaSettings, database: Database, settings: AlertSettings) -> None:
         self._kafka, self._admin, self._database, self._settings = kafka, Admin(kafka), database, settings
+        self._graph = GraphWaiter(self._admin, database, settings)
         self._timeout = seconds_of(settings.graph_wait) or 1
         self._producer, self._sent = ConfirmedProducer(kafka), SentAlerts(self._admin)
         self._decisions = DecisionReader(self._admin, ("mute", "unmute"), topics.ALERT_GROUP)
@@ -61,7 +62,7 @@ class AlertPublisher:
         stored, _ = self._database.read(lambda tx: tx.value(reported, ids=[*wanted], datasets=[]), self._timeout)
         if wanted <= set(stored):  # a replay need not wait
             return {}
-        catch_up(self._admin, self._settings, ends, stalled)
+        self._graph.catch_up(ends, stalled)
         datasets, statement = list(set(map(build.dataset_of, pending_alerts))), cypher("queries/alias_groups")
         return dict(self._database.read(lambda tx: tx.value(statement, ids=datasets), self._timeout))
 
@@ -119,7 +120,7 @@ class AlertPublisher:
                     yield PENDING_ALERT.decode(record.value)
 
     def _complete(self, pending_alerts: Sequence[PendingAlert]) -> None:
-        if not is_caught_up(self._admin, self._database, self._settings):
+        if not self._graph.is_caught_up():
             raise UnreachableError("the graph has gone back in time, and the graph sink has yet to start again")
         self._sent.read_topic()
         built, routes = [], self._settings.all_routes

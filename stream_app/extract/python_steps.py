@@ -40,8 +40,7 @@ def corrected_by_steps(python: Definition, listed: EventDatasets) -> EventDatase
     steps, names = facet_of(python).steps, {p.name.id: p.name for p in (*listed.inputs, *listed.outputs)}
     script = outline(steps, "")
     fits = bind(tables_of(script), {d: [Name(name.namespace, name.name)] for d, name in names.items()})
-    tables = {table: BoundTable(found[0], names[found[0]].name) for table, found in fits.items() if len(found) == 1}
-    lineage = sql_lineage(steps, "", tables, None, ran=False)
+    lineage = sql_lineage(steps, "", fits, lambda dataset: BoundTable(dataset, names[dataset].name))
     written = ((step.namespace, step.name) for step in steps if isinstance(step, Write) and step.name)
     short_lived = {ids.dataset_id(*name) for name in written if last_part(name_in(*name)) in script.local_names}
     inputs = [parsed for parsed in listed.inputs if parsed.name.id not in short_lived]

@@ -8,15 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from wakeline.domain.lineage.from_sql import (
-    BoundTable,
-    SqlLineage,
-    bind_target,
-    outline,
-    sources_of,
-    sql_lineage,
-    tables_of,
-)
+from wakeline.domain.lineage.from_sql import BoundTable, SqlLineage, outline, sources_of, sql_lineage, tables_of
 from wakeline.domain.lineage.table_names import bind, full_name, last_part, parts_of
 from wakeline.domain.names.datasets import is_path
 from wakeline.domain.sql import Outline, TableName, dialect_of
@@ -57,18 +49,14 @@ class _EventSql:
             p.name.id for side in (False, True) for p in (inputs, outputs)[side] if context.is_fresh(p, side)
         }
         self._described = {p.name.id: p for p in (*inputs, *outputs) if p.typed or context.is_fresh(p, p in outputs)}
-        self._tables = self._bind()
+        self._fitting = self._find_tables()
 
     def corrections(self) -> EventDatasets:
         inputs = [parsed for parsed in self._inputs if not self._is_local(parsed)]
         # A dbt model often has a CTE of its own name.
         outputs = [parsed for parsed in self._outputs if self._outline.is_query or not self._is_local(parsed)]
-        complete = len(self._tables) == len(tables_of(self._outline)) and not self._outline.unread_words
         written = {parsed.name.id for parsed in outputs}
-        target = None
-        if self._outline.is_query and len(written) == 1:
-            target = bind_target(self._tables, self._bound(*written))
-        found = sql_lineage(self._text, self._dialect, self._tables, target, self._ran)
+        found = sql_lineage(self._text, self._dialect, self._fitting, self._bound, written, self._ran)
         if self._trust != "planned":
             read = {parsed.name.id for parsed in inputs}
             if self._trust == "guessed" and found.usage.writes and not self._outline.problems:
@@ -92,22 +80,20 @@ class _EventSql:
             outputs = [self._with_gaps_filled(parsed, found) for parsed in outputs]
         if self._ran and not self._outline.is_query:
             outputs = [replace(p, recreated=True) if p.name.id in found.usage.creates else p for p in outputs]
-        # SQL that names a missing column is about to fail, and an alert has to know what it needed.
-        complete &= all(table.certain for table in self._tables.values()) and not found.names_missing_columns
-        return EventDatasets(inputs, outputs, Definition.of(SQL_USAGE, found.usage) if complete else None)
+        is_bound = all(len(datasets) == 1 for datasets in self._fitting.values()) and not self._outline.unread_words
+        usage = Definition.of(SQL_USAGE, found.usage) if is_bound and found.is_final else None
+        return EventDatasets(inputs, outputs, usage)
 
-    def _bind(self) -> dict[TableName, BoundTable]:
+    def _find_tables(self) -> dict[TableName, list[str]]:
         names: dict[str, list[Name]] = {}
         for parsed in (*self._inputs, *self._outputs):
             all_names = (parsed.name, *(parsed.symlinks or ()))
             names.setdefault(parsed.name.id, []).extend(Name(name.namespace, name.name) for name in all_names)
-        tables = {}
-        for table, datasets in bind(tables_of(self._outline), names).items():
+        fitting = bind(tables_of(self._outline), names)
+        for table, datasets in fitting.items():
             if not datasets and (name := self._qualify(table)):
-                datasets = [self._names.setdefault(name.id, name).id]
-            if len(datasets) == 1:
-                tables[table] = self._bound(datasets[0])
-        return tables
+                datasets.append(self._names.setdefault(name.id, name).id)
+        return fitting
 
     def _qualify(self, table: TableName) -> CanonicalName | None:
         """Name a table that the producer left out. One with no schema is left to the graph sink, to look it up."""
@@ -193,4 +179,4 @@ class _EventSql:
         return {pair[1]: pair[0] for pair in pairs if len(pair) == 2}
 
     def _datasets(self, tables: Iterable[TableName]) -> list[str]:
-        return [self._tables[table].dataset for table in tables if table in self._tables]
+        return [self._fitting[table][0] for table in tables if len(self._fitting[table]) == 1]

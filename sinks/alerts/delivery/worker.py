@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import msgspec
 
@@ -14,7 +14,7 @@ from wakeline.common.records import KafkaRecord
 from wakeline.common.retry import RetryLaterError, retry
 from wakeline.schemas.alerts import Alert
 from wakeline.schemas.incidents import Announcement, Message, News
-from wakeline.schemas.times import now, to_micros
+from wakeline.schemas.times import SECOND, now, to_micros
 from wakeline.sinks.alerts.completion import as_first_sent, is_incomplete
 from wakeline.sinks.alerts.delivery.endpoint import Endpoint
 from wakeline.sinks.alerts.delivery.routing import takes
@@ -23,6 +23,7 @@ from wakeline.sinks.consumer import dead_letter
 
 BURST, REFILL_SECONDS = 8, 30
 """A chat gets up to BURST messages at once and then one in each REFILL_SECONDS. What waits becomes a digest."""
+_FRESH = SECOND  # a message that is newer has only just been judged by the mutes
 
 
 def message_in(value: bytes, is_announcement: bool, route: str) -> Message | None:
@@ -38,11 +39,17 @@ def _is_news(message: Message) -> bool:
 
 class Delivery:
     def __init__(
-        self, kafka: KafkaSettings, settings: AlertSettings, route: Route, endpoint: Endpoint, stop: threading.Event
+        self,
+        kafka: KafkaSettings,
+        settings: AlertSettings,
+        route: Route,
+        endpoint: Endpoint,
+        stop: threading.Event,
+        muted: Callable[[Sequence[Message]], list[bool]],
     ) -> None:
         self._kafka, self._route, self._routes, self._stop = kafka, route, settings.all_routes, stop
         self._is_history = settings.is_history
-        self._endpoint = endpoint
+        self._endpoint, self._muted = endpoint, muted
         self._allowance, self._counted_at = float(BURST), time.monotonic()
 
     def deliver(self, records: list[KafkaRecord]) -> Iterator[KafkaRecord]:
@@ -92,6 +99,11 @@ class Delivery:
         name = self._route.name
 
         def attempt() -> None:
+            nonlocal due
+            if now() - due[0][0].timestamp * 1000 > _FRESH:
+                due = [one for one, muted in zip(due, self._muted([m for _, m in due]), strict=True) if not muted]
+            if not due:
+                return
             problem, permanent, retry_after = self._endpoint.post([message for _, message in due])
             metrics.DELIVERIES.labels(name, "refused" if permanent else "failed" if problem else "sent").inc()
             if problem and not permanent:

@@ -33,8 +33,8 @@ def review(tx: Transaction, incident: str, settings: AlertSettings, now: int, is
     While history `is_loading`, an old incident may yet turn out to be over, so it is not announced.
     """
     store.lock(tx)
-    packed, merged_into, text = tx.value(cypher("sinks/alerts/incidents/review"), id=incident) or (None,) * 3
-    announced = store.announced_of(text)
+    packed, merged_into = tx.value(cypher("sinks/alerts/incidents/review"), id=incident) or (None, None)
+    announced = store.announced(tx, incident)
     if not packed:
         found = _merged(tx, incident, merged_into, announced) if merged_into else None
         tx.value(cypher("sinks/alerts/incidents/set_review"), id=incident, at=now + _RETRY if found else None)

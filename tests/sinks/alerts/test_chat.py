@@ -142,9 +142,10 @@ class Clock:
         self.pauses.append(seconds)
 
 
-def delivery(receiver, kind, **settings):
+def delivery(receiver, kind, muted=lambda due: [False] * len(due), **settings):
     clock, route = Clock(), Route("r", kind, f"{receiver.url}/hook", send="alerts")
-    sender = Delivery(KafkaSettings(), AlertSettings(routes=(route,), **settings), route, endpoint_of(route, ""), clock)
+    settings = AlertSettings(routes=(route,), **settings)
+    sender = Delivery(KafkaSettings(), settings, route, endpoint_of(route, ""), clock, muted)
 
     def deliver(*alerts):
         list(sender.deliver([KafkaRecord("alerts", 0, n, None, msgspec.json.encode(a)) for n, a in enumerate(alerts)]))
@@ -167,6 +168,14 @@ def test_a_migration_is_a_digest_in_chat_and_every_alert_on_a_webhook():
         receiver.requests.clear()
         delivery(receiver, "webhook")[0](*[alert()] * 20)
         assert len(receiver.taken("/hook")) == 20
+
+
+def test_what_has_been_muted_while_it_waited_is_left_out_of_a_digest():
+    with Receiver() as receiver:
+        deliver, _ = delivery(receiver, "slack", lambda due: [one.dataset.name == "planned" for one in due])
+        deliver(alert(name="planned"))
+        deliver(*[alert(), alert(name="planned")] * 20)
+        assert ["20 alerts: 20 breaking" in message["text"] for message in receiver.taken("/hook")] == [True]
 
 
 def test_history_pages_nobody_unless_there_is_no_age_limit():

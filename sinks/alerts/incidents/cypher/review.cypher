@@ -1,3 +1,3 @@
-// What is known of this incident: its state or the incident that it was merged into, and what has been announced?
+// What is this incident's state, or which incident was it merged into?
 MATCH (i:Incident {id: $p.id})
-RETURN [i._state, i.merged_into, i._announced]
+RETURN [i._state, i.merged_into]

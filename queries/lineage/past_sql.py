@@ -1,0 +1,68 @@
+"""Resolves a job's SQL as it was at a past time, with the columns that other jobs' SQL had then given its tables.
+
+The graph stores such lineage only for each job's latest runs. Otherwise one late event would change every run since.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Container, Sequence
+from functools import cache
+
+from msgspec.structs import replace
+
+from wakeline.domain.drift.schema_timeline import MAX_DEPTH, created_schema_id
+from wakeline.domain.lineage.current import last_time, sql_key
+from wakeline.queries.sql.job_sql import JobSql
+from wakeline.queries.sql.run_sql import RunSqlResolver
+from wakeline.queries.store.states import States
+from wakeline.schemas.facts import RunFacts, Span
+from wakeline.schemas.node_state import CreatedSchema, OutputLineage, ResolvedSql, StoredDataset, StoredJob
+
+
+class PastSql:
+    """Serves one transaction. `runs_of` gives the runs of a job whose SQL counted just `before` the time."""
+
+    def __init__(self, states: States, before: int, runs_of: Callable[[str], list[RunFacts]]) -> None:
+        self._states, self._before, self._runs_of = states, before, runs_of
+        self._now, self._then = RunSqlResolver(states), RunSqlResolver(states, self._created_schema)
+        self._created_by = cache(self._find_created)
+        self._followed: list[str] = []  # the tables whose columns are being worked out, since `*` can form a cycle
+
+    def resolved(self, job: StoredJob, current: Container[OutputLineage]) -> ResolvedSql | None:
+        """`current` has the lineage that the job's events gave it then."""
+        runs = self._runs_of(job.facts.id)
+        return job.resolved if self._is_as_now(job, runs) else self._resolve(runs, current).summary()
+
+    def _is_as_now(self, job: StoredJob, runs: Sequence[RunFacts]) -> bool:
+        """Whether it ran today's SQL on tables with today's columns, so that nothing need be parsed."""
+        if not (job.resolved and job.resolved.uses_graph and job.resolved.key == sql_key(runs)):
+            return False
+        return all(
+            self._then.bound(run, dataset).columns == self._now.bound(latest.facts, dataset).columns
+            for run, latest in zip(runs, self._states.runs.all(job.sql_runs), strict=True)
+            for dataset in job.resolved.reads
+        )
+
+    def _resolve(self, runs: Sequence[RunFacts], current: Container[OutputLineage]) -> JobSql:
+        sql = JobSql(self._states, self._then, self._states.runs.all([run.id for run in runs]), current)
+        self._states.remember(sql.definitions)
+        return sql
+
+    def _created_schema(self, dataset: StoredDataset) -> str:
+        facts = dataset.facts
+        if facts.id in self._followed or len(self._followed) > MAX_DEPTH:
+            return ""
+        self._followed.append(facts.id)
+        found = {job: self._created_by(job, facts.id) for job in dataset.created}
+        self._followed.pop()
+        created = {job: schema for job, schema in found.items() if schema and schema.at < self._before}
+        spans = {schema: span for schema, span in facts.fresh.items() if span.first < self._before}
+        fresh = {schema: Span(span.first, min(span.last, self._before)) for schema, span in spans.items()}
+        return created_schema_id(replace(dataset, created=created, facts=replace(facts, fresh=fresh)))
+
+    def _find_created(self, job_id: str, dataset: str) -> CreatedSchema | None:
+        job, runs = self._states.jobs[job_id], self._runs_of(job_id)
+        has_star = any(usage.copies for usage in self._states.usages_of(job))
+        if job.resolved and job.resolved.key == sql_key(runs) and (not has_star or self._is_as_now(job, runs)):
+            return replace(self._states.datasets[dataset].created[job_id], at=last_time(runs[0]))
+        return self._resolve(runs, ()).created.get(dataset)

@@ -1,0 +1,67 @@
+"""Column lineage that takes schemas from other events has a history, like that which events give."""
+
+import random
+
+import pytest
+
+from tests.events import at, dataset_event, done, table
+from tests.graphs import names
+from wakeline.queries.sql.run_sql import RunSqlResolver
+
+
+def model(name, minute, query, *inputs):
+    facets = {"sql": {"query": query, "dialect": "postgres"}, "jobType": {"integration": "DBT", "jobType": "MODEL"}}
+    return done(name, minute, [f"db.s.{source}" for source in inputs], [f"db.s.{name}"], facets=facets)
+
+
+def day(start, staged, joined):
+    """Only the first model names its columns, and no model's event has a schema."""
+    return [
+        model("staged", start, f"select {staged} from db.s.orders", "orders"),
+        model("wide", start + 1, "select * from db.s.staged", "staged"),
+        model("mart", start + 2, f"select {joined} from db.s.wide, db.s.rates", "wide", "rates"),
+    ]
+
+
+TABLES = [
+    dataset_event(table("db.s.orders", "id int, fax text, mail text"), 0),
+    dataset_event(table("db.s.rates", "rate int"), 0),
+]
+DAYS = [*day(10, "id, fax", "fax, rate"), *day(20, "id, fax", "fax, rate"), *day(30, "id, mail", "mail, rate")]
+
+
+def listed(edges):
+    return sorted(f"{e.source.name[5:]}.{e.source.column}>{e.target.name[5:]}.{e.target.column}" for e in edges)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_changes_and_walks_show_the_edges_of_their_time(lab, seed):
+    lab.feed_each(random.Random(seed).sample(events := [*TABLES, *DAYS], len(events)))
+    changes = lab.changes(at(25), columns=True)
+    assert listed(changes.removed) == ["orders.fax>staged.fax", "staged.fax>wide.fax", "wide.fax>mart.fax"]
+    assert listed(changes.added) == ["orders.mail>staged.mail", "staged.mail>wide.mail", "wide.mail>mart.mail"]
+    unchanged = lab.changes(at(15), at(25), columns=True)
+    assert unchanged.added == unchanged.removed == []
+
+    def reached(column, **when):
+        return names(lab.downstream("orders", column=column, **when).columns)
+
+    fax, mail = ([f"db.s.{name}.{column}" for name in ("mart", "staged", "wide")] for column in ("fax", "mail"))
+    assert (reached("fax", at=at(25)), reached("mail", at=at(25))) == (fax, [])
+    assert (reached("fax", since=at(25)), reached("mail", since=at(25))) == (fax, mail)
+    assert (reached("fax"), reached("mail")) == ([], mail)
+    assert names(lab.upstream("mart", column="rate", at=at(25)).columns) == ["db.s.rates.rate"]
+
+
+def test_sql_and_columns_that_are_as_they_were_are_not_resolved_again(lab, monkeypatch):
+    lab.feed_each([*TABLES, *DAYS[:6]])
+    monkeypatch.delattr(RunSqlResolver, "resolve")
+    changes = lab.changes(at(15), columns=True)
+    assert changes.added == changes.removed == []
+
+
+def test_a_cycle_of_stars_ends(lab):
+    for minute in (10, 20):
+        lab.feed(model("a", minute, "select * from db.s.b", "b"), model("b", minute + 1, "select * from db.s.a", "a"))
+    changes = lab.changes(at(15), columns=True)
+    assert changes.added == changes.removed == []
