@@ -1,8 +1,9 @@
 """Measures the time from Kafka's taking an event with a schema change to a webhook's receiving the alert.
 
-python -m benchmarks.alert_latency [--rate 200] [--rounds 10] [--no-fsync]
+python -m benchmarks.alert_latency [--rate 200] [--rounds 10] [--dags 200] [--history 2] [--no-fsync]
 
-The broker flushes as that of `wakeline up` does.
+Each job has had `--history` runs before the live ones, each of which takes two seconds. The broker flushes as that of
+`wakeline up` does.
 """
 
 import argparse
@@ -24,7 +25,7 @@ from wakeline.local.flushing import flush_progress_lazily
 from wakeline.producers.keys import message_key
 from wakeline.schemas.observations import PENDING_ALERT
 
-EVENTS_A_ROUND, LOADED_ROUNDS, WARM_ROUNDS, CHANGES_A_ROUND = 4400, 2, 3, 55
+EVENTS_A_DAG, WARM_EVENTS, EVENTS_A_CHANGE, RUN_SECONDS = 22, 13_200, 80, 2
 
 
 def replay(bench, lines, rate):
@@ -34,10 +35,14 @@ def replay(bench, lines, rate):
     def note(at, _error, message):
         appended[datetime.fromisoformat(at)] = message.timestamp()[1] / 1000
 
-    events = [(line.rstrip(), message_key(event := json.loads(line)), event["eventTime"]) for line in lines]
+    events = []
+    for number, line in enumerate(lines):
+        event = json.loads(line)
+        due = number / rate + RUN_SECONDS * (event["eventType"] != "START")
+        events.append((due, line.rstrip(), message_key(event), event["eventTime"]))
     start = time.monotonic()
-    for number, (value, key, at) in enumerate(events):
-        time.sleep(max(0, start + number / rate - time.monotonic()))
+    for due, value, key, at in sorted(events):
+        time.sleep(max(0, start + due - time.monotonic()))
         producer.produce(bench.kafka.named(topics.EVENTS), value, key, on_delivery=partial(note, at))
         producer.poll(0)
     producer.flush()
@@ -53,20 +58,32 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--rate", type=float, default=200)
     parser.add_argument("--rounds", type=int, default=10)
+    parser.add_argument("--dags", type=int, default=200)
+    parser.add_argument("--history", type=int, default=2)
     parser.add_argument("--fsync", action=argparse.BooleanOptionalAction, default=True)
     options = parser.parse_args()
-    rounds = LOADED_ROUNDS + WARM_ROUNDS + options.rounds
+    a_round = EVENTS_A_DAG * options.dags
+    warm_rounds = WARM_EVENTS // a_round
+    live_rounds = warm_rounds + options.rounds
+    changes = min(live_rounds * a_round // EVENTS_A_CHANGE, 10 * options.dags)
     with rig(options.fsync) as bench, Receiver() as receiver:
-        file, truth = workload(bench.folder, "bench", rounds=rounds, changes=CHANGES_A_ROUND * (rounds - 1))
+        file, truth = workload(
+            bench.folder,
+            "bench",
+            dags=options.dags,
+            rounds=options.history + live_rounds,
+            changes=changes,
+            steady=options.history,
+        )
         with (
             file.open("rb") as lines,
             bench.roles(WAKELINE_ALERTS__WEBHOOK_URL=f"{receiver.url}/hook", WAKELINE_ALERTS__MAX_AGE=0) as roles,
         ):
             flush_progress_lazily(bench.admin)
-            bench.load(islice(lines, LOADED_ROUNDS * EVENTS_A_ROUND))
+            bench.load(islice(lines, options.history * a_round))
             bench.drain()
             # This warms the servers on small batches.
-            replay(bench, islice(lines, WARM_ROUNDS * EVENTS_A_ROUND), options.rate)
+            replay(bench, islice(lines, warm_rounds * a_round), options.rate)
             bench.drain()
             before = cpu_of(bench.servers | roles)
             sent = replay(bench, lines, options.rate)

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import glob
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 
 from msgspec.structs import replace
 
-from wakeline.domain.mutes import Mute
-from wakeline.queries.names import find_column, find_dataset_or_job
+from wakeline.domain.mutes import Mute, muted_by
+from wakeline.queries.names import aliases_of, find_column, find_dataset_or_job, names_of
 from wakeline.queries.store import decisions
 from wakeline.queries.store.database import Transaction
 from wakeline.queries.store.states import States, ancestors
@@ -37,6 +37,11 @@ def in_force(tx: Transaction, configured: Sequence[Mute]) -> list[tuple[Mute, Mu
         if m.is_in_force()
     )
     return [*from_settings, *((_as_mute(decision), MuteInForce.of(decision)) for decision in _stored(tx))]
+
+
+def muted_in(tx: Transaction, mutes: Sequence[Mute], dataset: str) -> Callable[[str | None], bool]:
+    """A test of whether a change to a column, or to the table itself, is muted under any of the table's names."""
+    return muted_by(mutes, names_of(tx, aliases_of(tx, dataset)).values())
 
 
 def ancestors_of(states: States, job: str) -> list[Name]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from functools import lru_cache
 from hashlib import blake2b
 
@@ -30,6 +31,7 @@ LABELS = {
 }
 SAVED = "Saved"  # the label of the states that a rebuild has set aside
 
+_PACKED_ID = re.compile(rb"\xb8([0-9a-f]{24})")  # as MessagePack has it
 _encode = msgspec.msgpack.Encoder().encode
 
 
@@ -78,3 +80,8 @@ def task_list_id(tasks: tuple[str, ...]) -> str:
 
 def incident_id(first_alert: str) -> str:
     return INCIDENT + first_alert[1:]
+
+
+def named_in(record: object) -> list[str]:
+    """The ids in a record's fields, at any depth."""
+    return [found.decode() for found in _PACKED_ID.findall(_encode(record))]

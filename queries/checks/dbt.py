@@ -15,13 +15,13 @@ from wakeline.domain.impact.effects import How, Outcome
 from wakeline.domain.impact.severity import judge, located, reviewed, united
 from wakeline.domain.lineage.table_names import last_part, parts_of
 from wakeline.domain.migrations.tables import KnownTable
-from wakeline.domain.mutes import Mute, muted_by
+from wakeline.domain.mutes import Mute
 from wakeline.domain.names.datasets import platform_of
 from wakeline.queries.checks.dbt_tables import DbtTables
 from wakeline.queries.checks.dbt_tags import new_tag_flows
 from wakeline.queries.impact.reach import impact_of, impact_of_delay
 from wakeline.queries.lineage.as_of import Period
-from wakeline.queries.names import aliases_of, names_of
+from wakeline.queries.mutes import muted_in
 from wakeline.queries.store.states import States
 from wakeline.schemas import ids
 from wakeline.schemas.alerts import AffectedJob, Impact, Name, SchemaChange
@@ -56,13 +56,8 @@ class _DbtReview:
         namespace: str | None,
         mutes: Sequence[Mute],
     ) -> None:
-        self._states, self._period, self._mutes, self._manifest, self._base = (
-            states,
-            Period(states),
-            mutes,
-            manifest,
-            base,
-        )
+        self._states, self._period, self._mutes = states, Period(states), mutes
+        self._manifest, self._base = manifest, base
         self._old_nodes = base.tables if base else {}
         nodes = manifest.tables | self._old_nodes  # a table is in the graph under its old name
         self._graph = DbtTables(states, nodes.values(), namespace)
@@ -161,8 +156,10 @@ class _DbtReview:
         if not jobs:
             impacts.append(Impact(jobs=(AffectedJob("dbt", node.name, (), effect="fails", reason=reason),)))
         table = self._table(dataset) if dataset else Name(self._graph.known.namespace or "", ".".join(node.table))
-        names = names_of(self._states.tx, aliases_of(self._states.tx, dataset)).values() if dataset else ()
-        listed, muted = tuple(map(SchemaChange.of, changes)), muted_by(self._mutes, names)(None)
+        listed, muted = (
+            tuple(map(SchemaChange.of, changes)),
+            muted_in(self._states.tx, self._mutes, dataset or "")(None),
+        )
         return FileVerdict(
             Name(table.namespace, table.name), "breaking", listed, united(impacts), muted, node.original_file_path
         )
@@ -172,8 +169,7 @@ class _DbtReview:
         return []
 
     def _verdict(self, key: str, dataset: str, changes: list[Change], file: str) -> FileVerdict:
-        table, tx = self._table(dataset), self._states.tx
-        muted = muted_by(self._mutes, names_of(tx, aliases_of(tx, dataset)).values())
+        table, muted = self._table(dataset), muted_in(self._states.tx, self._mutes, dataset)
         verdict = judge(Name(table.namespace, table.name), changes, partial(self._impact, key, table), muted)
         return located(verdict, dict.fromkeys(changes, (file, 1)))
 

@@ -15,7 +15,7 @@ from wakeline.domain.impact.severity import judge, located, reviewed
 from wakeline.domain.lineage.table_names import parts_of
 from wakeline.domain.migrations.apply import Migration
 from wakeline.domain.migrations.tables import NetChange
-from wakeline.domain.mutes import Mute, muted_by
+from wakeline.domain.mutes import Mute
 from wakeline.domain.sql import Code, Resolution
 from wakeline.domain.sql.ddl import read_steps
 from wakeline.domain.sql.names import spelt
@@ -25,6 +25,7 @@ from wakeline.queries.impact.reach import exposures_of, impact_of
 from wakeline.queries.impact.views import with_refusal
 from wakeline.queries.lineage.as_of import Period
 from wakeline.queries.lineage.walk import Walker
+from wakeline.queries.mutes import muted_in
 from wakeline.queries.names import aliases_of, names_of
 from wakeline.queries.sql.run_code import scripts_of
 from wakeline.queries.store.states import States
@@ -69,7 +70,7 @@ def _in_use(states: States, datasets: Collection[str], mutes: Sequence[Mute]) ->
         aliases = aliases_of(states.tx, dataset)
         hops = (hop for downstream in (True, False) for hop in Walker(period, downstream).table_hops(aliases))
         used = any(not hop.alias for hop in hops) or exposures_of(states.tx, aliases)
-        if used and not muted_by(mutes, names_of(states.tx, aliases).values())(None):
+        if used and not muted_in(states.tx, mutes, dataset)(None):
             yield name.name
 
 
@@ -104,8 +105,7 @@ def _verdict(period: Period, migration: Migration, dialect: str, net: NetChange,
         decided = old_views | still_fitting if changes_width else old_views
         return impact_of(period, table.id, how, columns, changes, decided=decided)
 
-    muted = muted_by(mutes, names_of(tx, aliases_of(tx, table.id)).values())
-    verdict = judge(Name(table.namespace, table.name), list(net.changes), impact, muted)
+    verdict = judge(Name(table.namespace, table.name), list(net.changes), impact, muted_in(tx, mutes, table.id))
     locked = ("retyped",) if net.cascades else ("retyped", "removed", "dropped")
     refusable = [change for change in net.changes if change.kind in locked and not change.to]
     return located(with_refusal(verdict, period, table.id, refusable, replaced), net.changes)

@@ -11,13 +11,14 @@ from msgspec.structs import replace
 from wakeline.domain.drift.column_types import lacks_size
 from wakeline.domain.drift.schema_diff import diff
 from wakeline.domain.impact.severity import judge
-from wakeline.domain.mutes import Mute, muted_by
+from wakeline.domain.mutes import Mute
 from wakeline.domain.names.datasets import platform_of
 from wakeline.queries.history import current_schema
 from wakeline.queries.impact.reach import impact_of
 from wakeline.queries.impact.views import with_refusal
 from wakeline.queries.lineage.as_of import Period
-from wakeline.queries.names import aliases_of, find_column, names_of
+from wakeline.queries.mutes import muted_in
+from wakeline.queries.names import aliases_of, find_column
 from wakeline.queries.store.database import cypher
 from wakeline.queries.store.states import States
 from wakeline.schemas import ids
@@ -62,8 +63,7 @@ def check(states: States, dataset: str, table: Name, proposal: Proposal, mutes: 
             raise UsageError(f"no schema of {table.name} is known, so there is nothing to compare with")
         changes += diff(columns, proposal.schema, platform)
     period = Period(states)
-    muted = muted_by(mutes, names_of(tx, names).values())
-    verdict = judge(table, changes, partial(impact_of, period, dataset), muted)
+    verdict = judge(table, changes, partial(impact_of, period, dataset), muted_in(tx, mutes, dataset))
     verdict = with_refusal(verdict, period, dataset, [change for change in changes if change.kind == "retyped"])
     if not gone:
         return verdict

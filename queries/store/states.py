@@ -131,6 +131,9 @@ class StateView:
             own = {dataset: own[dataset] for dataset in datasets if dataset in own}
         return {stored.dataset: stored.use for stored in self.uses.all(past)} | own
 
+    def past_lineages_of(self, job: str, dataset: str) -> list[StoredLineage]:
+        return self.past_lineages.all(self.tx.value(cypher("queries/past_lineages"), use=use_id(job, dataset)))
+
     def candidate_runs(
         self, jobs: Collection[str], before: int = NEVER, since: int = NEVER, without: Collection[str] = ()
     ) -> dict[str, list[str]]:

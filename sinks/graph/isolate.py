@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
+from wakeline.schemas import ids
 from wakeline.schemas.codec import MalformedRecordError
 from wakeline.schemas.definitions import LINEAGE, Definition
 from wakeline.schemas.facts import CommitFact, DatasetFacts, Facts, JobFacts, RunFacts
@@ -42,23 +43,9 @@ def _bare(piece: Piece) -> Piece:
 
 def _references(piece: Piece) -> Iterator[str]:
     """The ids of the nodes that must exist before this piece can be written."""
-    match piece:
-        case RunFacts():
-            yield from (piece.job, *piece.inputs, *piece.outputs)
-            yield from (text.value for text in (piece.parent, piece.sql, piece.usage) if text)
-            yield from (*piece.statements, *piece.python)
-            for access in (*piece.inputs.values(), *piece.outputs.values()):
-                yield from access.observed
-                yield from [access.schema.value] if access.schema else []
-                yield from [access.lineage.lineage] if access.lineage else []
-        case JobFacts():
-            yield from (text.value for text in (piece.parent, *piece.branches.values()) if text)
-        case DatasetFacts():
-            yield from (*piece.trusted, *piece.partial, *piece.linked, *(head.schema for head in piece.tables.values()))
-            yield from (*piece.fresh, *(text.value for text in (piece.renamed_to, piece.catalogued) if text))
-        case CommitFact():
-            yield from (piece.dataset, piece.schema)
-        case Definition(kind=LINEAGE.name):
-            with suppress(MalformedRecordError):  # writing it will fail, and say so
-                lineage = piece.open(LINEAGE)
-                yield from (lineage.target, *lineage.sources)
+    yield from ids.named_in(piece)
+    if isinstance(piece, CommitFact):
+        yield piece.dataset
+    elif isinstance(piece, Definition) and piece.kind == LINEAGE.name:
+        with suppress(MalformedRecordError):  # writing it will fail, and say so
+            yield from ids.named_in(piece.open(LINEAGE))

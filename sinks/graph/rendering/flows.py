@@ -70,8 +70,7 @@ class FlowDiff:
         return found
 
     def _past_flows(self, job: str, target: str) -> Flows:
-        found = self._changeset.tx.value(cypher("sinks/graph/past_lineages"), use=ids.use_id(job, target))
-        outputs = [past.output for past in self._changeset.past_lineages.all(found) if past.runs]
+        outputs = [past.output for past in self._changeset.past_lineages_of(job, target) if past.runs]
         self._changeset.definitions.load(output.lineage for output in outputs if output.lineage)
         return _strongest(map(self._flows_of, outputs))
 

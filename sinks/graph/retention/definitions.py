@@ -6,12 +6,10 @@ write that uses it takes the mark off, and the next prune deletes what still has
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-from msgspec import msgpack
 from msgspec.structs import replace
 
 from wakeline.queries.store.database import Database, Transaction, cypher
@@ -21,7 +19,6 @@ from wakeline.schemas.node_state import pack
 from wakeline.sinks.graph.rendering.mutations import Mutations
 
 _PER_PAGE = 2000
-_ID = re.compile(rb"\xb8(%s[0-9a-f]{23})" % ids.DEFINITION.encode())  # as MessagePack has it, in whichever field
 
 _Lookup = Callable[[States], StateLookup[Any]]
 _REFERRING: dict[str, _Lookup] = {
@@ -41,8 +38,8 @@ def find_unused(database: Database) -> tuple[list[str], list[str]]:
     unused = {found.id: found.unused for found in _states(database, ids.DEFINITION, lambda states: states.definitions)}
     for kind, lookup in _REFERRING.items():
         for state in _states(database, kind, lookup):
-            for found in _ID.findall(msgpack.encode(state)):
-                unused.pop(found.decode(), None)
+            for found in ids.named_in(state):
+                unused.pop(found, None)
     return [node for node in unused if not unused[node]], [node for node in unused if unused[node]]
 
 

@@ -38,14 +38,14 @@ def remove(
     Under the lock, `still_due` says which of some datasets are to go. No run since `used_before` may name those.
     """
 
-    def views_among(states: States) -> list[StoredJob]:
-        return states.jobs.all(list(map(ids.derivation_id, still_due(states.tx, datasets))))
+    def look(states: States) -> tuple[list[StoredJob], set[str]]:
+        views = states.jobs.all(list(map(ids.derivation_id, still_due(states.tx, datasets))))
+        return views, _bystanders(states, jobs, datasets)
 
     def remove_some(states: States, some: Sequence[str]) -> list[str]:
         return _remove_datasets(states, set(still_due(states.tx, some)), used_before)
 
-    users, views = [], writer.write_directly(views_among)
-    bystanders = writer.write_directly(partial(_bystanders, jobs=jobs, datasets=datasets))
+    users, (views, bystanders) = [], writer.write_directly(look)
     for job in (*jobs, *(view.facts.id for view in views)):
         while writer.write_directly(partial(_delete_old_runs, job=job)):
             pass
@@ -145,12 +145,8 @@ def _remove_datasets(states: States, datasets: set[str], used_before: int) -> li
 def _all_lineages(states: StateView, job: StoredJob) -> list[LineageCount]:
     counts = []
     for dataset, use in states.uses_of(job).items():
-        past = (
-            states.tx.value(cypher("sinks/graph/past_lineages"), use=ids.use_id(job.facts.id, dataset))
-            if use.has_past
-            else []
-        )
-        counts += [*use.lineages, *(LineageCount(p.output, p.runs, False) for p in states.past_lineages.all(past))]
+        past = states.past_lineages_of(job.facts.id, dataset) if use.has_past else []
+        counts += [*use.lineages, *(LineageCount(p.output, p.runs, False) for p in past)]
     return counts
 
 
