@@ -63,11 +63,12 @@ def _with_files(call: LibraryCall, text: str, steps: dict[str, int]) -> str:
     """Put a name in place of each file, whose path may change from run to run or hold a credential."""
     parameters = call.arg("parameters params", 1)
 
-    def name_for(place: str, options: str, function: str = "") -> str:
+    def name_for(found: re.Match[str], options: str = "") -> str:
+        function, place = found[1].lower(), found[2]
         paths: Any = [each[1:-1].replace("''", "'") for each in re.findall(rf"{_STRING}|\"[^\"]*\"", place)]
         if not paths and parameters:
-            key = int(place[1:]) - 1 if place[1:].isdigit() else place[1:] or text[: text.find(place)].count("?")
-            paths = parameters[key]
+            position = re.sub(rf"{_STRING}|\"[^\"]*\"|--.*", "", text[: found.start(2)]).count("?")
+            paths = parameters[int(place[1:]) - 1 if place[1:].isdigit() else place[1:] or position]
         data = read_from(call, paths, None)
         for file in filter(None, map(file_named, flattened([paths]))) if function == "delta_scan" else ():
             call.trace.inputs[file].is_delta = True
@@ -78,10 +79,8 @@ def _with_files(call: LibraryCall, text: str, steps: dict[str, int]) -> str:
         return names[0] if len(names) == 1 else f"({' UNION ALL BY NAME '.join(f'SELECT * FROM {n}' for n in names)})"
 
     text = _COPY_FROM.sub(lambda found: f"INSERT INTO {found[1]} SELECT * FROM {found[2]}", text)
-    text = _FILE_FUNCTION.sub(lambda found: name_for(found[2], found[3], found[1].lower()), text)
-    return _FILE_AS_TABLE.sub(
-        lambda f: f"{f[1]} {name_for(f[2], '')}" if re.search(r"\.[a-z]+.$", f[2]) else f[0], text
-    )
+    text = _FILE_FUNCTION.sub(lambda found: name_for(found, found[3]), text)
+    return _FILE_AS_TABLE.sub(lambda f: f"{f[1]} {name_for(f)}" if re.search(r"\.[a-z]+.$", f[2]) else f[0], text)
 
 
 def _run(call: LibraryCall, text: str, columns: Sequence[str] | None, frames: dict[str, Any]) -> Data:

@@ -172,3 +172,15 @@ def test_a_file_that_duckdb_reads_after_many_statements_is_still_seen(tmp_path):
                 connection.execute(f"SELECT id FROM '{tmp_path}/{name}.csv'").fetchall()
 
     assert [dataset["name"][-5:] for dataset in observe(task)[0].inputs] == ["a.csv", "b.csv"]
+
+
+def test_a_file_that_duckdb_is_given_as_a_parameter_is_found_by_its_position(tmp_path):
+    for name in "ab":
+        (tmp_path / f"{name}.csv").write_text("id\n1\n")
+
+    def task():
+        with duckdb.connect() as connection:
+            text = "SELECT ? AS day, 'why?' AS note, id FROM read_csv(?) a JOIN read_csv(?) b USING (id)"
+            connection.execute(text, ["monday", f"{tmp_path}/a.csv", f"{tmp_path}/b.csv"]).fetchall()
+
+    assert [dataset["name"] for dataset in observe(task)[0].inputs] == [f"{tmp_path}/a.csv", f"{tmp_path}/b.csv"]
