@@ -22,7 +22,7 @@ from tests.support import CLI, cli_environ, kafka_environ, wait_until
 from wakeline.producers.catalog.address import parse_address
 from wakeline.producers.catalog.scanner import CatalogScanner
 from wakeline.producers.catalog.settings import CatalogSettings
-from wakeline.producers.catalog.snapshots import CatalogSnapshot
+from wakeline.producers.catalog.tables import CatalogSnapshot
 
 COLUMNS = ", ".join(f"c{number} int" for number in range(20))
 SERVERS = {"postgres": Postgres, "mariadb": MariaDb}

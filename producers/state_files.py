@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import logging
 import os
 from dataclasses import dataclass
@@ -50,3 +51,7 @@ class StateFile(Generic[T]):
             partial.replace(self.path)
         except OSError as error:
             raise UsageError(f"{self.path} can't be written: {error.strerror}") from None
+
+
+def file_name(*identity: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(identity)).hexdigest()[:32]

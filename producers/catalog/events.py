@@ -16,8 +16,7 @@ from wakeline.domain.names.spellings import UPPER_CASE_PLATFORMS, without_day
 from wakeline.domain.sql import TableName
 from wakeline.domain.sql.dialects import quoted
 from wakeline.producers.catalog.settings import CatalogSettings
-from wakeline.producers.catalog.snapshots import CatalogSnapshot
-from wakeline.producers.catalog.tables import CatalogColumn, CatalogTable, CatalogTables, column_names
+from wakeline.producers.catalog.tables import CatalogColumn, CatalogSnapshot, CatalogTable, CatalogTables, column_names
 from wakeline.schemas.events import COLUMN_ID, CONSTRAINTS_FACET, Json, dataset_event
 
 PRODUCER = "urn:wakeline-catalog"
@@ -25,23 +24,19 @@ _CAPITALS = re.compile(r"[A-Z_][A-Z0-9_$]*")
 
 # The tables that dbt, gh-ost and pt-online-schema-change make while they replace one, and PostgreSQL's own.
 _NEVER_WATCHED = (
-    *(
-        "*__dbt_tmp*",
-        "*__dbt_backup",
-        "*__DBT_TMP*",
-        "*__DBT_BACKUP",
-        "*._*_gh[oc]",
-        "*._*_del",
-        "*._*_new",
-        "*._*_old",
-    ),
-    *(
-        "*.pg_catalog.*",
-        "*.pg_stat_statements",
-        "*.pg_stat_statements_info",
-        "*.information_schema.*",
-        "*.INFORMATION_SCHEMA.*",
-    ),
+    "*__dbt_tmp*",
+    "*__dbt_backup",
+    "*__DBT_TMP*",
+    "*__DBT_BACKUP",
+    "*._*_gh[oc]",
+    "*._*_del",
+    "*._*_new",
+    "*._*_old",
+    "*.pg_catalog.*",
+    "*.pg_stat_statements",
+    "*.pg_stat_statements_info",
+    "*.information_schema.*",
+    "*.INFORMATION_SCHEMA.*",
 )
 
 

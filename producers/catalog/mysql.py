@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-import logging
-import math
 import os
 import re
 import time
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import pymysql
@@ -17,57 +13,48 @@ from pymysql.constants import ER
 
 from wakeline.domain.sql import TableName, strip_literals
 from wakeline.domain.sql.dialects import quoted
-from wakeline.producers.catalog.address import DatabaseAddress
 from wakeline.producers.catalog.logs.mysql import MySqlLog
+from wakeline.producers.catalog.reader import CatalogReader
 from wakeline.producers.catalog.tables import CatalogColumn, CatalogTable, CatalogTables
 from wakeline.schemas.columns import Constraint
-from wakeline.schemas.errors import UnreachableError, UsageError
 
-log = logging.getLogger(__name__)
-
-_OPTIONS = ("ssl_ca", "ssl_cert", "ssl_key", "ssl_verify_cert", "ssl_verify_identity", "unix_socket")
 _COUNTERS = """
 SHOW GLOBAL STATUS WHERE Variable_name IN ('Com_alter_table', 'Com_create_table', 'Com_drop_table', 'Com_rename_table',
   'Com_create_view', 'Com_drop_view', 'Com_drop_db', 'Com_grant', 'Com_create_index', 'Com_drop_index')"""
 _OF_USERS = "table_schema NOT IN ('information_schema', 'mysql', 'performance_schema', 'sys')"
 _HAS_DEFAULT = "coalesce(column_default, 'NULL') <> 'NULL' OR extra REGEXP 'auto_increment|generated'"
 _PARTITION, _ESCAPE = re.compile(r"(?i)#p#.*"), re.compile(r"@([0-9a-f]{4})")
+_HIDDEN = "is not watched: a grant on it is missing, or it is a broken view"
 _GONE = (ER.NO_SUCH_TABLE, ER.BAD_DB_ERROR)
 _CLIENT_ERRORS = range(2000, 3000)
 _REST_FACTOR = 100  # so that reading with no sign of a change takes 1% of the time
 
 
-class MySqlReader:
-    """A CatalogReader."""
+class MySqlReader(CatalogReader):
+    errors = (pymysql.MySQLError,)
+    options = ("ssl_ca", "ssl_cert", "ssl_key", "ssl_verify_cert", "ssl_verify_identity", "unix_socket")
+    _counters: object = None
 
-    def __init__(self, address: DatabaseAddress) -> None:
-        self._address = address
-        self._counters: object = None
-        self._read_again_at = 0.0
-        self._reported: set[TableName] = set()
-        if unknown := sorted(address.options.keys() - _OPTIONS):
-            raise UsageError(f"the URL of {address} has the option {unknown[0]}: use only {', '.join(_OPTIONS)}")
+    def _connect(self) -> None:
+        address = self._address
         options: dict[str, Any] = {**address.options}
-        with self._explained():
-            self._connection = pymysql.connect(
-                host=address.host,
-                port=address.port,
-                user=address.user or None,
-                password=(address.password or os.environ.get("MYSQL_PWD", "")).encode(),
-                autocommit=True,
-                read_timeout=300,
-                **options,
-            )
-            self._is_mariadb = "mariadb" in self._query("SELECT version()")[0][0].lower()
-            self._query(f"SET SESSION lock_wait_timeout = {0 if self._is_mariadb else 1}")  # the least that each allows
+        self._connection = pymysql.connect(
+            host=address.host,
+            port=address.port,
+            user=address.user or None,
+            password=(address.password or os.environ.get("MYSQL_PWD", "")).encode(),
+            autocommit=True,
+            read_timeout=300,
+            **options,
+        )
+        self._is_mariadb = "mariadb" in self._query("SELECT version()")[0][0].lower()
+        self._query(f"SET SESSION lock_wait_timeout = {0 if self._is_mariadb else 1}")  # the least that each allows
 
     def has_changed(self) -> bool:
         """A counter moves when a statement starts, so the end of a long ALTER is found only by reading again."""
         with self._explained():
             before, self._counters = self._counters, self._query(_COUNTERS)
-        if is_due := time.monotonic() >= self._read_again_at:
-            self._read_again_at = math.inf
-        return is_due or self._counters != before
+        return super().has_changed() or self._counters != before
 
     def read(self, known: CatalogTables) -> CatalogTables:
         started = time.monotonic()
@@ -78,21 +65,18 @@ class MySqlReader:
             in_doubt |= {name for name in known.keys() & tables.keys() if known[name].columns != tables[name].columns}
             for name in in_doubt & tables.keys():
                 if tables[name].definition is None and self._error_of(name):
-                    self._report(name)
+                    self._warn_once(name, _HIDDEN)
                     del tables[name]
             for name in known.keys() - tables.keys():
                 if (error := self._error_of(name)) not in _GONE:
                     tables[name] = known[name]
                     if error and error != ER.LOCK_WAIT_TIMEOUT:
-                        self._report(name)
+                        self._warn_once(name, _HIDDEN)
         self._read_again_at = started + _REST_FACTOR * (time.monotonic() - started)
         return tables
 
     def query_log(self) -> MySqlLog:
         return MySqlLog(self._query, self._explained)
-
-    def close(self) -> None:
-        self._connection.close()
 
     def _visible_tables(self, known: CatalogTables) -> CatalogTables:
         columns = defaultdict(list)
@@ -152,22 +136,13 @@ class MySqlReader:
             return _code_of(error)
         return 0
 
-    def _report(self, table: TableName) -> None:
-        if table not in self._reported:
-            self._reported.add(table)
-            log.warning("%s is not watched: a grant on it is missing, or it is a broken view", ".".join(table))
-
     def _query(self, statement: str, arguments: tuple[object] | None = None) -> tuple[Any, ...]:
         with self._connection.cursor() as cursor:
             cursor.execute(statement, arguments)
             return tuple(cursor.fetchall())
 
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except (pymysql.MySQLError, OSError) as error:
-            raise UnreachableError(f"{self._address} can't be read: {error.args[-1]}") from None
+    def _reason(self, error: Exception) -> str:
+        return str(error.args[-1])  # without its code
 
 
 def _code_of(error: pymysql.MySQLError) -> int:

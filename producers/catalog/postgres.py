@@ -10,11 +10,11 @@ from typing import Any
 import psycopg
 
 from wakeline.domain.sql import TableName, strip_literals
-from wakeline.producers.catalog.address import DatabaseAddress
 from wakeline.producers.catalog.logs.postgres import PostgresLog
+from wakeline.producers.catalog.reader import CatalogReader
 from wakeline.producers.catalog.tables import CatalogColumn, CatalogTable, CatalogTables
 from wakeline.schemas.columns import Constraint
-from wakeline.schemas.errors import UnreachableError, UsageError
+from wakeline.schemas.errors import UsageError
 
 _CONNECTION = {"application_name": "wakeline", "connect_timeout": 10, "keepalives_idle": 30, "tcp_user_timeout": 60_000}
 # These are set for each transaction, since a pooler may share the session. With no search path, views name schemas.
@@ -59,11 +59,14 @@ FROM (SELECT conrelid, CASE contype WHEN 'c' THEN 'check' ELSE 'foreign key' END
 WHERE rel = ANY(%s::oid[]) ORDER BY rel, kind, name"""
 
 
-class PostgresReader:
-    """A CatalogReader. After the first time, it reads only the tables whose catalogue rows were written."""
+class PostgresReader(CatalogReader):
+    """After the first time, it reads only the tables whose catalogue rows were written."""
 
-    def __init__(self, address: DatabaseAddress) -> None:
-        self._address = address
+    errors = (psycopg.Error,)
+    _connection: psycopg.Connection[Any]
+
+    def _connect(self) -> None:
+        address = self._address
         self._transactions = ""
         self._fingerprint: object = None
         self._rows: dict[TableName, tuple[Any, ...]] = {}
@@ -72,8 +75,7 @@ class PostgresReader:
         given = {"host": address.host, "port": address.port, "dbname": address.database}
         given |= {"user": address.user or None, "password": address.password or None}
         options: dict[str, Any] = _CONNECTION | given | address.options | {"client_encoding": "utf8"}
-        with self._explained():
-            self._connection = psycopg.connect(autocommit=True, prepare_threshold=None, **options)
+        self._connection = psycopg.connect(autocommit=True, prepare_threshold=None, **options)
         if self._connection.info.server_version < 110000:  # Redshift says that it is 8
             self._connection.close()
             raise UsageError(f"{address} can't be watched: that needs PostgreSQL 11 or later, and Redshift won't do")
@@ -119,9 +121,6 @@ class PostgresReader:
     def query_log(self) -> PostgresLog:
         return PostgresLog(self._address.database, self._session)
 
-    def close(self) -> None:
-        self._connection.close()
-
     def _definition(self, name: TableName, oid: int) -> str:
         """A view's query, or nothing while one of its tables is locked."""
         with self._explained():
@@ -143,10 +142,3 @@ class PostgresReader:
         with self._connection.transaction():
             self._connection.execute(_SETTINGS)
             yield
-
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except psycopg.Error as error:
-            raise UnreachableError(f"{self._address} can't be read: {' '.join(str(error).split())}") from None

@@ -2,12 +2,8 @@
 
 from __future__ import annotations
 
-import hashlib
 import importlib
-from collections.abc import Callable
 from pathlib import Path
-
-import msgspec
 
 from wakeline.producers.catalog.address import WAREHOUSES, DatabaseAddress
 from wakeline.producers.catalog.events import PRODUCER, CatalogEvents
@@ -15,16 +11,18 @@ from wakeline.producers.catalog.logs.events import LogEvents
 from wakeline.producers.catalog.logs.scanner import KnownStatements, LogScanner
 from wakeline.producers.catalog.mysql import MySqlReader
 from wakeline.producers.catalog.postgres import PostgresReader
+from wakeline.producers.catalog.reader import CatalogReader
 from wakeline.producers.catalog.settings import CatalogSettings
-from wakeline.producers.catalog.snapshots import CatalogSnapshot, snapshot_file
-from wakeline.producers.catalog.tables import CatalogReader
+from wakeline.producers.catalog.tables import CatalogSnapshot
 from wakeline.producers.publish import Publisher, publish_each
+from wakeline.producers.state_files import StateFile, file_name
 from wakeline.schemas.config import seconds_of
 from wakeline.schemas.errors import UsageError
 from wakeline.schemas.events import watcher_event
 from wakeline.schemas.times import SECOND, now
 
-_READERS: dict[str, Callable[[DatabaseAddress], CatalogReader]] = {"postgres": PostgresReader, "mysql": MySqlReader}
+FORMAT = 2  # of a stored snapshot; format 1 lacks the fields that tables and columns have at their ends
+_READERS: dict[str, type[CatalogReader]] = {"postgres": PostgresReader, "mysql": MySqlReader}
 
 
 class CatalogScanner:
@@ -44,8 +42,9 @@ class CatalogScanner:
         self.address, self.namespace = address, namespace or address.namespace
         self._events = CatalogEvents(self.namespace, address.platform, settings)
         # Under a new name or new patterns, every table is published afresh.
-        path = state_folder / _digest(self.namespace, address.database, settings.include, settings.exclude)
-        self._file = snapshot_file(path)
+        path = state_folder / file_name(self.namespace, address.database, settings.include, settings.exclude)
+        loss = "a table that was dropped since it was written will be missed"
+        self._file = StateFile(path, CatalogSnapshot, FORMAT, loss)
         self._snapshot = self._file.load()
         self.tables = self._events.watched(self._snapshot.tables)  # as last published
         self.log: LogScanner | None = None
@@ -54,13 +53,13 @@ class CatalogScanner:
         if settings.query_history if is_warehouse else settings.query_log:
             events = LogEvents(self.namespace, address.database, address.platform)
             quiet_after = int(seconds_of(settings.quiet_after) * SECOND)
-            log_path = state_folder / f"{_digest(self.namespace, address.database)}.queries"
+            log_path = state_folder / f"{file_name(self.namespace, address.database)}.queries"
             self.log = LogScanner(events, quiet_after, log_path, known_statements)
 
     def connect(self) -> CatalogReader:
         """Raises UnreachableError or UsageError."""
         if (platform := self.address.platform) in _READERS:
-            return _READERS[platform](self.address)
+            return _READERS[platform](self.address, self._events.is_wanted)
         try:
             module = importlib.import_module(f"{__package__}.warehouses.{platform}")
         except ImportError as error:
@@ -90,7 +89,3 @@ class CatalogScanner:
         """Say that the database can't be read or, with no error, that it can again. Raises UnreachableError."""
         name = f"catalog watch {self.address.database}".strip()
         publish_each(publisher, [watcher_event(PRODUCER, now(), self.namespace, name, error)])
-
-
-def _digest(*identity: object) -> str:
-    return hashlib.sha256(msgspec.json.encode(identity)).hexdigest()[:32]

@@ -1,14 +1,12 @@
-"""The records that a catalogue is read into, and what a reader of one must offer."""
+"""The records that a catalogue is read into."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Protocol
 
 from msgspec import Struct
 
 from wakeline.domain.sql import TableName
-from wakeline.producers.catalog.query_log import QueryLog
 from wakeline.schemas.columns import Constraint
 
 
@@ -34,6 +32,11 @@ class CatalogTable(Struct, frozen=True, array_like=True, gc=False):
 CatalogTables = dict[TableName, CatalogTable]
 
 
+class CatalogSnapshot(Struct, frozen=True):
+    read_at: int = 0
+    tables: CatalogTables = {}
+
+
 def column_names(table: CatalogTable) -> list[str]:
     """In order, with nested fields as `a.b`."""
 
@@ -43,18 +46,3 @@ def column_names(table: CatalogTable) -> list[str]:
             yield from within(column.fields, f"{prefix}{column.name}.")
 
     return list(within(table.columns, ""))
-
-
-class CatalogReader(Protocol):
-    """One connection. Its methods block, and raise UnreachableError, after which it must be closed."""
-
-    def has_changed(self) -> bool:
-        """Whether the catalogue may have changed since this was last asked. It costs the database little."""
-
-    def read(self, known: CatalogTables) -> CatalogTables:
-        """Every table and view. What can't be seen just now, for a lock or a revoked grant, stays as in `known`."""
-
-    def query_log(self) -> QueryLog | None:
-        """None if the database keeps none."""
-
-    def close(self) -> None: ...

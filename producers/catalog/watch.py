@@ -15,9 +15,9 @@ from wakeline.common import gauges
 from wakeline.common.admin import ensure_topics
 from wakeline.common.kafka import KafkaSettings
 from wakeline.common.ready import announce_ready
+from wakeline.producers.catalog.reader import CatalogReader
 from wakeline.producers.catalog.scanner import CatalogScanner
-from wakeline.producers.catalog.snapshots import CatalogSnapshot
-from wakeline.producers.catalog.tables import CatalogReader
+from wakeline.producers.catalog.tables import CatalogSnapshot
 from wakeline.producers.publish import Publisher
 from wakeline.schemas.errors import UnreachableError, UsageError
 

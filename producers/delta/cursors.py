@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import logging
 from pathlib import Path
 
@@ -10,6 +9,7 @@ import msgspec
 
 from wakeline.producers.delta.reader import Cursor
 from wakeline.producers.delta.storage import Folder
+from wakeline.producers.state_files import file_name
 from wakeline.schemas.errors import UsageError
 
 log = logging.getLogger(__name__)
@@ -53,5 +53,4 @@ class Cursors:
         file.with_suffix(".new").replace(file)
 
     def _file(self, table: Folder) -> Path:
-        identity = msgspec.json.encode([str(table), table.dataset])  # under a new name, it is published afresh
-        return self._folder / f"{hashlib.sha256(identity).hexdigest()[:32]}.json"
+        return self._folder / f"{file_name(str(table), table.dataset)}.json"  # under a new name, it is published afresh

@@ -74,11 +74,7 @@ class LogScanner:
 
     def _status(self, at: int, began_at: int, problem: str, unchanged_too: bool) -> Iterator[Json]:
         state = self.state
-        if (
-            problem != state.problem
-            or (began_at and (unchanged_too or at >= state.reported_at + HOUR))
-            or unchanged_too
-        ):
+        if unchanged_too or problem != state.problem or (began_at and at >= state.reported_at + HOUR):
             if problem and problem != state.problem:
                 log.warning("%s: %s", self._events.log_name, problem)
             state.problem, state.reported_at = problem, at

@@ -34,13 +34,10 @@ GROUP BY role_name, database_name, schema_name, coalesce(query_parameterized_has
 
 class Reader(WarehouseReader):
     errors = (errors.Error,)
-    options = None
+    _connection: snowflake.connector.SnowflakeConnection
 
     def query_log(self) -> HistoryLog:
         return HistoryLog(self._executions, "snowflake", _DELAY, self._explained)
-
-    def close(self) -> None:
-        self._connection.close()
 
     def _connect(self) -> None:
         address = self._address

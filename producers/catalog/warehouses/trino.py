@@ -22,13 +22,10 @@ class Reader(WarehouseReader):
     errors = (exceptions.Error, exceptions.HttpError, exceptions.TrinoAuthError)
     options = ("protocol", "verify")
 
-    def close(self) -> None:
-        self._connection.close()
-
     def _connect(self) -> None:
         address = self._address
         keep_secret([password := address.password or os.environ.get("TRINO_PASSWORD", "")])
-        self._connection: Any = dbapi.connect(  # type: ignore[no-untyped-call]
+        self._connection = dbapi.connect(  # type: ignore[no-untyped-call]
             host=address.host,
             port=address.port,
             user=address.user or "wakeline",
