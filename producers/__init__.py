@@ -13,10 +13,8 @@ if TYPE_CHECKING:
 
 __all__ = ["KafkaTransport"]
 
-_MODULES = {"KafkaTransport": "transport"}
-
 
 def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
+    if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+    return getattr(import_module(f"{__name__}.transport"), name)

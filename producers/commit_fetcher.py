@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from wakeline.producers.commit_request import CommitRequest
 from wakeline.producers.delta.record import commit_record
 from wakeline.producers.delta.settings import DeltaSettings
-from wakeline.producers.sender import OutgoingRecord, Sender
+from wakeline.producers.sender import Sender
 from wakeline.producers.spool import REQUESTS, DamagedEntryError, Spool, age_of
 from wakeline.schemas.errors import WakelineError
 
@@ -84,7 +84,12 @@ class CommitFetcher:
         self._not_before.pop(request.location, None)
 
     def _answer(self, name: str, request: CommitRequest) -> None:
-        if records := _read(request):
+        settings = DeltaSettings(omit_personal_data=request.omit_personal_data)
+        try:
+            records = requested_records(request, settings, _MAX_BYTES)
+        except WakelineError as error:
+            raise _StoreError(error) from None
+        if records:
             destination = self._spool.destination()
             failures = Sender(destination, destination.commits_topic).send(records, _SEND_SECONDS)
             for failure in failures:
@@ -94,14 +99,6 @@ class CommitFetcher:
                 self._spool.dead_letter(REQUESTS, name, refused.reason)
                 self._report(f"a commit of {request.location} was refused: {refused.reason}")
         self._spool.remove(REQUESTS, name)
-
-
-def _read(request: CommitRequest) -> list[OutgoingRecord]:
-    try:
-        settings = DeltaSettings(omit_personal_data=request.omit_personal_data)
-        return [OutgoingRecord(*record) for record in requested_records(request, settings, _MAX_BYTES)]
-    except WakelineError as error:
-        raise _StoreError(error) from None
 
 
 def requested_records(request: CommitRequest, settings: DeltaSettings, max_bytes: int) -> list[tuple[bytes, bytes]]:

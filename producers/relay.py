@@ -93,7 +93,7 @@ class Relay:
     def _read(self, names: list[str]) -> Iterator[tuple[str, OutgoingRecord]]:
         for name in names:
             try:
-                yield name, OutgoingRecord(*self._spool.read(EVENTS, name))
+                yield name, self._spool.read(EVENTS, name)
             except FileNotFoundError:
                 continue
             except (DamagedEntryError, PermissionError, IsADirectoryError) as error:

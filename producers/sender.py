@@ -38,10 +38,7 @@ _NO_ANSWER = {"_PURGE_QUEUE", "_PURGE_INFLIGHT", "_MSG_TIMED_OUT"}
 # librdkafka repeats every connection error in its log; we report them once, with secrets blanked.
 _quiet = logging.Logger("librdkafka", logging.CRITICAL + 1)
 
-
-class OutgoingRecord(NamedTuple):
-    key: str | bytes | None
-    value: bytes
+OutgoingRecord = tuple[str | bytes | None, bytes]  # its key and value
 
 
 class Failure(NamedTuple):
@@ -95,7 +92,7 @@ class Sender:
             shed: list[str] = []
             while (failure := failures[index]) and failure.code in _TOO_LARGE and (smaller := _shrink(value)):
                 value, shed = smaller[0], shed + smaller[1]
-                failures[index] = self._attempt([OutgoingRecord(key, value)], timeout)[0]
+                failures[index] = self._attempt([(key, value)], timeout)[0]
             if shed and not failures[index]:
                 log.warning(
                     "An event of %s was too large, and was sent without the facets %s", key, ", ".join(sorted({*shed}))
@@ -148,7 +145,7 @@ def send_now(destination: Destination, key: str | None, event: bytes, timeout: f
     def send() -> None:
         try:
             sender = Sender(destination, destination.topic)
-            failure = sender.send_events([OutgoingRecord(key, event)], timeout * 0.9)[0]
+            failure = sender.send_events([(key, event)], timeout * 0.9)[0]
             outcome.append(failure.reason if failure else None)
         except UsageError as error:
             outcome.append(str(error))

@@ -8,6 +8,7 @@ import os
 import pkgutil
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from copy import copy
 from datetime import datetime, timezone
 from functools import cache, wraps
@@ -25,7 +26,7 @@ from wakeline.producers.airflow.hook_lineage import hook_statements
 from wakeline.producers.airflow.row_counts import rows_loaded
 from wakeline.producers.airflow.task_run import logging_errors
 from wakeline.producers.commit_request import CommitRequest
-from wakeline.producers.facets import PRODUCER, custom_facet
+from wakeline.producers.facets import PRODUCER, custom_facet, row_count, storage
 from wakeline.producers.python.events import PARENT_VARIABLE, SPOOL_VARIABLE, TaskReport, client_event, run_event
 from wakeline.producers.transport import KafkaConfig, KafkaTransport, request_commits, spool_of
 from wakeline.schemas.times import now
@@ -33,20 +34,13 @@ from wakeline.schemas.times import now
 log = logging.getLogger(__name__)
 
 _OUR_TYPES = ("wakeline.producers.KafkaTransport", "wakeline.producers.transport.KafkaTransport")
-_STORAGE_SCHEMA = "https://openlineage.io/spec/facets/1-0-1/StorageDatasetFacet.json#/$defs/StorageDatasetFacet"
-_STATISTICS_SCHEMA = (
-    "https://openlineage.io/spec/facets/1-0-2/OutputStatisticsOutputDatasetFacet.json"
-    "#/$defs/OutputStatisticsOutputDatasetFacet"
-)
 
 
 def _find(*names: str) -> Any:
     """Import the first of these names that is installed, or return None."""
     for name in names:
-        try:
+        with suppress(ImportError, AttributeError):
             return pkgutil.resolve_name(name)
-        except (ImportError, AttributeError):
-            continue
     return None
 
 
@@ -98,8 +92,8 @@ class ProviderRun:
                 run=_events.Run(self.run_id, self._parent | facets),
                 job=_events.Job(*self._job),
                 producer=PRODUCER,
-                inputs=[_events.InputDataset(each.namespace, each.name, facets=_storage(each)) for each in reads],
-                outputs=[_output(each, _storage(each), each.rows) for each in writes],
+                inputs=[_events.InputDataset(d.namespace, d.name, facets=storage(d.is_delta)) for d in reads],
+                outputs=[_output(d, storage(d.is_delta), d.rows) for d in writes],
             )
             adapter.emit(event)
 
@@ -180,8 +174,7 @@ def _add_row_counts(event: Any) -> None:
 
 
 def _output(dataset: Any, facets: dict[str, Any], rows: int | None) -> Any:
-    counted = {} if rows is None else {"outputStatistics": custom_facet(_schemaURL=_STATISTICS_SCHEMA, rowCount=rows)}
-    return _events.OutputDataset(dataset.namespace, dataset.name, facets=facets, outputFacets=counted)
+    return _events.OutputDataset(dataset.namespace, dataset.name, facets=facets, outputFacets=row_count("Output", rows))
 
 
 def _is_reported(task_instance: Any) -> bool:
@@ -222,8 +215,3 @@ def _parent(run_id: str, namespace: str, dag_id: str, dag_run_conf: object) -> d
 
 def _old_namespace() -> str:
     return str(conf.get("openlineage", "namespace", fallback=os.environ.get("OPENLINEAGE_NAMESPACE", "default")))
-
-
-def _storage(dataset: DeclaredDataset) -> dict[str, Any]:
-    facet = custom_facet(_schemaURL=_STORAGE_SCHEMA, storageLayer="delta", fileFormat="parquet")
-    return {"storage": facet} if dataset.is_delta else {}

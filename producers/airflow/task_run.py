@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 import operator
-import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -17,6 +16,7 @@ from wakeline.producers.facets import custom_facet
 from wakeline.producers.python import declared, observer
 from wakeline.producers.python.events import TaskReport
 from wakeline.producers.python.trace import Trace
+from wakeline.schemas.times import now
 
 log = logging.getLogger(__name__)
 
@@ -85,7 +85,7 @@ class TaskRun:
         versions = self.send_observed()
         if skipped:
             self._emitter.emit("COMPLETE", [], [], {"wakeline_state": custom_facet(state="SKIPPED")})
-        span = self.started_us, time.time_ns() // 1000
+        span = self.started_us, now()
         places = [dataset for dataset in self._writes if dataset.may_be_delta]
         marked = {dataset.location for dataset in places if dataset.is_delta}.union(versions)
         wanted = {"all": marked.union(dataset.location for dataset in places), "marked": marked, "none": set()}
@@ -120,7 +120,10 @@ def declare(
         read, written = _convert_valid(of_argument, _as_list(reads)), _convert_valid(of_argument, given)
         keys = [[(each.namespace, each.name) for each in side] for side in (read, written)]
         if needs is not None or columns is not None:
-            _declare_columns(keys[0], keys[1], needs, columns)
+            try:
+                declared.add_columns(keys[0], keys[1], needs, columns)
+            except (TypeError, ValueError) as error:
+                log.warning("The columns are left out of the lineage: %s", error)
         if TaskRun.current is None:
             declared.add_datasets(*keys)
             return
@@ -130,13 +133,6 @@ def declare(
                 TaskRun.current.count(written[0], count)
             else:
                 log.warning("The row count is left out of the lineage: give `writes` one dataset with it")
-
-
-def _declare_columns(*arguments: Any) -> None:
-    try:
-        declared.add_columns(*arguments)
-    except (TypeError, ValueError) as error:
-        log.warning("The columns are left out of the lineage: %s", error)
 
 
 @contextmanager

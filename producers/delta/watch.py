@@ -7,6 +7,7 @@ import signal
 import sys
 import time
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -158,16 +159,11 @@ def run(kafka: KafkaSettings, settings: DeltaSettings, state_folder: Path) -> No
         raise UsageError("there is nothing to watch: give a location, or set delta.watch")
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     try:
-        watcher = Watcher(kafka, settings, Cursors(state_folder))
-        try:
+        with suppress(KeyboardInterrupt), closing(Watcher(kafka, settings, Cursors(state_folder))) as watcher:
             ensure_topics(kafka)
             gauges.READINGS["delta_staleness_seconds"] = watcher.staleness
             announce_ready()
             while True:
                 watcher.step()
-        finally:
-            watcher.close()
-    except KeyboardInterrupt:
-        pass
     except OSError as error:
         raise UsageError(f"the cursors in {state_folder} can't be kept: {error}") from None

@@ -16,7 +16,8 @@ from typing import Any, NamedTuple, Protocol
 from msgspec import DecodeError, json
 
 from wakeline.producers.commit_request import CommitRequest
-from wakeline.producers.python.events import ParentTask, TaskReport, run_event, standard_facet
+from wakeline.producers.facets import standard_facet
+from wakeline.producers.python.events import ParentTask, TaskReport, run_event
 from wakeline.schemas.times import now
 
 # `-c` puts the working folder first in the path, where `python SCRIPT` would not.

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from wakeline.producers.facets import custom_facet
+from wakeline.producers.facets import standard_facet
 from wakeline.schemas.times import to_datetime
 
 PRODUCER = "urn:wakeline-python"
@@ -17,18 +17,6 @@ PRODUCER = "urn:wakeline-python"
 PARENT_VARIABLE = "_WAKELINE_PARENT_ID"
 SPOOL_VARIABLE = "_WAKELINE_SPOOL"
 """The listener sets these two while a task runs, for `wakeline python` in the task's own processes."""
-
-_VERSIONS = {
-    "ColumnLineageDatasetFacet": "1-2-0",
-    "DatasetVersionDatasetFacet": "1-0-1",
-    "ErrorMessageRunFacet": "1-0-1",
-    "InputStatisticsInputDatasetFacet": "1-0-0",
-    "LifecycleStateChangeDatasetFacet": "1-0-1",
-    "OutputStatisticsOutputDatasetFacet": "1-0-2",
-    "ParentRunFacet": "1-0-1",
-    "SchemaDatasetFacet": "1-1-1",
-    "StorageDatasetFacet": "1-0-1",
-}
 
 
 class TaskReport(Struct):
@@ -53,11 +41,6 @@ class ParentTask(NamedTuple):
     def facet(self) -> dict[str, Any]:
         job = {"namespace": self.namespace, "name": self.job}
         return standard_facet("ParentRunFacet", run={"runId": self.run_id}, job=job)
-
-
-def standard_facet(name: str, **fields: object) -> dict[str, Any]:
-    url = f"https://openlineage.io/spec/facets/{_VERSIONS[name]}/{name}.json#/$defs/{name}"
-    return custom_facet(_schemaURL=url, **fields)
 
 
 def run_event(

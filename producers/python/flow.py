@@ -62,8 +62,10 @@ class SourceReader:
             elif isinstance(node, ast.Global | ast.Nonlocal):
                 for name in (name for each in node.names for name in at.file.names[at.scope, each]):
                     self.operation(name, at).escape(self.value(name, at), "it keeps rows in a shared variable")
-            elif isinstance(node, ast.Expr) and node.value in at.results and not self._is_local_cursor(node.value, at):
-                self.operation(node, at).escape(at.results[node.value], "it fetches rows elsewhere")
+            elif isinstance(node, ast.Expr) and node.value in at.results:
+                cursor = getattr(getattr(node.value, "func", None), "value", None)
+                if not _is_local(cursor, at):
+                    self.operation(node, at).escape(at.results[node.value], "it fetches rows elsewhere")
             elif isinstance(node, ast.Match):
                 self.operation(node, at).escape(self.value(node.subject, at), "it matches rows against patterns")
         for call, children in list(at.children.items()):
@@ -75,11 +77,6 @@ class SourceReader:
                 self.read_all(at.parent)
             elif at.call or not at.parent.parent:
                 self.operation(at.scope, at).escape(result, "it returns rows")
-
-    def _is_local_cursor(self, call: ast.AST, at: Invocation) -> bool:
-        cursor = getattr(getattr(call, "func", None), "value", None)
-        names = at.file.names[at.scope, cursor.id] if isinstance(cursor, ast.Name) else []
-        return any(isinstance(name.ctx, ast.Store) for name in names)
 
     def operation(self, node: ast.AST, at: Invocation) -> operations.Operation:
         return operations.Operation(
@@ -152,8 +149,7 @@ class SourceReader:
         """Rows can be followed into a list or dict of this function's, but no further."""
         while isinstance(container, ast.Subscript) or name_of(container) == "setdefault":
             container = getattr(getattr(container, "func", container), "value", None) or ast.Pass()
-        names = at.file.names[at.scope, container.id] if isinstance(container, ast.Name) else []
-        if not any(isinstance(name.ctx, ast.Store) for name in names):
+        if not _is_local(container, at):
             self.operation(container, at).escape(value, "it keeps rows in an object")
 
     def _variable(self, use: ast.Name, at: Invocation) -> Data:
@@ -280,6 +276,11 @@ class SourceReader:
         nodes = at.file.nodes[at.scope]
         results = [self.value(node.value, at) for node in nodes if isinstance(node, ast.Return | ast.YieldFrom)]
         return either(*results, *(list_of(self.value(n.value, at)) for n in nodes if isinstance(n, ast.Yield)))
+
+
+def _is_local(node: ast.AST | None, at: Invocation) -> bool:
+    names = at.file.names[at.scope, node.id] if isinstance(node, ast.Name) else []
+    return any(isinstance(name.ctx, ast.Store) for name in names)
 
 
 def _expressions_in(node: ast.AST) -> list[ast.AST]:

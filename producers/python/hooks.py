@@ -107,7 +107,12 @@ class Hook:
                 frame = sys._getframe(depth)
             except ValueError:  # a native library's thread has no frames
                 return original(*args, **kwargs)
-            call = self._begin(trace, frame, original, has_target, args, kwargs)
+            call = None
+            caller, role = caller_of(frame, watch.in_libraries)
+            if role is not CodeRole.FOLLOWED and (args or not has_target) and self._admits(trace, caller, args):
+                call = LibraryCall(trace, self.name, original, has_target, args, kwargs, caller, role, caller is frame)
+                call.covers_inner, call.reads_variables = watch.covers_inner, watch.reads_variables
+                in_progress.calls.append(call)
             try:
                 result = call_from(frame, partial(original, *args, **kwargs), watch.reads_variables)
             except BaseException as error:
@@ -127,18 +132,8 @@ class Hook:
         wrapper.__qualname__ = f"{self.owner.__qualname__}.{self.name}" if is_method else self.name
         return wrapper
 
-    def _begin(
-        self,
-        trace: Trace,
-        frame: FrameType,
-        original: Callable[..., Any],
-        has_target: bool,
-        args: tuple[Any, ...],
-        kwargs: dict[str, Any],
-    ) -> LibraryCall | None:
-        caller, role = caller_of(frame, self.watch.in_libraries)
-        if role is CodeRole.FOLLOWED or (has_target and not args):
-            return None
+    def _admits(self, trace: Trace, caller: FrameType, args: tuple[Any, ...]) -> bool:
+        """Count a call, and say whether its rule is to see it."""
         self.calls += 1
         if self.watch.most_calls and self.calls > self.watch.most_calls:
             with never_failing(trace, self.name):
@@ -147,16 +142,13 @@ class Hook:
                     trace.is_in_a_long_loop = True
                     reason = f"it calls `{self.name}` too often to be followed"
                     trace.escape([None], reason, trace.tree.site(caller).own_at)
-            return None
+            return False
         if self.calls > _FEW_CALLS and self.watch.same_if and (key := self.watch.same_if(trace, args)):
             place = id(caller.f_code), caller.f_lasti
             if self._last.get(place) == key:
-                return None
+                return False
             self._last[place] = key
-        call = LibraryCall(trace, self.name, original, has_target, args, kwargs, caller, role, caller is frame)
-        call.covers_inner, call.reads_variables = self.watch.covers_inner, self.watch.reads_variables
-        in_progress.calls.append(call)
-        return call
+        return True
 
     def _end(self, call: LibraryCall, result: object, failed: bool) -> None:
         in_progress.calls.remove(call)

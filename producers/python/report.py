@@ -9,9 +9,9 @@ from typing import Any
 
 from msgspec import json
 
-from wakeline.producers.facets import custom_facet
+from wakeline.producers.facets import custom_facet, row_count, standard_facet, storage
 from wakeline.producers.python.data import Data
-from wakeline.producers.python.events import TaskReport, standard_facet
+from wakeline.producers.python.events import TaskReport
 from wakeline.producers.python.places import DatasetKey, csv_header, location_of
 from wakeline.producers.python.trace import SeenDataset, Trace, to_json
 from wakeline.schemas.python_facet import (
@@ -123,16 +123,12 @@ def _uses(trace: Trace) -> Iterator[Step]:
 
 def _dataset(key: DatasetKey, seen: SeenDataset, side: str, has_schema: bool) -> dict[str, Any]:
     """A frame's types vary with its data, so only names are given. A Delta table's log has its schema."""
-    facets, counts = {}, {}
+    facets = storage(seen.is_delta)
     if seen.columns and has_schema:
         facets["schema"] = standard_facet("SchemaDatasetFacet", fields=[{"name": name} for name in seen.columns])
-    if seen.is_delta:
-        facets["storage"] = standard_facet("StorageDatasetFacet", storageLayer="delta", fileFormat="parquet")
     if seen.version is not None:
         facets["version"] = standard_facet("DatasetVersionDatasetFacet", datasetVersion=str(seen.version))
-    if seen.rows is not None:
-        counts[f"{side.lower()}Statistics"] = standard_facet(f"{side}Statistics{side}DatasetFacet", rowCount=seen.rows)
-    return {"namespace": key[0], "name": key[1], "facets": facets, f"{side.lower()}Facets": counts}
+    return {"namespace": key[0], "name": key[1], "facets": facets, f"{side.lower()}Facets": row_count(side, seen.rows)}
 
 
 def _output(key: DatasetKey, seen: SeenDataset, steps: tuple[Step, ...]) -> dict[str, Any]:

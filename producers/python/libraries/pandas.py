@@ -360,7 +360,7 @@ _GROUPS = {
     "size cumcount ngroup": _count_groups,
     "agg aggregate transform": _aggregate,
     "apply": _apply,
-    "rolling resample expanding ewm": lambda call: call.gives(call.value(call.target)),
+    "rolling resample expanding ewm": rules.tags_alike,
     "*": rules.unfollowed,
 }
 _OPERATORS = " ".join(f"{name} __{name}__ __r{name}__" for name in ("add", "sub", "mul", "truediv", "floordiv", "pow"))
@@ -410,7 +410,7 @@ HOOKS = {
         "apply": _apply,
         "itertuples iterrows": _iterate,
         "to_dict": _to_dict,
-        "values to_numpy to_records": lambda call: call.gives(rows_of(call.value(call.target))),
+        "values to_numpy to_records": rules.rows("row"),
         "to_csv to_parquet to_feather to_json to_excel to_orc to_pickle": _to_file,
         "to_sql": Watch(_to_sql, covers_inner=True),
         "pipe": rules.pipes,
