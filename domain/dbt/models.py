@@ -174,9 +174,8 @@ class CompiledProject:
         existing = None if was and was.config.materialized == "view" else self.former_columns(key)
         built = build(node, selected, existing, self._dialect) if selected else Build(None)
         self._columns[key], reason, self._warnings[key] = built
-        if found.missing or found.errors:
-            return self._why_sql_fails(key, node, reads) or (Failure(reason) if reason else None)
-        return Failure(reason) if reason else None
+        failure = self._why_sql_fails(key, node, reads) if found.missing or found.errors else None
+        return failure or (Failure(reason) if reason else None)
 
     def _why_sql_fails(self, key: str, node: DbtNode, reads: Mapping[TableName, str | None]) -> Failure | None:
         """What was amiss before this change is no failure, since the project has run with it."""

@@ -21,9 +21,7 @@ class Outcome(NamedTuple):
     effect: Effect | None = None
     reason: str = ""
     passed_on: frozenset[ColumnRef] = frozenset()  # the columns of its outputs to which the same happens
-    broken_views: frozenset[str] = (
-        frozenset()
-    )  # those that it has made, which no reader can use until it makes them again
+    broken_views: frozenset[str] = frozenset()  # its own, which no reader can use until it makes them again
 
 
 class RunUse(NamedTuple):
@@ -96,7 +94,8 @@ def _of_whole_table(job: JobUse, use: RunUse, dataset: str, name: str, how: How)
 
 def _of_removal(job: JobUse, use: RunUse, column: ColumnRef, name: str) -> Outcome:
     usage, run = use.usage, use.run
-    needed = list(_overlapping(usage.needs if usage else (), column))
+    needs = usage.needs if usage else ()
+    needed = [need for need in needs if need.dataset == column.dataset and overlaps(need.column, column.column)]
     if usage and any(_is_within(need.column, column.column) for need in needed):
         return Outcome("fails", _why_needed(usage, column, name))
     if job.is_test:
@@ -114,13 +113,13 @@ def _of_removal(job: JobUse, use: RunUse, column: ColumnRef, name: str) -> Outco
         copied = frozenset(copy for copy in copied if not _incremental_model(run, [copy], ("append_new_columns",)))
         if copied:
             return Outcome("changes", f"it passes {name} on" if usage.python else f"it copies {name} through *", copied)
-        if not any(_fed_by(job, column)) or (needed and profile_named(run.source).column_lineage != "planned"):
+        if not _lineage_uses(job, column) or (needed and profile_named(run.source).column_lineage != "planned"):
             return Outcome()
         if profile_named(run.source).column_lineage != "planned":
             return Outcome("changes", f"it uses {name} if it is there")
     elif usage and not _doubt(usage, column) and _renames_tables(run):
         return Outcome()  # a rename or a swap carries whatever columns there are
-    if any(_fed_by(job, column)):
+    if _lineage_uses(job, column):
         return Outcome("fails", f"its column lineage uses {name}")
     access = run.outputs.get(column.dataset)
     replaces_table = access and access.lifecycle and access.lifecycle.value in ("CREATE", "OVERWRITE")
@@ -186,13 +185,9 @@ def _renames_tables(run: RunFacts) -> bool:
     return any(access.lifecycle and access.lifecycle.value == "RENAME" for access in run.outputs.values())
 
 
-def _overlapping(columns: Iterable[ColumnRef], column: ColumnRef) -> Iterator[ColumnRef]:
-    return (other for other in columns if other.dataset == column.dataset and overlaps(other.column, column.column))
-
-
-def _fed_by(job: JobUse, column: ColumnRef) -> Iterator[bool]:
+def _lineage_uses(job: JobUse, column: ColumnRef) -> bool:
     edges = (edge for lineage in job.lineages for edge in lineage.edges)
-    return (edge.dataset == column.dataset and overlaps(edge.column, column.column) for edge in edges)
+    return any(edge.dataset == column.dataset and overlaps(edge.column, column.column) for edge in edges)
 
 
 def _copies(usage: SqlUsage, column: ColumnRef) -> Iterator[ColumnRef]:

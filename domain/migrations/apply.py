@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 
-from msgspec.structs import replace as replace_fields
+from msgspec.structs import replace
 
 from wakeline.domain import sql
 from wakeline.domain.lineage.table_names import parts_of
@@ -117,7 +116,7 @@ class Migration:
             self._vacate(key)
             self._cascading.update([key] if step.cascades else [])
         elif step.kind in ("rename", "swap"):
-            other = self._key((*key[: -len(step.other)], *step.other), ())
+            other = self._key((*key[: -len(step.other)], *step.other), in_schema=False)
             displaced = self._tables.get(other) if step.kind == "swap" else None
             self._vacate(key)
             self._tables[key], self._tables[other] = displaced, replace(table, place=self._place)
@@ -140,13 +139,13 @@ class Migration:
         elif table.origin and not self._known[table.origin].catalogued and not _NO_KEY.search(rule.name):
             table.lost_rules[Constraint("unique", rule.name)] = self._place  # it may be one, for all that is known
 
-    def _key(self, name: TableName, schema: TableName | None = None) -> TableName:
+    def _key(self, name: TableName, in_schema: bool = True) -> TableName:
         """The full name of the table that a name means. A known table is taken in as it is first named."""
         path = (*self._search_path, *_DEFAULT_SCHEMAS)
         for first in ("pg_temp", *(() if self._schema else path)) if len(name) == 1 else ():
             if self._tables.get((first, *name)):
                 return (first, *name)
-        name = (*(self._schema if schema is None else schema), *name) if len(name) == 1 else name
+        name = self._qualified(name) if in_schema else name
         if name in self._tables:
             return name
         found = self._find((*self._database, *name) if len(name) == 2 else name)
@@ -240,9 +239,7 @@ class Migration:
         """Events seldom say whether a column is NOT NULL, so take it that the statement changes that."""
         if table.origin and column.origin and column.not_null is None:
             known = self._known[table.origin]
-            columns = tuple(
-                replace_fields(c, nullable=nullable) if c.name == column.origin else c for c in known.columns
-            )
+            columns = tuple(replace(c, nullable=nullable) if c.name == column.origin else c for c in known.columns)
             self._known[table.origin] = known._replace(columns=columns)
 
 

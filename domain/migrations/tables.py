@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from msgspec.structs import replace as replace_fields
+from msgspec import Struct
+from msgspec.structs import replace
 
 from wakeline.domain.drift.column_types import lacks_size
 from wakeline.domain.drift.schema_diff import diff, diff_rules
@@ -40,8 +40,7 @@ class NetChange(NamedTuple):
     cascades: bool = False  # what depends on it is dropped too
 
 
-@dataclass(frozen=True)
-class MigratedColumn:
+class MigratedColumn(Struct, frozen=True):
     name: str
     type: str = ""
     not_null: bool | None = None
@@ -58,15 +57,14 @@ class MigratedColumn:
         return False if self.not_null and self.has_default is False else None
 
 
-@dataclass
-class MigratedTable:
+class MigratedTable(Struct):
     columns: dict[str, MigratedColumn]  # by name in lower case
     complete: bool
     origin: TableName | None = None  # its name before the migration
     place: Place = ("", 1)
-    removals: dict[str, Place] = field(default_factory=dict)
-    rules: dict[Constraint, Place | None] = field(default_factory=dict)  # each with where it was added
-    lost_rules: dict[Constraint, Place] = field(default_factory=dict)
+    removals: dict[str, Place] = {}
+    rules: dict[Constraint, Place | None] = {}  # each with where it was added
+    lost_rules: dict[Constraint, Place] = {}
 
 
 def unchanged(known: KnownTable) -> MigratedTable:
@@ -111,7 +109,7 @@ def _column_changes(table: KnownTable, old: Column, new: MigratedColumn) -> list
     if new.retyped and not exact and (not old.type or lacks_size(old.type, new.type, platform)):  # unknown is not safe
         changes.append(Change("retyped", "breaking", old.name, old.type or None, new.type))
     nullability = diff([Column(old.path, nullable=old.nullable)], [Column(old.path, nullable=_negated(new.not_null))])
-    changes += [replace_fields(change, optional=new.optional) for change in nullability]
+    changes += [replace(change, optional=new.optional) for change in nullability]
     if not nullability and new.has_default is False and table.has_default(old.name) is not False and not new.optional:
         kind, before, after = (
             ("nullability", "nullable", "not null") if new.retyped and not exact else ("default", "default", None)

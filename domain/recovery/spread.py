@@ -17,6 +17,7 @@ Mode = Literal["overwrite", "append", "update", "unknown", "restore", "missed", 
 A `missed` write should have happened, and didn't. A commit such as OPTIMIZE leaves the rows `unchanged`.
 """
 OVERWRITING = ("overwrite", "unknown")
+_time = attrgetter("after.at")
 
 
 @dataclass(frozen=True, eq=False)
@@ -205,7 +206,3 @@ def _is_redone_in_place(write: Write) -> bool:
 def _source(contents: Contents) -> Write:
     spoiled = (write for write, harm in contents.wrong.items() if harm.is_spoiled)
     return next(spoiled, None) or next(iter(contents.wrong or contents.lacking))
-
-
-def _time(contents: Contents) -> int:
-    return contents.after.at

@@ -124,7 +124,7 @@ class Catalog:
         here = self.connection
         if here.observed:
             return union_by_name([here.frames.get(path.lower(), UNKNOWN) for path in paths])
-        return union_by_name([self.read(self.table((path,))) for path in paths])
+        return union_by_name([self.read((path,)) for path in paths])
 
     def table(self, name: TableName) -> ScriptTable:
         if name not in self.current:
@@ -135,7 +135,8 @@ class Catalog:
                 table.temporary, table.relation = True, UNKNOWN
         return self.current[name]
 
-    def read(self, table: ScriptTable) -> Relation:
+    def read(self, name: TableName) -> Relation:
+        table = self.table(name)
         table.read = True
         return replace(table.relation, filters=frozenset({Source(table, "")}))
 

@@ -54,11 +54,11 @@ def add_from(node: exp.Expr, scope: Scope) -> None:
     relation = rename_columns(relation, alias.columns if alias else [], scope)
     for pivot in node.args.get("pivots") or ():
         inner = scope.inner()
-        _add(relation, alias, qualifier, inner)
+        inner.add(relation, alias, qualifier)
         relation, alias = _pivot(pivot, relation, inner), pivot.args.get("alias") or alias
         relation = rename_columns(relation, pivot.args["alias"].columns if pivot.alias else [], scope)
         scope.filters |= inner.filters
-    _add(relation, alias, qualifier, scope)
+    scope.add(relation, alias, qualifier)
     add_joins(node, scope)
 
 
@@ -92,15 +92,6 @@ def rename_columns(relation: Relation, names: Sequence[exp.Expr], scope: Scope) 
     return replace(relation, columns=(*columns, *old[len(names) :]))
 
 
-def _add(relation: Relation, alias: exp.Expr | None, qualifier: tuple[str, ...], scope: Scope) -> None:
-    if alias and alias.name:
-        qualifier = (alias.name,)
-        scope.findings.local_names.add(alias.name.lower())
-    if qualifier:
-        scope.qualifiers.append((tuple(part.lower() for part in qualifier), relation))
-    scope.relations.append(relation)
-
-
 def _is_join(node: exp.Expr) -> bool:
     """Tells joins in brackets from a query in brackets."""
     while isinstance(node, exp.Subquery) and not node.alias and not node.args.get("joins"):
@@ -128,7 +119,7 @@ def _table(node: exp.Table, scope: Scope) -> tuple[Relation, tuple[str, ...]]:
         return UNKNOWN, qualifier
     if "/" in name[-1]:
         return scope.catalog.read_files(name[-1:]), name[-1:]
-    return scope.catalog.read(scope.catalog.table(name)), qualifier if all(qualifier) else name
+    return scope.catalog.read(name), qualifier if all(qualifier) else name
 
 
 def _elements(node: exp.Unnest, scope: Scope) -> Relation:

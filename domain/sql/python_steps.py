@@ -63,7 +63,7 @@ class _Task:
     def _result_of(self, step: Step) -> Relation:
         match step:
             case Read() if step.name:
-                return self.catalog.read(self.catalog.table(self._name(step)))
+                return self.catalog.read(self._name(step))
             case Query():
                 return self._query(step)
             case Frame():

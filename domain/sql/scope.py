@@ -45,6 +45,15 @@ class Scope:
     def inner(self) -> Scope:
         return Scope(self.catalog, self.query, self, self.ctes)
 
+    def add(self, relation: Relation, alias: exp.Expr | None, qualifier: Sequence[str]) -> None:
+        """Brings a relation into scope under its alias or, with none, under its own name."""
+        if alias and alias.name:
+            qualifier = (alias.name,)
+            self.findings.local_names.add(alias.name.lower())
+        if qualifier:
+            self.qualifiers.append((tuple(part.lower() for part in qualifier), relation))
+        self.relations.append(relation)
+
     def name(self, node: exp.Expr) -> str:
         """The name of a column, as the database folds it."""
         while isinstance(node.this, exp.Expr):
@@ -136,9 +145,8 @@ class Scope:
         return found[0] if found else None
 
     def _unlisted(self, candidates: Sequence[Unlisted], name: str) -> RelationColumn:
-        if name.lower() in _BUILT_IN or (name == "user" and self.findings.rules.name == "postgres"):
-            return RelationColumn(name)
-        if name.lower() in self.findings.variables:
+        is_built_in = name.lower() in _BUILT_IN or (name == "user" and self.findings.rules.name == "postgres")
+        if is_built_in or name.lower() in self.findings.variables:
             return RelationColumn(name)
         if TEMPLATE in name.lower():
             tables = [table for each in candidates for table in each.tables]

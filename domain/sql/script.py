@@ -35,7 +35,7 @@ class Script(NamedTuple):
     is_query: bool
 
 
-def follow(text: str, dialect: str, schemas: Schemas, target: TableName | None = None) -> Script:
+def follow(text: str, dialect: str, schemas: Schemas, target: TableName | None) -> Script:
     """Follows every statement that can be followed, and records doubts for the others. It never raises."""
     catalog = Catalog(Findings(rules_of(dialect)), schemas)
     statements = parse(text, catalog.findings.rules)
@@ -147,7 +147,7 @@ def _create(node: exp.Create, scope: Scope, rows: Relation | None) -> None:
             scope.findings.use_all(rows)
         rows = rename_columns(rows, items, scope)
     elif clone := node.args.get("clone"):
-        rows = catalog.read(catalog.table(_name(clone.this, catalog)))
+        rows = catalog.read(_name(clone.this, catalog))
     else:
         for each in properties:
             if isinstance(each, exp.PartitionedByProperty):
@@ -177,7 +177,7 @@ def _defined(item: exp.Expr, scope: Scope) -> Relation:
     """The columns, with no data, that a definition or a LIKE clause gives."""
     if not isinstance(item, exp.LikeProperty):
         return Relation((RelationColumn(scope.name(item)),))
-    model = scope.catalog.read(scope.catalog.table(_name(item.this, scope.catalog)))
+    model = scope.catalog.read(_name(item.this, scope.catalog))
     return Relation(tuple(column._replace(sources=frozenset()) for column in model.columns), model.unlisted)
 
 
@@ -213,7 +213,7 @@ def _alter_column(table: ScriptTable, action: exp.Expr, scope: Scope) -> None:
         elif isinstance(action, exp.Drop):
             columns = [column for column in columns if column.name.lower() != name.lower()]
     if table.created:
-        rows = replace(scope.catalog.read(table), columns=tuple(columns))
+        rows = replace(scope.catalog.read(table.name), columns=tuple(columns))
         scope.catalog.create(table.name, rows, table.temporary)
     else:
         table.relation, table.written = replace(table.relation, columns=tuple(columns)), True

@@ -18,10 +18,7 @@ def add_target(node: exp.Expr, scope: Scope) -> ScriptTable:
     """Brings the written table into scope, which alone doesn't count as reading it."""
     table = scope.catalog.written(node)
     named = node if isinstance(node, exp.Table) else node.this
-    qualifier = (named.alias,) if named.alias else tuple(part.name for part in named.parts)
-    scope.findings.local_names.update([named.alias.lower()] if named.alias else [])
-    scope.qualifiers.append((tuple(part.lower() for part in qualifier), table.relation))
-    scope.relations.append(table.relation)
+    scope.add(table.relation, named.args.get("alias"), [part.name for part in named.parts])
     return table
 
 

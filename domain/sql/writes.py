@@ -22,7 +22,7 @@ _REPLACING = ("overwrite", "conflict", "alternative", "where")  # with one of th
 
 def rows_of(node: exp.Expr, outer: Scope) -> Relation:
     """Follows a query or a write, and gives the rows that it returns."""
-    write = _WRITES.get(type(node))
+    write = WRITES.get(type(node))
     if write is None:
         return query(node, outer)
     if (exported := _export(node, outer)) is not None:
@@ -130,7 +130,7 @@ def _export(node: exp.Expr, scope: Scope) -> Relation | None:
         return None
     else:
         path = path_in(_file_of(node))
-        rows = scope.catalog.connection.frames.get(name[-1].lower()) or scope.catalog.read(scope.catalog.table(name))
+        rows = scope.catalog.connection.frames.get(name[-1].lower()) or scope.catalog.read(name)
         if listed := [scope.column_of([rows], column) for column in _listed(node.this, scope)]:
             columns = (RelationColumn(column.name, scope.findings.use(column)) for column in listed)
             rows = Relation(tuple(columns), filters=rows.filters)
@@ -176,7 +176,7 @@ def _insert_many(node: exp.Expr, scope: Scope) -> list[ScriptTable]:
     return []
 
 
-_WRITES: dict[type[exp.Expr], Callable[[exp.Expr, Scope], list[ScriptTable]]] = {
+WRITES: dict[type[exp.Expr], Callable[[exp.Expr, Scope], list[ScriptTable]]] = {
     exp.Insert: _insert,
     exp.Update: update,
     exp.Delete: delete,
@@ -184,4 +184,3 @@ _WRITES: dict[type[exp.Expr], Callable[[exp.Expr, Scope], list[ScriptTable]]] = 
     exp.Copy: _copy,
     exp.MultitableInserts: _insert_many,
 }
-WRITES = tuple(_WRITES)

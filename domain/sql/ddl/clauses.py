@@ -42,13 +42,13 @@ _FILLED = pattern(r"\b(?:default(?! null\b)|generated|identity|auto_?increment|(
 
 
 class ClauseReader(WordReader):
-    def clauses(self, table: TableName, clauses: list[str], text: str) -> list[DdlStep]:
+    def clauses(self, table: TableName, clauses: list[str]) -> list[DdlStep]:
         steps: list[DdlStep] = []
         verb = ""
         for clause in clauses:
             if listed := match(r"((?:add|drop|modify|alter)(?: columns?)?(?: if exists)?)\s*\((.*)", clause):
                 inner = [f"{listed[1]} {item}" for item in split_at_commas(listed[2], self.rules)]
-                steps += self.clauses(table, inner, text)
+                steps += self.clauses(table, inner)
                 continue
             if match(r".*\n\s*(?:alter|drop|create) (?:table|view)\b.*", self.bare(clause)):
                 return [DdlStep("unread", text="A semicolon seems to be missing after this statement.")]

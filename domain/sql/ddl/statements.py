@@ -144,7 +144,7 @@ class _DdlReader(ClauseReader):
             ]
         if found := _ALTER.fullmatch(text):
             table = self.name(found[2])
-            steps = self.clauses(table, split_at_commas(found[3], self.rules), text)
+            steps = self.clauses(table, split_at_commas(found[3], self.rules))
             return [step._replace(optional=True) for step in steps] if found[1] else steps
         if (found := _DROP.fullmatch(text)) and (names := self.names(found[2])):
             return [DdlStep("drop", name, optional=bool(found[1])) for name in names]
