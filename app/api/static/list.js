@@ -61,6 +61,9 @@ export function listOf(name, all, draw, { title, empty, size = SIZE, textOf, cho
   });
 }
 
+/** What the filter of a list of names looks in. @param {{name: string}} item */
+export const textOf = ({ name }) => name;
+
 /** A field whose text is kept in the address. @param {string} name @param {Attributes} attributes */
 export function filterField(name, attributes) {
   const oninput = () => narrow({ [name]: field.validity.valid ? field.value : null });

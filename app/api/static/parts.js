@@ -77,6 +77,9 @@ export const row = (left, ...right) => h("div.row", h("span.grow", left), right)
 /** @param {ColumnName} dataset */
 export const datasetRow = (dataset) => row(datasetLink(dataset));
 
+/** @param {Name} job */
+export const jobRow = (job) => row(jobLink(job));
+
 /** It may scroll, so the keyboard must reach it. @type {(kind: string, text: string) => HTMLElement} */
 export const block = (kind, text) => h(`pre.${kind}`, { tabindex: 0 }, withHiddenMarked(text));
 

@@ -4,8 +4,8 @@ import { recall } from "../api.js";
 import { h } from "../dom.js";
 import { drawStage } from "../graph/draw.js";
 import { exposureKey, sceneOf } from "../graph/scene.js";
-import { listOf } from "../list.js";
-import { datasetRow, heading, jobLink, outsideLink, owners, row } from "../parts.js";
+import { listOf, textOf } from "../list.js";
+import { datasetRow, heading, jobRow, outsideLink, owners } from "../parts.js";
 
 /** @type {(place: Place) => Promise<View>} */
 export async function exposureView({ query: { name = "", url } }) {
@@ -20,10 +20,8 @@ export async function exposureView({ query: { name = "", url } }) {
     h("p", outsideLink(url, "Open it")),
     owners(exposure.owners ?? []),
   );
-  /** @param {Name} one */
-  const textOf = ({ name }) => name;
   const lists = [
-    listOf("charts", charts, (chart) => row(jobLink(chart)), { title: "Charts", textOf }),
+    listOf("charts", charts, jobRow, { title: "Charts", textOf }),
     listOf("inputs", reads, datasetRow, { title: "Reads", empty: "No known table.", textOf }),
   ];
   return { title: name, content: [h("div.panel.first", top, h("div.tab", lists)), stage], shown };

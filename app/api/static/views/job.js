@@ -5,14 +5,14 @@ import { h } from "../dom.js";
 import { clock } from "../graph/clock.js";
 import { drawStage } from "../graph/draw.js";
 import { exposureKey, jobKey, sceneOf } from "../graph/scene.js";
-import { fetchPart, list, listOf } from "../list.js";
+import { fetchPart, list, listOf, textOf } from "../list.js";
 import {
   badge,
   block,
   datasetLink,
   datasetRow,
   heading,
-  jobLink,
+  jobRow,
   keyOf,
   notKnownYet,
   outsideLink,
@@ -29,12 +29,6 @@ import { withFound } from "./notices.js";
 
 /** @param {Place} place */
 export const jobView = ({ query }) => withFound("Job", query, (name) => viewOf(name, query));
-
-/** @param {Name} name */
-const textOf = ({ name }) => name;
-
-/** @param {Name} job */
-const jobRow = (job) => row(jobLink(job));
 
 /** @type {(name: Name, query: Query) => Promise<View>} */
 async function viewOf(name, { at }) {

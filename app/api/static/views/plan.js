@@ -2,7 +2,7 @@
 
 import { h } from "../dom.js";
 import { listOf } from "../list.js";
-import { badge, block, datasetLink, datasetRow, jobLink, ownerBadges, row } from "../parts.js";
+import { badge, block, datasetLink, datasetRow, jobLink, jobRow, ownerBadges, row } from "../parts.js";
 import { recallIfSoon } from "../slow.js";
 
 /** @type {Record<string, string>} */
@@ -28,7 +28,7 @@ export async function planOf({ id, status }) {
     listOf("reruns", rerun, rerunItem, { size: SIZE, textOf: ({ job }) => job.name }),
     rerun.some(({ task }) => task) &&
       h("p.dim", "To have Airflow run it: ", h("code", `wakeline recover ${id} --apply`)),
-    listOf("held", held, (job) => row(jobLink(job)), { title: "Held at the gate", size: SIZE }),
+    listOf("held", held, jobRow, { title: "Held at the gate", size: SIZE }),
     listOf("spoiled", datasets, datasetRow, { title: "Spoiled or stale until then", size: 5 }),
   );
 }

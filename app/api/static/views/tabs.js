@@ -2,7 +2,7 @@
 
 import { recall } from "../api.js";
 import { h } from "../dom.js";
-import { fetchPart, list, listOf } from "../list.js";
+import { fetchPart, list, listOf, textOf } from "../list.js";
 import {
   alertRow,
   badge,
@@ -83,7 +83,7 @@ async function columns({ name, dataset, column: chosen, at }) {
       title: ["Columns", today()],
       empty: "None is known.",
       size: 40,
-      textOf: ({ name }) => name,
+      textOf,
     }),
     unused instanceof Error
       ? h("p.note", `What is unused isn't known. ${unused.message}`)
@@ -166,8 +166,6 @@ function links({ node, column, trail }) {
   /** @param {Hop & {name: string, role: string}} link */
   const draw = ({ dataset, job, exposure, role }) =>
     row([dataset && datasetLink(dataset), job && jobLink(job), exposure && exposureLink(exposure)], badge(role));
-  /** @param {{name: string}} one */
-  const textOf = ({ name }) => name;
   return [
     column && listOf("datasets", trail.datasets, datasetRow, { title: "On the column's path", textOf }),
     listOf("possibly", trail.possibly, datasetRow, { title: "Possibly on it", textOf }),
