@@ -1,26 +1,26 @@
 """Serves the read routes of Marquez's API."""
 
-from collections.abc import Callable
 from typing import Annotated
 from urllib.parse import unquote
 
-from fastapi import APIRouter, Query, Response
+from fastapi import Query
 from pydantic import AfterValidator
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from wakeline.api import marquez_shapes as shapes
-from wakeline.api.inputs import Count, TheDatabase
+from wakeline.api.inputs import Count
 from wakeline.api.marquez_graphs import column_lineage, identify, table_lineage
 from wakeline.api.marquez_shapes import Json
-from wakeline.api.replies import ERRORS, reply
+from wakeline.api.replies import ERRORS
+from wakeline.api.router import Router
 from wakeline.api.statements import ask
 from wakeline.domain.names.spellings import namespace_spellings
 from wakeline.queries.names import UnknownNameError
-from wakeline.queries.store.database import Database, Transaction, cypher
+from wakeline.queries.store.database import Transaction, cypher
 from wakeline.queries.store.states import States
 from wakeline.schemas import ids
 
-router = APIRouter(prefix="/api/v1", tags=["Marquez"], responses=ERRORS)
+router = Router(prefix="/api/v1", tags=["Marquez"], responses=ERRORS)
 
 Segment = Annotated[str, AfterValidator(unquote)]
 NodeId = Annotated[str, Query(alias="nodeId", max_length=12_100)]
@@ -40,118 +40,102 @@ def keeping_slashes(app: ASGIApp) -> ASGIApp:
     return route
 
 
-@router.get("/lineage")
-def get_lineage(database: TheDatabase, node: NodeId, depth: Count = 20) -> Response:
-    return _answer(database, lambda tx: table_lineage(tx, node, depth))
+@router.reading("/lineage")
+def get_lineage(tx: Transaction, node: NodeId, depth: Count = 20) -> Json:
+    return table_lineage(tx, node, depth)
 
 
-@router.get("/column-lineage")
+@router.reading("/column-lineage")
 def get_column_lineage(
-    database: TheDatabase,
+    tx: Transaction,
     node: NodeId,
     depth: Count = 20,
     downstream: Annotated[bool, Query(alias="withDownstream")] = False,
-) -> Response:
-    return _answer(database, lambda tx: column_lineage(tx, node, depth, downstream))
+) -> Json:
+    return column_lineage(tx, node, depth, downstream)
 
 
-@router.get("/search")
+@router.reading("/search")
 def search_names(
-    database: TheDatabase,
+    tx: Transaction,
     q: str,
     filter: Annotated[str, Query(pattern="(?i)^(dataset|job|)$")] = "",
     sort: Annotated[str, Query(pattern="(?i)^(name|updated?_at)$")] = "name",
     namespace: str | None = None,
     limit: Count = 10,
-) -> Response:
+) -> Json:
     by_name = sort.lower() == "name"
     statement = cypher("api/find_names", labels=filter.capitalize() or "Dataset|Job")
     asked = {"text": q.lower(), "namespaces": namespace_spellings(namespace) if namespace else None}
-    rows = database.read(lambda tx: tx.value(statement, limit=limit if by_name else _ALL, **asked))
+    rows = tx.value(statement, limit=limit if by_name else _ALL, **asked)
     results = []
     for node, space, name, last in rows if by_name else sorted(rows, key=lambda row: -(row[3] or 0))[:limit]:
         kind = ids.LABELS[node[0]]
         result = {"type": kind.upper(), "name": name, "namespace": space, "nodeId": f"{kind.lower()}:{space}:{name}"}
         results.append(result | {"updatedAt": shapes.time(last or 0)})
-    return reply({"totalCount": len(results), "results": results})
+    return {"totalCount": len(results), "results": results}
 
 
-@router.get("/namespaces")
-def list_namespaces(database: TheDatabase, limit: Count = 100, offset: Count = 0) -> Response:
-    names = database.read(lambda tx: ask(tx, "namespaces", names=None))
-    return reply({"namespaces": [shapes.namespace(name) for name in names[offset : offset + limit]]})
+@router.reading("/namespaces")
+def list_namespaces(tx: Transaction, limit: Count = 100, offset: Count = 0) -> Json:
+    names = ask(tx, "namespaces", names=None)
+    return {"namespaces": [shapes.namespace(name) for name in names[offset : offset + limit]]}
 
 
-@router.get("/namespaces/{namespace}")
-def get_namespace(database: TheDatabase, namespace: Segment) -> Response:
-    return _answer(database, lambda tx: shapes.namespace(_namespace(tx, namespace)))
+@router.reading("/namespaces/{namespace}")
+def get_namespace(tx: Transaction, namespace: Segment) -> Json:
+    return shapes.namespace(_namespace(tx, namespace))
 
 
-@router.get("/namespaces/{namespace}/datasets")
-def list_datasets(database: TheDatabase, namespace: Segment, limit: Count = 100, offset: Count = 0) -> Response:
-    def read(tx: Transaction) -> Json:
-        total, page = _members(tx, "Dataset", namespace, limit, offset)
-        rows = ask(tx, "describe_datasets", ids=page, dated=True)
-        return {"datasets": list(map(shapes.dataset, rows)), "totalCount": total}
-
-    return _answer(database, read)
+@router.reading("/namespaces/{namespace}/datasets")
+def list_datasets(tx: Transaction, namespace: Segment, limit: Count = 100, offset: Count = 0) -> Json:
+    total, page = _members(tx, "Dataset", namespace, limit, offset)
+    rows = ask(tx, "describe_datasets", ids=page, dated=True)
+    return {"datasets": list(map(shapes.dataset, rows)), "totalCount": total}
 
 
-@router.get("/namespaces/{namespace}/datasets/{dataset}")
-def get_dataset(database: TheDatabase, namespace: Segment, dataset: Segment) -> Response:
-    return _answer(database, lambda tx: shapes.dataset(_dataset(tx, namespace, dataset)))
+@router.reading("/namespaces/{namespace}/datasets/{dataset}")
+def get_dataset(tx: Transaction, namespace: Segment, dataset: Segment) -> Json:
+    return shapes.dataset(_dataset(tx, namespace, dataset))
 
 
-@router.get("/namespaces/{namespace}/datasets/{dataset}/versions")
-def list_versions(
-    database: TheDatabase, namespace: Segment, dataset: Segment, limit: Count = 100, offset: Count = 0
-) -> Response:
-    return _answer(database, lambda tx: _versions(tx, _dataset(tx, namespace, dataset), limit, offset))
+@router.reading("/namespaces/{namespace}/datasets/{dataset}/versions")
+def list_versions(tx: Transaction, namespace: Segment, dataset: Segment, limit: Count = 100, offset: Count = 0) -> Json:
+    return _versions(tx, _dataset(tx, namespace, dataset), limit, offset)
 
 
-@router.get("/namespaces/{namespace}/datasets/{dataset}/versions/{version}")
-def get_version(database: TheDatabase, namespace: Segment, dataset: Segment, version: Segment) -> Response:
-    for found in database.read(lambda tx: _versions(tx, _dataset(tx, namespace, dataset), _ALL, 0))["versions"]:
+@router.reading("/namespaces/{namespace}/datasets/{dataset}/versions/{version}")
+def get_version(tx: Transaction, namespace: Segment, dataset: Segment, version: Segment) -> Json:
+    versions: list[Json] = _versions(tx, _dataset(tx, namespace, dataset), _ALL, 0)["versions"]
+    for found in versions:
         if found["version"] == version:
-            return reply(found)
+            return found
     raise UnknownNameError(f"{dataset} has no version {version!r}")
 
 
-@router.get("/namespaces/{namespace}/jobs")
-def list_jobs(database: TheDatabase, namespace: Segment, limit: Count = 100, offset: Count = 0) -> Response:
-    def read(tx: Transaction) -> Json:
-        total, page = _members(tx, "Job", namespace, limit, offset)
-        rows = ask(tx, "describe_jobs", ids=page, runs=_LATEST_RUNS)
-        return {"jobs": list(map(shapes.job, rows)), "totalCount": total}
-
-    return _answer(database, read)
+@router.reading("/namespaces/{namespace}/jobs")
+def list_jobs(tx: Transaction, namespace: Segment, limit: Count = 100, offset: Count = 0) -> Json:
+    total, page = _members(tx, "Job", namespace, limit, offset)
+    rows = ask(tx, "describe_jobs", ids=page, runs=_LATEST_RUNS)
+    return {"jobs": list(map(shapes.job, rows)), "totalCount": total}
 
 
-@router.get("/namespaces/{namespace}/jobs/{job}")
-def get_job(database: TheDatabase, namespace: Segment, job: Segment) -> Response:
-    def read(tx: Transaction) -> Json:
-        return shapes.job(ask(tx, "describe_jobs", ids=[_job(tx, namespace, job)], runs=_LATEST_RUNS)[0])
-
-    return _answer(database, read)
+@router.reading("/namespaces/{namespace}/jobs/{job}")
+def get_job(tx: Transaction, namespace: Segment, job: Segment) -> Json:
+    return shapes.job(ask(tx, "describe_jobs", ids=[_job(tx, namespace, job)], runs=_LATEST_RUNS)[0])
 
 
-@router.get("/namespaces/{namespace}/jobs/{job}/runs")
-def list_runs(
-    database: TheDatabase, namespace: Segment, job: Segment, limit: Count = 100, offset: Count = 0
-) -> Response:
-    total, rows = database.read(lambda tx: ask(tx, "job_runs", id=_job(tx, namespace, job), limit=limit, offset=offset))
-    return reply({"runs": list(map(shapes.run, rows)), "totalCount": total})
+@router.reading("/namespaces/{namespace}/jobs/{job}/runs")
+def list_runs(tx: Transaction, namespace: Segment, job: Segment, limit: Count = 100, offset: Count = 0) -> Json:
+    total, rows = ask(tx, "job_runs", id=_job(tx, namespace, job), limit=limit, offset=offset)
+    return {"runs": list(map(shapes.run, rows)), "totalCount": total}
 
 
-@router.get("/jobs/runs/{id}")
-def get_run(database: TheDatabase, id: Segment) -> Response:
-    if row := database.read(lambda tx: ask(tx, "run", id=id)):
-        return reply(shapes.run(row))
+@router.reading("/jobs/runs/{id}")
+def get_run(tx: Transaction, id: Segment) -> Json:
+    if row := ask(tx, "run", id=id):
+        return shapes.run(row)
     raise UnknownNameError(f"there is no run {id!r}")
-
-
-def _answer(database: Database, read: Callable[[Transaction], Json]) -> Response:
-    return reply(database.read(read))
 
 
 def _namespace(tx: Transaction, namespace: str) -> str:

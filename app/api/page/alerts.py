@@ -1,26 +1,28 @@
 """Serves alerts and incidents: their lists, and each with how the jobs that it affects are doing now."""
 
+from functools import partial
 from typing import Annotated, Any, Literal
 
 import msgspec
-from fastapi import APIRouter, Depends, HTTPException, Response
+from fastapi import Depends, HTTPException, Response
 
 from wakeline.api.inputs import Count, TheDatabase, TheGraph, Time
 from wakeline.api.page.lists import with_reasons
 from wakeline.api.page.parameters import Part
 from wakeline.api.replies import reply
+from wakeline.api.router import Router
 from wakeline.api.statements import ask
 from wakeline.domain.impact.severity import united
 from wakeline.queries.incidents import store
 from wakeline.queries.names import aliases_of
-from wakeline.queries.store.database import Database, Transaction
+from wakeline.queries.store.database import Transaction
 from wakeline.schemas import ids
 from wakeline.schemas.alerts import Alert
 from wakeline.schemas.changes import SEVERITIES, Severity
 from wakeline.schemas.incidents import Status
 from wakeline.schemas.times import to_micros
 
-router = APIRouter(prefix="/page", include_in_schema=False)
+router = Router(prefix="/page", include_in_schema=False)
 
 _UNITED = 200  # the latest alerts of an incident, whose impacts are added up
 
@@ -51,19 +53,17 @@ def _filters(
 Filters = Annotated[dict[str, Any], Depends(_filters)]
 
 
-@router.get("/incidents")
+@router.reading("/incidents")
 def incidents(
-    database: TheDatabase, part: Part, filters: Filters, status: Status | Literal["unresolved"] | None = None
-) -> Response:
-    return reply(database.read(lambda tx: ask(tx, "incident_list", status=status, **filters, **part._asdict())))
+    tx: Transaction, part: Part, filters: Filters, status: Status | Literal["unresolved"] | None = None
+) -> Any:
+    return ask(tx, "incident_list", status=status, **filters, **part._asdict())
 
 
-@router.get("/alerts")
-def alerts(
-    database: TheDatabase, part: Part, filters: Filters, incident: str | None = None, after: Count = 0
-) -> Response:
-    found = database.read(lambda tx: ask(tx, "alert_list", incident=incident, after=after, **filters, **part._asdict()))
-    return reply(found | {"items": [_in_brief(msgspec.json.decode(text, type=Alert)) for text in found["items"]]})
+@router.reading("/alerts")
+def alerts(tx: Transaction, part: Part, filters: Filters, incident: str | None = None, after: Count = 0) -> Any:
+    found = ask(tx, "alert_list", incident=incident, after=after, **filters, **part._asdict())
+    return found | {"items": [_in_brief(msgspec.json.decode(text, type=Alert)) for text in found["items"]]}
 
 
 def _in_brief(alert: Alert) -> dict[str, Any]:
@@ -71,15 +71,15 @@ def _in_brief(alert: Alert) -> dict[str, Any]:
     return brief | {"jobs": len(alert.impact.jobs)}
 
 
-@router.get("/owners")
-def owners(database: TheDatabase) -> Response:
-    return reply(database.read(lambda tx: ask(tx, "alert_owners")))
+@router.reading("/owners")
+def owners(tx: Transaction) -> Any:
+    return ask(tx, "alert_owners")
 
 
 @router.get("/alert")
 def alert(graph: TheGraph, database: TheDatabase, id: str) -> Response:
     for found in graph.alerts(id=id):
-        return reply({"alert": found, "runs": _last_runs(database, found)})
+        return reply({"alert": found, "runs": database.read(partial(_last_runs, alert=found))})
     raise HTTPException(404, f"there is no alert {id!r}: it is not stored yet, or has been pruned")
 
 
@@ -94,17 +94,13 @@ def incident(graph: TheGraph, database: TheDatabase, id: str) -> Response:
         note = f"This is the impact of its cause, and of the latest {_UNITED} of its {len(found.alerts):,} alerts."
         impact = msgspec.structs.replace(impact, complete=False, note=note)
     cause = msgspec.structs.replace(members[0], impact=impact)
-    return reply({"incident": found, "alert": cause, "runs": _last_runs(database, cause)})
+    return reply({"incident": found, "alert": cause, "runs": database.read(partial(_last_runs, alert=cause))})
 
 
-def _last_runs(database: Database, alert: Alert) -> Any:
+def _last_runs(tx: Transaction, alert: Alert) -> Any:
     """A success since the alert shows that a job is mended, unless the change has yet to reach it."""
     jobs = [ids.job_id(job.namespace, job.name) for job in alert.impact.jobs]
-
-    def read(tx: Transaction) -> Any:
-        state = store.load(tx, alert.incident)
-        problems = [problem for problem in state.problems if problem.recovered_at is None] if state else []
-        awaited = [job for problem in problems for job, mended_at in problem.failing.items() if mended_at is None]
-        return with_reasons(ask(tx, "last_runs", jobs=jobs, since=to_micros(alert.at), awaited=awaited))
-
-    return database.read(read)
+    state = store.load(tx, alert.incident)
+    problems = [problem for problem in state.problems if problem.recovered_at is None] if state else []
+    awaited = [job for problem in problems for job, mended_at in problem.failing.items() if mended_at is None]
+    return with_reasons(ask(tx, "last_runs", jobs=jobs, since=to_micros(alert.at), awaited=awaited))

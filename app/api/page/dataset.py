@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from fastapi import APIRouter, Response
+from fastapi import Response
 
-from wakeline.api.inputs import TheDatabase, TheGraph
+from wakeline.api.inputs import TheGraph
 from wakeline.api.page.parameters import Before, Part
 from wakeline.api.replies import reply
+from wakeline.api.router import Router
 from wakeline.api.statements import ask
 from wakeline.queries.history import current_schema
 from wakeline.queries.names import aliases_of, find
@@ -16,15 +17,12 @@ from wakeline.queries.tags.trace import column_tags
 from wakeline.schemas import ids
 from wakeline.schemas.times import NEVER, to_micros
 
-router = APIRouter(prefix="/page", include_in_schema=False)
+router = Router(prefix="/page", include_in_schema=False)
 
 
-@router.get("/dataset")
-def dataset(database: TheDatabase, before: Before, namespace: str, name: str) -> Response:
-    return reply(database.read(lambda tx: _panel(tx, find(tx, "Dataset", name, namespace)[0], before)))
-
-
-def _panel(tx: Transaction, dataset: str, before: int) -> Any:
+@router.reading("/dataset")
+def dataset_panel(tx: Transaction, before: Before, namespace: str, name: str) -> Any:
+    dataset = find(tx, "Dataset", name, namespace)[0]
     states, names = States(tx), aliases_of(tx, dataset)
     panel = ask(tx, "dataset_panel", id=dataset, names=names, before=before)
     # A column has a position only in a trusted schema, but a partial one has an order too.
@@ -36,15 +34,12 @@ def _panel(tx: Transaction, dataset: str, before: int) -> Any:
     return panel | {"columns": sorted(columns, key=lambda column: places.get(column["name"], len(places)))}
 
 
-@router.get("/results")
+@router.reading("/results")
 def results(
-    database: TheDatabase, part: Part, before: Before, namespace: str, name: str, check: str, column: str = ""
-) -> Response:
-    def read(tx: Transaction) -> Any:
-        names = aliases_of(tx, ids.dataset_id(namespace, name))
-        return ask(tx, "check_results", names=names, check=check, column=column, before=before, **part._asdict())
-
-    return reply(database.read(read))
+    tx: Transaction, part: Part, before: Before, namespace: str, name: str, check: str, column: str = ""
+) -> Any:
+    names = aliases_of(tx, ids.dataset_id(namespace, name))
+    return ask(tx, "check_results", names=names, check=check, column=column, before=before, **part._asdict())
 
 
 @router.get("/history")

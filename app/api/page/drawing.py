@@ -6,7 +6,7 @@ from itertools import zip_longest
 from typing import Annotated, Any, Literal
 
 import msgspec
-from fastapi import APIRouter, Response
+from fastapi import Response
 from msgspec.structs import astuple
 
 from wakeline.api.inputs import Body, TheDatabase, decoded
@@ -15,8 +15,8 @@ from wakeline.api.page.parameters import Before
 from wakeline.api.page.readers import labels_of
 from wakeline.api.page.tables import table_names
 from wakeline.api.replies import reply
+from wakeline.api.router import Router
 from wakeline.api.statements import ask
-from wakeline.domain.mutes import Mute
 from wakeline.domain.names.dated import series_labels
 from wakeline.queries.lineage.as_of import Period
 from wakeline.queries.lineage.walk import Hop, Walk, Walker
@@ -28,7 +28,7 @@ from wakeline.schemas.alerts import Name, id_of
 from wakeline.schemas.limits import WALK_NODES
 from wakeline.schemas.times import NEVER
 
-router = APIRouter(prefix="/page", include_in_schema=False)
+router = Router(prefix="/page", include_in_schema=False)
 
 
 class _NeighboursRequest(msgspec.Struct):
@@ -41,24 +41,17 @@ class _TrailRequest(msgspec.Struct):
     sides: set[Literal["up", "down"]]
 
 
-@router.post("/neighbours")
-def neighbours(database: TheDatabase, body: Body, before: Before, mutes: Mutes, states_now: bool = False) -> Response:
-    wanted = decoded(body, _NeighboursRequest).datasets
-    rules = [mute for mute, _ in mutes]
-    return reply(database.read(lambda tx: _neighbours(tx, wanted, before, NEVER if states_now else before, rules)))
-
-
 @router.post("/trail")
 def trail(database: TheDatabase, body: Body, before: Before) -> Response:
     request = decoded(body, _TrailRequest)
     return reply(database.read(lambda tx: _trail(Period(States(tx), before), request)))
 
 
-def _neighbours(
-    tx: Transaction, datasets: list[Name], before: int, states_before: int, mutes: list[Mute]
-) -> list[dict[str, Any]]:
+@router.reading("/neighbours", "POST")
+def neighbours(tx: Transaction, body: Body, before: Before, mutes: Mutes, states_now: bool = False) -> Any:
     """List each table's names, its neighbours on both sides, and the last state of each job that is drawn."""
-    period = Period(States(tx), before)
+    datasets = decoded(body, _NeighboursRequest).datasets
+    period, states_before = Period(States(tx), before), NEVER if states_now else before
     tables = {id_of(dataset): (dataset,) for dataset in datasets} | table_names(tx, map(id_of, datasets))
     tables |= {id_of(name): names for names in tables.values() for name in names}
     own = set(tables)
@@ -83,7 +76,7 @@ def _neighbours(
         steps[tables[dataset][0]]["down"] += [{"dataset": None, "exposure": one} for one in exposures[dataset]]
     return [
         {side: _with_series_joined(found) for side, found in steps[names[0]].items()}
-        | {"names": names, "muted": any(mute.covers(names) for mute in mutes)}
+        | {"names": names, "muted": any(mute.covers(names) for mute, _ in mutes)}
         for names in (tables[id_of(dataset)] for dataset in datasets)
     ]
 

@@ -2,12 +2,9 @@
 
 from typing import Any
 
-from fastapi import APIRouter, Response
-
-from wakeline.api.inputs import TheDatabase
 from wakeline.api.page.parameters import Before
 from wakeline.api.page.readers import labels_of
-from wakeline.api.replies import reply
+from wakeline.api.router import Router
 from wakeline.api.statements import ask
 from wakeline.domain.lineage.current import last_time
 from wakeline.domain.sql import mask_literals
@@ -19,15 +16,12 @@ from wakeline.queries.store.database import Transaction
 from wakeline.queries.store.states import States
 from wakeline.schemas.times import to_datetime
 
-router = APIRouter(prefix="/page", include_in_schema=False)
+router = Router(prefix="/page", include_in_schema=False)
 
 
-@router.get("/job")
-def job(database: TheDatabase, before: Before, namespace: str, name: str) -> Response:
-    return reply(database.read(lambda tx: _panel(tx, find(tx, "Job", name, namespace)[0], before)))
-
-
-def _panel(tx: Transaction, job: str, before: int) -> Any:
+@router.reading("/job")
+def job_panel(tx: Transaction, before: Before, namespace: str, name: str) -> Any:
+    job = find(tx, "Job", name, namespace)[0]
     period = Period(States(tx), before)
     panel = ask(tx, "job_panel", id=job, before=before, is_now=period.is_now)
     uses = [use for use in panel.pop("uses") if period.has_use(*use)]

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from fastapi import APIRouter, Response
+from fastapi import Response
 from msgspec.structs import asdict
 
 from wakeline.api.inputs import TheDatabase, TheGraph, Time
@@ -11,6 +11,7 @@ from wakeline.api.page.readers import exposures_named, labels_of
 from wakeline.api.page.tables import table_names
 from wakeline.api.page.tags import tags_named
 from wakeline.api.replies import reply
+from wakeline.api.router import Router
 from wakeline.api.statements import ask
 from wakeline.domain.error_text import reason_of
 from wakeline.queries.names import AmbiguousNameError, UnknownNameError, aliases_of, find
@@ -19,44 +20,41 @@ from wakeline.queries.store.database import Transaction, cypher
 from wakeline.schemas import ids
 from wakeline.schemas.times import NEVER, to_micros
 
-router = APIRouter(prefix="/page", include_in_schema=False)
+router = Router(prefix="/page", include_in_schema=False)
 
 _COUNTED = 2_000  # matches past those that are shown
 
 
-@router.get("/overview")
-def overview(database: TheDatabase) -> Response:
-    return reply(database.read(lambda tx: ask(tx, "overview")))
+@router.reading("/overview")
+def overview(tx: Transaction) -> Any:
+    return ask(tx, "overview")
 
 
-@router.get("/datasets")
-def best_connected(database: TheDatabase, part: Part) -> Response:
-    return reply(database.read(lambda tx: ask(tx, "best_connected", **part._asdict())))
+@router.reading("/datasets")
+def best_connected(tx: Transaction, part: Part) -> Any:
+    return ask(tx, "best_connected", **part._asdict())
 
 
-@router.get("/runs")
+@router.reading("/runs")
 def runs(
-    database: TheDatabase,
+    tx: Transaction,
     part: Part,
     before: Before,
     of: Literal["job", "dataset", "failures"],
     namespace: str = "",
     name: str = "",
     since: Time = None,
-) -> Response:
-    def read(tx: Transaction) -> Any:
-        names = aliases_of(tx, ids.dataset_id(namespace, name)) if of == "dataset" else []
-        which = {
-            "job": "(:Job {id: $p.job})<-[:RUN_OF]-(r)",
-            "dataset": "(d:Dataset WHERE d.id IN $p.names)<-[:READ|WROTE]-(r)",
-            "failures": "(job:Job WHERE job._statement IS NULL)<-[:RUN_OF]-(r {state: 'FAIL'})",
-        }[of]
-        period = {"since": to_micros(since) if since else -NEVER, "before": before}
-        statement = cypher("api/run_list", which=which)
-        return tx.value(statement, job=ids.job_id(namespace, name), names=names, **period, **part._asdict())
-
-    found = database.read(read)
-    return reply(found | {"items": with_reasons(found["items"])})
+) -> Any:
+    names = aliases_of(tx, ids.dataset_id(namespace, name)) if of == "dataset" else []
+    which = {
+        "job": "(:Job {id: $p.job})<-[:RUN_OF]-(r)",
+        "dataset": "(d:Dataset WHERE d.id IN $p.names)<-[:READ|WROTE]-(r)",
+        "failures": "(job:Job WHERE job._statement IS NULL)<-[:RUN_OF]-(r {state: 'FAIL'})",
+    }[of]
+    period = {"since": to_micros(since) if since else -NEVER, "before": before}
+    statement = cypher("api/run_list", which=which)
+    found = tx.value(statement, job=ids.job_id(namespace, name), names=names, **period, **part._asdict())
+    return found | {"items": with_reasons(found["items"])}
 
 
 def with_reasons(runs: list[dict[str, Any]]) -> list[dict[str, Any]]:
@@ -91,11 +89,9 @@ def _once_for_each_table(tx: Transaction, matches: list[Match]) -> list[Match]:
     return list(first.values())
 
 
-@router.get("/find")
-def find_name(
-    database: TheDatabase, label: Literal["Dataset", "Job"], name: str = "", namespace: str | None = None
-) -> Response:
+@router.reading("/find")
+def find_name(tx: Transaction, label: Literal["Dataset", "Job"], name: str = "", namespace: str | None = None) -> Any:
     try:
-        return reply({"found": database.read(lambda tx: find(tx, label, name, namespace))[1]})
+        return {"found": find(tx, label, name, namespace)[1]}
     except UnknownNameError as error:
-        return reply({"candidates": error.candidates, "ambiguous": isinstance(error, AmbiguousNameError)})
+        return {"candidates": error.candidates, "ambiguous": isinstance(error, AmbiguousNameError)}

@@ -3,15 +3,14 @@
 from collections.abc import Iterable
 from typing import Any
 
-from fastapi import APIRouter, HTTPException, Response
+from fastapi import HTTPException
 
-from wakeline.api.inputs import TheDatabase
-from wakeline.api.replies import reply
+from wakeline.api.router import Router
 from wakeline.api.statements import ask
 from wakeline.queries.store.database import Transaction
 from wakeline.schemas.events import CLIENT
 
-router = APIRouter(prefix="/page", include_in_schema=False)
+router = Router(prefix="/page", include_in_schema=False)
 
 _LABELS = {CLIENT: "application", "CHART": "chart"}
 
@@ -26,8 +25,8 @@ def exposures_named(tx: Transaction, text: str) -> list[dict[str, Any]]:
     return [found | {"kind": "exposure"} for found in ask(tx, "exposures_named", words=words)] if words else []
 
 
-@router.get("/exposure")
-def exposure(database: TheDatabase, name: str, url: str = "") -> Response:
-    if found := database.read(lambda tx: ask(tx, "exposure_panel", name=name, url=url)):
-        return reply(found)
+@router.reading("/exposure")
+def exposure(tx: Transaction, name: str, url: str = "") -> Any:
+    if found := ask(tx, "exposure_panel", name=name, url=url):
+        return found
     raise HTTPException(404, f"no dashboard or other exposure is called {name!r}")

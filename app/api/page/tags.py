@@ -1,10 +1,7 @@
 """Finds tags by name, and serves those whose data may reach a table."""
 
-from fastapi import APIRouter, Response
-
-from wakeline.api.inputs import TheDatabase
 from wakeline.api.page.tables import table_names
-from wakeline.api.replies import reply
+from wakeline.api.router import Router
 from wakeline.api.statements import ask
 from wakeline.domain.lineage.tags import is_tag
 from wakeline.queries.lineage.as_of import Period
@@ -14,7 +11,7 @@ from wakeline.queries.store.states import States
 from wakeline.queries.tags.trace import trace
 from wakeline.schemas import ids
 
-router = APIRouter(prefix="/page", include_in_schema=False)
+router = Router(prefix="/page", include_in_schema=False)
 
 
 def tags_named(tx: Transaction, text: str) -> list[str]:
@@ -25,16 +22,13 @@ def tags_named(tx: Transaction, text: str) -> list[str]:
     return sorted(fitting, key=lambda tag: (len(tag), tag))
 
 
-@router.get("/possible-tags")
-def possible_tags(database: TheDatabase, namespace: str, name: str) -> Response:
-    return reply(database.read(lambda tx: _possible(States(tx), ids.dataset_id(namespace, name))))
-
-
-def _possible(states: States, dataset: str) -> list[str]:
+@router.reading("/possible-tags")
+def possible_tags(tx: Transaction, namespace: str, name: str) -> list[str]:
     """Asks `tags trace`, so that the two agree, but only of the tags that are given upstream."""
-    own = set(table_names(states.tx, [dataset]).get(dataset, ()))
+    states, dataset = States(tx), ids.dataset_id(namespace, name)
+    own = set(table_names(tx, [dataset]).get(dataset, ()))
     upstream = [
         far for far, depth in Walker(Period(states), downstream=False).tables([dataset]).depths.items() if depth
     ]
-    given = ask(states.tx, "tag_names", datasets=upstream) if upstream else []
+    given = ask(tx, "tag_names", datasets=upstream) if upstream else []
     return sorted(tag for tag in given if not own.isdisjoint(trace(states, tag).possibly))

@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request
 
-from wakeline.api.inputs import TheDatabase
-from wakeline.api.page.parameters import Before, ListPart, Part
-from wakeline.api.replies import reply
+from wakeline.api.page.parameters import Before, Part
+from wakeline.api.router import Router
 from wakeline.api.statements import ask
 from wakeline.domain.monitors.settings import MonitorSettings, Tuning
 from wakeline.domain.monitors.table import expected_rows
@@ -19,27 +18,21 @@ from wakeline.queries.store.database import Transaction
 from wakeline.queries.store.states import States
 from wakeline.schemas.times import now, to_datetime
 
-router = APIRouter(prefix="/page", include_in_schema=False)
+router = Router(prefix="/page", include_in_schema=False)
 
 _LEARNED_FROM = 1_500  # updates before those that are shown: two months of hourly loads
 
 
-@router.get("/updates")
-def updates(request: Request, database: TheDatabase, part: Part, before: Before, namespace: str, name: str) -> Response:
-    settings = request.app.state.monitors
-    return reply(database.read(lambda tx: _updates(States(tx), namespace, name, before, part, settings)))
-
-
-def _updates(
-    states: States, namespace: str, name: str, before: int, part: ListPart, settings: MonitorSettings
-) -> dict[str, Any]:
-    dataset = find(states.tx, "Dataset", name, namespace)[0]
+@router.reading("/updates")
+def updates(tx: Transaction, request: Request, part: Part, before: Before, namespace: str, name: str) -> Any:
+    states, settings = States(tx), request.app.state.monitors
+    dataset = find(tx, "Dataset", name, namespace)[0]
     table, most = tables_of(states, [dataset])[dataset], part.end + _LEARNED_FROM
     past, monitor = recorded_updates(states, {table: before}, most)[table.monitor], Monitor(dataset)
     latest_first = list(_judged(states, monitor, past, settings))[::-1]
     due = _due(states, monitor, tuning_of(states, monitor, settings), min(before, now()))
     found = part.of(latest_first)
-    return found | {"items": _with_makers(states.tx, found["items"]), "at_least": len(past) >= most, "due": due}
+    return found | {"items": _with_makers(tx, found["items"]), "at_least": len(past) >= most, "due": due}
 
 
 def _with_makers(tx: Transaction, updates: list[dict[str, Any]]) -> list[dict[str, Any]]:
@@ -60,15 +53,11 @@ def _judged(
 ) -> Iterator[dict[str, Any]]:
     for written in past:
         at, tuning = written.update.at, tuning_of(states, monitor, settings)
-        expected: dict[str, Any] = {
-            "due": _due(states, monitor, tuning, at),
-            "band": expected_rows(monitor.learned, at, tuning),
-        }
-        expected["written"] = written
+        expected = {"due": _due(states, monitor, tuning, at), "band": expected_rows(monitor.learned, at, tuning)}
         found = {one.finding.monitor: one.finding for one in take(states, monitor, [written], settings)}
         rows = found["volume"].details["rows"] if "volume" in found else written.update.rows
         if written.is_update:
-            yield {"at": to_datetime(at), "rows": rows, "faults": list(found)} | expected
+            yield {"at": to_datetime(at), "rows": rows, "faults": list(found), "written": written} | expected
 
 
 def _due(states: States, monitor: Monitor, tuning: Tuning, at: int) -> list[Any] | None:
