@@ -54,10 +54,9 @@ def read_schema_file(file: Path) -> list[Column]:
     """Read a schema in JSON or CSV. Raises UsageError."""
     text = read_text(file).strip()
     try:
-        columns = parse_schema(json.loads(text)) if text[:1] in ("{", "[") else _from_csv(text)
+        return parse_schema(json.loads(text)) if text[:1] in ("{", "[") else _from_csv(text)
     except (ValueError, RecursionError, csv.Error) as error:
         raise UsageError(f"{file} is not a schema: {error}") from None
-    return columns
 
 
 def parse_schema(document: Any) -> list[Column]:

@@ -11,13 +11,14 @@ import click
 import msgspec
 
 from wakeline.cli.options import (
-    TIME,
     chosen_graph,
     format_option,
     graph_options,
     home_option,
     installation,
+    limit_option,
     namespace_option,
+    time_option,
 )
 from wakeline.cli.output import print_rows
 from wakeline.cli.verdicts import describe
@@ -35,8 +36,8 @@ from wakeline.sinks.alerts.settings import Route
 @click.option("--severity", type=click.Choice(SEVERITIES), default="info", help="At least this severe.")
 @click.option("--owner", metavar="NAME", help="An owner of the dataset, or of a job that is affected.")
 @click.option("--incident", metavar="ID")
-@click.option("--since", type=TIME)
-@click.option("--limit", type=click.IntRange(1, 10**9), help="Only the latest N.")
+@time_option("--since")
+@limit_option(help="Only the latest N.")
 @click.option("-f", "--follow", is_flag=True, help="Go on printing new ones. As JSON, each is one line.")
 @format_option
 @graph_options
@@ -48,13 +49,12 @@ def alerts(ctx: click.Context, /, limit: int | None, follow: bool, format_: str,
     incident = filters.pop("incident")
     if follow and (limit or incident or format_ == "csv"):
         raise UsageError("--follow can't be used with --limit, --incident or --format csv")
-    with chosen_graph() as graph:
-        if follow:
-            with suppress(KeyboardInterrupt):
-                for alert in graph.follow_alerts(**filters):
-                    click.echo(msgspec.json.encode(alert) if format_ == "json" else describe(alert) + "\n")
-            return
-        found = graph.alerts(limit=limit, incident=incident, **filters)
+    if follow:
+        with suppress(KeyboardInterrupt):
+            for alert in chosen_graph().follow_alerts(**filters):
+                click.echo(msgspec.json.encode(alert) if format_ == "json" else describe(alert) + "\n")
+        return
+    found = chosen_graph().alerts(limit=limit, incident=incident, **filters)
     if format_ == "table" and found:
         click.echo("\n\n".join(map(describe, found)))
     else:

@@ -14,7 +14,7 @@ from wakeline.cli.reviews import review_annotations, review_markdown, review_tex
 from wakeline.cli.verdicts import describe, markdown
 from wakeline.schema_files import read_delta_schema, read_manifest, read_schema_file, read_text, with_seed_columns
 from wakeline.schemas.alerts import Verdict
-from wakeline.schemas.changes import SEVERITIES, Severity
+from wakeline.schemas.changes import SEVERITIES
 from wakeline.schemas.errors import UsageError
 from wakeline.schemas.reviews import FileVerdict, Review
 
@@ -77,36 +77,30 @@ def check(
         schema = read_schema_file(file) if file else None
         schema = read_delta_schema(delta, installation().settings.delta) if delta else schema
         renames, retypes = _pairs("--rename", "C=D", rename), _pairs("--retype", "C=TYPE", retype)
-        with chosen_graph() as graph:
-            verdict = graph.check(
-                names[0],
-                namespace=namespace,
-                drop=drop,
-                rename=renames,
-                retype=retypes,
-                drop_table=drop_table,
-                schema=schema,
-            )
+        verdict = chosen_graph().check(
+            names[0],
+            namespace=namespace,
+            drop=drop,
+            rename=renames,
+            retype=retypes,
+            drop_table=drop_table,
+            schema=schema,
+        )
         _print_verdict(verdict, format_)
         severity = "info" if verdict.muted else verdict.severity
-    sys.exit(1 if _reaches(severity, fail_on) else 0)
-
-
-def _reaches(severity: Severity, fail_on: str) -> bool:
-    return fail_on in SEVERITIES[: SEVERITIES.index(severity) + 1]
+    reached = SEVERITIES[: SEVERITIES.index(severity) + 1]
+    sys.exit(1 if fail_on in reached else 0)
 
 
 def _check_sql(files: tuple[str, ...], namespace: str | None) -> Review:
     texts = {"standard input" if file == "-" else file: read_text(Path(file)) for file in files}
-    with chosen_graph() as graph:
-        return graph.check_sql(texts, namespace=namespace)
+    return chosen_graph().check_sql(texts, namespace=namespace)
 
 
 def _check_dbt(file: Path, base: Path | None, namespace: str | None) -> Review:
     project = file.parent.parent
     new, old = with_seed_columns(read_manifest(file), project), read_manifest(base) if base else None
-    with chosen_graph() as graph:
-        review = graph.check_dbt(new, base=old, namespace=namespace)
+    review = chosen_graph().check_dbt(new, base=old, namespace=namespace)
     # A manifest's paths start at its project, which may be a folder of the repository.
     if file.is_absolute() or not (project / "dbt_project.yml").is_file():
         return review

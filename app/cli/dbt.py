@@ -25,6 +25,5 @@ def dbt() -> None:
 def import_(file: Path, namespace: str | None, wait: bool, timeout: float) -> None:
     """Take owners, groups, tags, descriptions and exposures from manifest.json, in place of the earlier import's."""
     manifest = read_manifest(file)
-    with chosen_graph() as graph:
-        done = graph.import_dbt(manifest, namespace=namespace, wait=wait, timeout=timeout)
+    done = chosen_graph().import_dbt(manifest, namespace=namespace, wait=wait, timeout=timeout)
     note(f"Imported {plural(done.tables, 'table')} and {plural(done.exposures, 'exposure')} from {done.project}.")

@@ -8,7 +8,7 @@ from itertools import islice
 
 import click
 
-from wakeline.cli.options import format_option, home_option, installation, wait_options
+from wakeline.cli.options import format_option, home_option, installation, limit_option, wait_options
 from wakeline.cli.output import note, print_fields, print_rows
 from wakeline.domain.plurals import plural
 from wakeline.ops import pipeline
@@ -25,7 +25,7 @@ def dlq() -> None:
 
 @dlq.command("list")
 @click.option("--all", "handled_too", is_flag=True, help="Also those that were replayed or discarded.")
-@click.option("--limit", type=click.IntRange(1, 10**9), default=100, show_default=True, metavar="N")
+@limit_option(default=100, metavar="N")
 @format_option
 @home_option
 def list_(handled_too: bool, limit: int, format_: str) -> None:
@@ -72,9 +72,7 @@ def replay(wait: bool, timeout: float) -> None:
     logging.getLogger("wakeline").addHandler(logging.NullHandler())  # each problem is printed below
     sent = failed = 0
     page_url = here.settings.http.public_url or here.http_url
-    for letter, problem in DeadLetters(admin).replay(
-        here.settings.alerts.all_routes, page_url, here.settings.forward.targets, here.settings.rules
-    ):
+    for letter, problem in DeadLetters(admin).replay(here.settings, page_url):
         if problem:
             note(f"{letter.id}: {problem}")
         sent, failed = sent + (not problem), failed + bool(problem)

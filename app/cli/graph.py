@@ -7,7 +7,7 @@ import sys
 
 import click
 
-from wakeline.cli.options import chosen_graph, format_option, home_option
+from wakeline.cli.options import chosen_graph, format_option, home_option, limit_option
 from wakeline.cli.output import note, print_rows
 from wakeline.common.text import decode_text
 from wakeline.schemas.errors import UsageError
@@ -18,17 +18,14 @@ from wakeline.schemas.errors import UsageError
 @click.option(
     "--param", "params", multiple=True, metavar="K=V", help="The value of $K: JSON if it reads as such, else text."
 )
-@click.option(
-    "--limit", type=click.IntRange(1, 10**9), default=100_000, show_default=True, help="The most rows to print."
-)
+@limit_option(default=100_000, help="The most rows to print.")
 @click.option("--timeout", type=click.FloatRange(min=0.001), default=60, show_default=True, metavar="S")
 @format_option
 @home_option
 def query(cypher: str, params: tuple[str, ...], limit: int, timeout: float, format_: str) -> None:
     """Run read-only Cypher; - reads it from standard input."""
     statement = decode_text(sys.stdin.buffer.read()) if cypher == "-" else cypher
-    with chosen_graph() as graph:
-        table = graph.query(statement, dict(map(_parameter, params)), limit=limit, timeout=timeout)
+    table = chosen_graph().query(statement, dict(map(_parameter, params)), limit=limit, timeout=timeout)
     print_rows(format_, table.rows, empty="No rows.")
     if table.truncated:
         note(f"Cut short at {limit:,} rows: raise --limit for more.")
@@ -38,8 +35,7 @@ def query(cypher: str, params: tuple[str, ...], limit: int, timeout: float, form
 @home_option
 def export() -> None:
     """Print the graph as sorted JSON Lines, without alerts or bookkeeping. Equal graphs give equal bytes."""
-    with chosen_graph() as graph:
-        sys.stdout.writelines(line + "\n" for line in graph.export())
+    sys.stdout.writelines(line + "\n" for line in chosen_graph().export())
 
 
 def _parameter(text: str) -> tuple[str, object]:

@@ -6,13 +6,7 @@ from datetime import datetime
 
 import click
 
-from wakeline.cli.options import (
-    TIME,
-    chosen_graph,
-    format_option,
-    graph_options,
-    namespace_option,
-)
+from wakeline.cli.options import chosen_graph, format_option, graph_options, limit_option, namespace_option, time_option
 from wakeline.cli.output import note, print_rows
 from wakeline.common.logs import printable
 from wakeline.queries.results import Cause, History, TableVersion
@@ -22,15 +16,12 @@ from wakeline.queries.results import Cause, History, TableVersion
 @click.argument("name")
 @namespace_option
 @click.option("--readers", is_flag=True, help="Also show the runs that read each version.")
-@click.option(
-    "--limit", type=click.IntRange(1, 10**9), default=1000, show_default=True, help="The most versions to show."
-)
+@limit_option(default=1000, help="The most versions to show.")
 @format_option
 @graph_options
 def history(name: str, namespace: str | None, readers: bool, limit: int, format_: str) -> None:
     """Show a table's schema changes and, for a Delta table, each version with its run. Oldest first."""
-    with chosen_graph() as graph:
-        found = graph.history(name, namespace=namespace, readers=readers, limit=limit)
+    found = chosen_graph().history(name, namespace=namespace, readers=readers, limit=limit)
     if format_ == "table":
         click.secho(printable(f"{found.dataset.name}  {found.dataset.namespace}"), bold=True)
         columns = ", ".join(f"{column.name} {column.type}".strip() for column in found.columns)
@@ -81,8 +72,8 @@ def _version(commit: TableVersion, readers: bool) -> dict[str, object]:
 @click.command()
 @click.argument("name")
 @namespace_option
-@click.option("--at", type=TIME, help="When the table was bad or late. [default: now]")
-@click.option("--since", type=TIME, help="How far back to look. [default: 30 days before that]")
+@time_option("--at", help="When the table was bad or late. [default: now]")
+@time_option("--since", help="How far back to look. [default: 30 days before that]")
 @format_option
 @graph_options
 def why(name: str, namespace: str | None, at: datetime | None, since: datetime | None, format_: str) -> None:
@@ -90,8 +81,7 @@ def why(name: str, namespace: str | None, at: datetime | None, since: datetime |
 
     First come changes that are shown to reach it, findings in open incidents, and writes by no known job.
     """
-    with chosen_graph() as graph:
-        causes = graph.why(name, namespace=namespace, at=at, since=since)
+    causes = chosen_graph().why(name, namespace=namespace, at=at, since=since)
     if format_ == "table" and causes:
         print_causes(causes)
         return

@@ -8,11 +8,13 @@ from typing import Any
 import click
 
 from wakeline.cli.options import (
-    TIME,
     chosen_graph,
     format_option,
     graph_options,
+    limit_option,
     namespace_option,
+    table_or_json_option,
+    time_option,
     user_name,
 )
 from wakeline.cli.output import note, print_json, print_rows
@@ -27,16 +29,15 @@ from wakeline.schemas.incidents import STATUSES, Incident
 @namespace_option
 @click.option("--severity", type=click.Choice(SEVERITIES), default="info", help="At least this severe.")
 @click.option("--owner", metavar="NAME", help="An owner of a table or a job that is affected.")
-@click.option("--since", type=TIME, help="Opened at this time or later.")
-@click.option("--limit", type=click.IntRange(1, 10**9), help="Only the latest N.")
+@time_option("--since", help="Opened at this time or later.")
+@limit_option(help="Only the latest N.")
 @format_option
 @graph_options
 @click.pass_context
 def incidents(ctx: click.Context, /, format_: str, **filters: Any) -> None:
     """List incidents, oldest first. An incident is the alerts that share a cause."""
     if not ctx.invoked_subcommand:
-        with chosen_graph() as graph:
-            print_incidents(format_, graph.incidents(**filters))
+        print_incidents(format_, chosen_graph().incidents(**filters))
 
 
 def print_incidents(format_: str, found: Sequence[Incident]) -> None:
@@ -51,16 +52,16 @@ def print_incidents(format_: str, found: Sequence[Incident]) -> None:
 
 @incidents.command()
 @click.argument("incident", metavar="ID")
-@click.option("--format", "format_", type=click.Choice(["table", "json"]), default="table", show_default=True)
+@table_or_json_option
 @graph_options
 def show(incident: str, format_: str) -> None:
     """Show an incident: its cause, and what followed."""
-    with chosen_graph() as graph:
-        found = graph.incident(incident)
-        if format_ == "json":
-            print_json(found)
-        else:
-            click.echo(describe_incident(found, graph.alerts(incident=found.id)))
+    graph = chosen_graph()
+    found = graph.incident(incident)
+    if format_ == "json":
+        print_json(found)
+    else:
+        click.echo(describe_incident(found, graph.alerts(incident=found.id)))
 
 
 def _decision(name: str, method: str, summary: str) -> None:
@@ -70,8 +71,7 @@ def _decision(name: str, method: str, summary: str) -> None:
     @format_option
     @graph_options
     def command(incident: str, text: str, format_: str) -> None:
-        with chosen_graph() as graph:
-            decided = getattr(graph, method)(incident, note=text, by=user_name())
+        decided = getattr(chosen_graph(), method)(incident, note=text, by=user_name())
         if format_ == "table":
             note(f"{decided.id} is {decided.status}: {decided.title}")
         elif format_ == "json":

@@ -8,13 +8,7 @@ from typing import Any
 import click
 
 from wakeline.cli import drawing
-from wakeline.cli.options import (
-    TIME,
-    chosen_graph,
-    format_option,
-    graph_options,
-    namespace_option,
-)
+from wakeline.cli.options import chosen_graph, format_option, graph_options, namespace_option, time_option
 from wakeline.cli.output import note, print_rows
 from wakeline.common.logs import printable
 from wakeline.domain.impact.text import dataset_lines
@@ -29,14 +23,13 @@ def _command(direction: str, summary: str) -> click.Command:
     @namespace_option
     @click.option("--column", metavar="C", help="Follow one column.")
     @click.option("--depth", type=click.IntRange(min=0), metavar="N", help="Stop after N steps.")
-    @click.option("--at", type=TIME, help="As it was then: 2026-12-01, 2026-12-01T06:00Z, 3d.")
-    @click.option("--since", type=TIME, help="Every edge that has been current since then.")
+    @time_option("--at", help="As it was then: 2026-12-01, 2026-12-01T06:00Z, 3d.")
+    @time_option("--since", help="Every edge that has been current since then.")
     @click.option("--all", is_flag=True, help="Every edge there has ever been.")
     @click.option("--format", "format_", type=click.Choice(["table", "json", "csv", "mermaid", "dot"]), default="table")
     @graph_options
     def command(name: str, format_: str, **options: Any) -> None:
-        with chosen_graph() as graph:
-            print_lineage(getattr(graph, direction)(name, **options), direction == "downstream", format_)
+        print_lineage(getattr(chosen_graph(), direction)(name, **options), direction == "downstream", format_)
 
     return command
 
@@ -46,15 +39,14 @@ downstream = _command("downstream", "Show where a table or column goes.")
 
 
 @click.command()
-@click.option("--since", type=TIME, required=True, help="The earlier time: 2026-12-01, 2026-12-01T06:00Z, 3d.")
-@click.option("--until", type=TIME, help="The later time. [default: now]")
+@time_option("--since", required=True, help="The earlier time: 2026-12-01, 2026-12-01T06:00Z, 3d.")
+@time_option("--until", help="The later time. [default: now]")
 @click.option("--columns", is_flag=True, help="Column edges too.")
 @format_option
 @graph_options
 def changes(since: datetime, until: datetime | None, columns: bool, format_: str) -> None:
     """Show the edges that were added to the lineage, and removed from it, between two times."""
-    with chosen_graph() as graph:
-        found = graph.changes(since, until, columns=columns)
+    found = chosen_graph().changes(since, until, columns=columns)
     rows = [
         {
             "change": change,

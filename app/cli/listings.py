@@ -2,28 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 
 import click
 from msgspec.structs import asdict
 
-from wakeline.cli.options import (
-    TIME,
-    F,
-    chosen_graph,
-    format_option,
-    graph_options,
-    namespace_option,
-)
+from wakeline.cli.options import chosen_graph, format_option, graph_options, limit_option, namespace_option, time_option
 from wakeline.cli.output import note, print_rows
 from wakeline.domain.error_text import reason_of
 
 _STATES = ["RUNNING", "COMPLETE", "FAIL", "ABORT", "SKIPPED", "UNKNOWN"]
-
-
-def _limit_option(default: int) -> Callable[[F], F]:
-    return click.option("--limit", type=click.IntRange(1, 10**9), default=default, show_default=True)
 
 
 def _print_some(format_: str, rows: list[dict[str, object]], found: Sequence[object], limit: int) -> None:
@@ -34,26 +23,24 @@ def _print_some(format_: str, rows: list[dict[str, object]], found: Sequence[obj
 
 @click.command()
 @click.argument("words", nargs=-1, required=True)
-@_limit_option(50)
+@limit_option(default=50)
 @format_option
 @graph_options
 def search(words: tuple[str, ...], limit: int, format_: str) -> None:
     """Find the datasets, jobs and columns whose names hold all of the WORDS."""
-    with chosen_graph() as graph:
-        found = graph.search(" ".join(words), limit=limit + 1)
+    found = chosen_graph().search(" ".join(words), limit=limit + 1)
     _print_some(format_, [asdict(match) | {"gone": match.gone or None} for match in found], found, limit)
 
 
 @click.command()
 @click.option("--namespace", metavar="NS")
 @click.option("--owner", metavar="NAME")
-@_limit_option(1000)
+@limit_option(default=1000)
 @format_option
 @graph_options
 def jobs(namespace: str | None, owner: str | None, limit: int, format_: str) -> None:
     """List jobs, with their owners and how each last ran."""
-    with chosen_graph() as graph:
-        found = graph.jobs(namespace=namespace, owner=owner, limit=limit + 1)
+    found = chosen_graph().jobs(namespace=namespace, owner=owner, limit=limit + 1)
     rows: list[dict[str, object]] = [
         {
             "namespace": job.namespace,
@@ -71,16 +58,15 @@ def jobs(namespace: str | None, owner: str | None, limit: int, format_: str) -> 
 @click.argument("job", required=False)
 @namespace_option
 @click.option("--state", type=click.Choice(_STATES, case_sensitive=False))
-@click.option("--since", type=TIME)
-@_limit_option(100)
+@time_option("--since")
+@limit_option(default=100)
 @format_option
 @graph_options
 def runs(
     job: str | None, namespace: str | None, state: str | None, since: datetime | None, limit: int, format_: str
 ) -> None:
     """List the runs of a JOB, or of all jobs, the latest first."""
-    with chosen_graph() as graph:
-        found = graph.runs(job, namespace=namespace, state=state, since=since, limit=limit + 1)
+    found = chosen_graph().runs(job, namespace=namespace, state=state, since=since, limit=limit + 1)
     rows: list[dict[str, object]] = [
         {
             "job": run.job.name,

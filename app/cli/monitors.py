@@ -22,8 +22,7 @@ def monitors() -> None:
 @graph_options
 def backtest(name: str, namespace: str | None, format_: str) -> None:
     """Show what the monitors would have said over a table's recorded history, with today's settings."""
-    with chosen_graph() as graph:
-        result = graph.backtest(name, namespace=namespace)
+    result = chosen_graph().backtest(name, namespace=namespace)
     print_rows(format_, list(map(msgspec.structs.asdict, result.findings)), empty="They would have said nothing.")
     counted = (
         f"{result.counted:,} with a row count" if result.counted else "none with a row count: volume is not measured"

@@ -7,13 +7,7 @@ from typing import Any
 import click
 import msgspec
 
-from wakeline.cli.options import (
-    chosen_graph,
-    format_option,
-    graph_options,
-    namespace_option,
-    user_name,
-)
+from wakeline.cli.options import chosen_graph, format_option, graph_options, namespace_option, user_name
 from wakeline.cli.output import note, print_rows
 from wakeline.common.parse_time import parse_user_end
 from wakeline.schemas.alerts import KINDS
@@ -33,8 +27,7 @@ def mute(name: str, until: str | None, **options: Any) -> None:
 
     A muted alert is recorded and goes to no route, and a muted change passes `check`.
     """
-    with chosen_graph() as graph:
-        muted = graph.mute(name, until=None if until is None else parse_user_end(until), by=user_name(), **options)
+    muted = chosen_graph().mute(name, until=None if until is None else parse_user_end(until), by=user_name(), **options)
     note(f"Muted {_described(muted)}" + (f" until {muted.until:%Y-%m-%d %H:%M} UTC." if muted.until else "."))
 
 
@@ -46,8 +39,7 @@ def mute(name: str, until: str | None, **options: Any) -> None:
 @graph_options
 def unmute(name: str, **options: Any) -> None:
     """End the mutes that `mute` gave a dataset, a pattern or a job."""
-    with chosen_graph() as graph:
-        ended = graph.unmute(name, **options)
+    ended = chosen_graph().unmute(name, **options)
     for muted in ended:
         note(f"Unmuted {_described(muted)}.")
 
@@ -57,8 +49,7 @@ def unmute(name: str, **options: Any) -> None:
 @graph_options
 def mutes(format_: str) -> None:
     """List the mutes in force: those of the settings, and then those of `mute`."""
-    with chosen_graph() as graph:
-        print_rows(format_, list(map(msgspec.structs.asdict, graph.mutes())), empty="Nothing is muted.")
+    print_rows(format_, list(map(msgspec.structs.asdict, chosen_graph().mutes())), empty="Nothing is muted.")
 
 
 def _described(muted: MuteInForce) -> str:

@@ -6,11 +6,12 @@ import getpass
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from datetime import datetime
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from wakeline.common.parse_time import parse_user_time
 from wakeline.installation import Installation, open_graph
 
 if TYPE_CHECKING:
@@ -36,6 +37,11 @@ home_option = click.option(
 format_option = click.option(
     "--format", "format_", type=click.Choice(["table", "json", "csv"]), default="table", show_default=True
 )
+table_or_json_option = click.option(
+    "--format", "format_", type=click.Choice(["table", "json"]), default="table", show_default=True
+)
+time_option = partial(click.option, type=parse_user_time, metavar="TIME")
+limit_option = partial(click.option, "--limit", type=click.IntRange(1, 10**9), show_default=True)
 namespace_option = click.option("--namespace", metavar="NS", help="The namespace, if the name exists in several.")
 
 
@@ -52,18 +58,6 @@ def wait_options(command: F) -> F:
     return click.option("--wait", is_flag=True, help="Return once it is all in the graph and its alerts are out.")(
         timeout(command)
     )
-
-
-class _Time(click.ParamType):
-    name = "time"
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> datetime:
-        from wakeline.common.parse_time import parse_user_time
-
-        return parse_user_time(value)
-
-
-TIME = _Time()
 
 
 def installation() -> Installation:
@@ -83,16 +77,21 @@ def without_data_frames() -> Iterator[None]:
             sys.modules.pop(name, None)
 
 
-def chosen_graph(ctx: click.Context | None = None) -> Graph:
+def chosen_graph() -> Graph:
+    """It is closed when the command ends."""
+    ctx = click.get_current_context()
+    return ctx.with_resource(open_chosen_graph(ctx))
+
+
+def open_chosen_graph(ctx: click.Context) -> Graph:
     """That of the server which `--url` names, or else the installation's."""
-    meta = (ctx or click.get_current_context()).meta
-    here = Installation.open(meta.get(_HOME))
-    if _URL not in meta:
+    here = Installation.open(ctx.meta.get(_HOME))
+    if _URL not in ctx.meta:
         with without_data_frames():
             return open_graph(here)
     from wakeline.api.client import remote_graph
 
-    return remote_graph(meta[_URL], here.settings.http.token)
+    return remote_graph(ctx.meta[_URL], here.settings.http.token)
 
 
 def user_name() -> str:

@@ -15,10 +15,11 @@ from wakeline.common import barrier
 from wakeline.common import topics as names
 from wakeline.common.admin import Admin
 from wakeline.common.logs import configure_logging, redact
+from wakeline.installation import ROLES
 from wakeline.local import control
 from wakeline.ops import pipeline
 from wakeline.ops.doctor import examine_home
-from wakeline.ops.roles import ENTRY_POINTS
+from wakeline.ops.roles import run_role
 from wakeline.queries.store.bookkeeping import read_bookkeeping
 from wakeline.queries.store.database import Database
 from wakeline.schemas.compatibility import incompatibilities
@@ -28,7 +29,7 @@ log = logging.getLogger(__name__)
 
 
 @click.command()
-@click.argument("role", type=click.Choice(list(ENTRY_POINTS)), metavar="ROLE")
+@click.argument("role", type=click.Choice(ROLES), metavar="ROLE")
 @home_option
 def run(role: str) -> None:
     """Run one role in the foreground: stream, graph-sink, alert-sink, api, delta-watch, forward or catalog-watch.
@@ -41,7 +42,7 @@ def run(role: str) -> None:
         if problems := list(incompatibilities()):
             raise UsageError(f"this installation of wakeline is damaged: {'; '.join(problems)}")
         pipeline.monitor(here)
-        ENTRY_POINTS[role](here)
+        run_role(role, here)
     except ModuleNotFoundError:
         raise
     except WakelineError as error:

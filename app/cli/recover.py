@@ -9,7 +9,15 @@ from typing import Any
 
 import click
 
-from wakeline.cli.options import TIME, chosen_graph, graph_options, installation, namespace_option
+from wakeline.cli.options import (
+    chosen_graph,
+    graph_options,
+    installation,
+    namespace_option,
+    open_chosen_graph,
+    table_or_json_option,
+    time_option,
+)
 from wakeline.cli.output import note, print_json
 from wakeline.cli.verdicts import describe_plan
 from wakeline.common.logs import printable
@@ -18,20 +26,16 @@ from wakeline.installation import Installation
 from wakeline.ops.reruns import Reruns
 from wakeline.schemas.plans import HOLDS, Plan
 
-_format_option = click.option(
-    "--format", "format_", type=click.Choice(["table", "json"]), default="table", show_default=True
-)
-
 
 @click.command()
 @click.argument("name", metavar="ID_OR_NAME")
 @namespace_option
 @click.option("--version", type=click.IntRange(0, 2**62), metavar="V", help="This Delta version of the table is bad.")
-@click.option("--since", type=TIME, help="The table has been bad since this time.")
-@click.option("--until", type=TIME, help="When that table itself was mended, if no restore or rerun shows it.")
+@time_option("--since", help="The table has been bad since this time.")
+@time_option("--until", help="When that table itself was mended, if no restore or rerun shows it.")
 @click.option("--apply", is_flag=True, help="Have Airflow run the plan's tasks again, step by step.")
 @click.option("--yes", is_flag=True, help="With --apply, don't ask first.")
-@_format_option
+@table_or_json_option
 @graph_options
 def recover(apply: bool, yes: bool, format_: str, **asked: Any) -> None:
     """Plan the repair of an incident, a bad Delta version, or a table that has been bad since a time.
@@ -40,7 +44,7 @@ def recover(apply: bool, yes: bool, format_: str, **asked: Any) -> None:
     """
 
     def ask() -> Plan:
-        with chosen_graph() as graph:
+        with open_chosen_graph(click.get_current_context()) as graph:
             return graph.recover(**asked)
 
     plan = ask()
@@ -80,12 +84,11 @@ def _apply(here: Installation, plan: Plan, ask: Callable[[], Plan], yes: bool, u
 @click.argument("job")
 @namespace_option
 @click.option("--hold", multiple=True, type=click.Choice(HOLDS), help="Also for learned findings, or stale inputs.")
-@_format_option
+@table_or_json_option
 @graph_options
 def gate(format_: str, **asked: Any) -> None:
     """Exit with 1 if a job should wait, because an input is spoiled or a change would make it fail."""
-    with chosen_graph() as graph:
-        answer = graph.gate(**asked)
+    answer = chosen_graph().gate(**asked)
     if format_ == "json":
         print_json(answer)
     else:

@@ -10,7 +10,7 @@ from functools import partial
 
 import click
 
-from wakeline.cli.options import TIME, home_option, installation
+from wakeline.cli.options import home_option, installation, time_option
 from wakeline.cli.output import note
 from wakeline.common.drift_state import delete_drift_state
 from wakeline.domain.names.spellings import namespace_spellings
@@ -40,7 +40,7 @@ def _confirm(yes: bool) -> None:
 
 
 @click.command()
-@click.option("--before", type=TIME, help="A time, or an age such as 90d. [default: graph.retention]")
+@time_option("--before", help="A time, or an age such as 90d. [default: graph.retention]")
 @yes_option
 @home_option
 def prune(before: datetime | None, yes: bool) -> None:

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import click
 
-from wakeline.cli.options import chosen_graph, graph_options, namespace_option
+from wakeline.cli.options import chosen_graph, graph_options, namespace_option, table_or_json_option
 from wakeline.cli.output import print_json
 from wakeline.common.logs import printable
 from wakeline.domain.error_text import reason_of
-from wakeline.domain.impact.text import dataset_lines, describe_exposure
+from wakeline.domain.impact.text import dataset_lines, describe_exposure, describe_owners
 from wakeline.domain.plurals import plural
 from wakeline.queries.results import ColumnSummary, JobOwners, JobSummary, Run, TableSummary
 
@@ -20,12 +20,11 @@ _LISTED, _COLUMNS, _LINE = 8, 40, 160
 @click.command()
 @click.argument("name")
 @namespace_option
-@click.option("--format", "format_", type=click.Choice(["table", "json"]), default="table", show_default=True)
+@table_or_json_option
 @graph_options
 def show(name: str, namespace: str | None, format_: str) -> None:
     """Show a table or a job at a glance. NAME is its name, or any unambiguous ending of it."""
-    with chosen_graph() as graph:
-        found = graph.show(name, namespace=namespace)
+    found = chosen_graph().show(name, namespace=namespace)
     if format_ == "json":
         return print_json(found)
     gone = " (dropped)" * found.dropped if isinstance(found, TableSummary) else " (retired)" * found.retired
@@ -64,7 +63,7 @@ def _of_job(job: JobSummary) -> dict[str, list[str]]:
 
 
 def _jobs(jobs: Iterable[JobOwners]) -> list[str]:
-    return [f"{job.name} ({', '.join(job.owners) or 'no owner'})" for job in jobs]
+    return [f"{job.name} ({describe_owners(job.owners)})" for job in jobs]
 
 
 def _run(run: Run) -> str:

@@ -21,8 +21,7 @@ def tags() -> None:
 @graph_options
 def trace(tag: str, format_: str) -> None:
     """List the columns that a tag's data reaches, and the tables that it may reach."""
-    with chosen_graph() as graph:
-        found = graph.trace_tag(tag)
+    found = chosen_graph().trace_tag(tag)
     if format_ == "table":
         rows = [{"column": f"{column.name}.{column.column}", "path": _path(column)} for column in found.columns]
         rows += [
@@ -51,8 +50,7 @@ def _decision(name: str, method: str, summary: str, done: str) -> None:
     @namespace_option
     @graph_options
     def command(table: str, tag: str, column: str, namespace: str | None) -> None:
-        with chosen_graph() as graph:
-            decided = getattr(graph, method)(table, column, tag, namespace=namespace)
+        decided = getattr(chosen_graph(), method)(table, column, tag, namespace=namespace)
         note(done.format(column=f"{decided.name}.{decided.column}", tag=tag))
 
 

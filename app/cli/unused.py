@@ -7,13 +7,7 @@ from datetime import datetime
 import click
 from msgspec.structs import asdict
 
-from wakeline.cli.options import (
-    TIME,
-    chosen_graph,
-    format_option,
-    graph_options,
-    namespace_option,
-)
+from wakeline.cli.options import chosen_graph, format_option, graph_options, namespace_option, time_option
 from wakeline.cli.output import note, print_rows
 from wakeline.domain.impact.text import unseen_lines
 
@@ -21,7 +15,7 @@ from wakeline.domain.impact.text import unseen_lines
 @click.command()
 @click.argument("name", required=False)
 @namespace_option
-@click.option("--since", type=TIME, help="Such as 30d or a date. [default: 90d, or the first run if later]")
+@time_option("--since", help="Such as 30d or a date. [default: 90d, or the first run if later]")
 @format_option
 @graph_options
 def unused(name: str | None, namespace: str | None, since: datetime | None, format_: str) -> None:
@@ -29,8 +23,7 @@ def unused(name: str | None, namespace: str | None, since: datetime | None, form
 
     With NAME, only that table. A column that a reader may need is not listed.
     """
-    with chosen_graph() as graph:
-        found = graph.unused(name, namespace=namespace, since=since)
+    found = chosen_graph().unused(name, namespace=namespace, since=since)
     whole = "(the whole table)" if format_ == "table" else None
     blank = {"namespace": "", "name": "", "column": whole}
     rows = [blank | asdict(each) for each in (*found.datasets, *found.columns)]

@@ -13,6 +13,7 @@ from wakeline.domain.impact.text import (
     column_lines,
     dataset_lines,
     describe_exposure,
+    describe_owners,
     first_lines,
     jobs_by_effect,
     unseen_lines,
@@ -58,7 +59,7 @@ def _job_lines(reruns: Sequence[Rerun]) -> list[str]:
     runs = first_lines([*filter(None, (r.task.dag_run_id if r.task else r.run_id for r in reruns))], _LISTED)
     state = f", {first.state}" if first.state in ("running", "failed") else ""
     which = [f"  {'runs' if len(runs) > 1 else 'run'} {', '.join(runs)}"] * bool(runs)
-    return [f"{first.job.name} ({', '.join(first.owners) or 'no owner'}){state}: {first.reason}", *which]
+    return [f"{first.job.name} ({describe_owners(first.owners)}){state}: {first.reason}", *which]
 
 
 def _under_headings(sections: Iterable[tuple[str, list[str]]]) -> Iterator[str]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from datetime import datetime, timezone
 from functools import cache
 from typing import NamedTuple
@@ -21,12 +21,10 @@ from wakeline.schemas.codec import MalformedRecordError
 from wakeline.schemas.connector_secrets import without_connector_secrets
 from wakeline.schemas.dead_letters import DEAD_LETTER, DeadLetter
 from wakeline.schemas.errors import UnreachableError, UsageError
+from wakeline.settings.loader import Settings
 from wakeline.sinks.alerts.delivery.endpoint import Endpoint, endpoint_of
 from wakeline.sinks.alerts.delivery.worker import message_in
-from wakeline.sinks.alerts.settings import Route
 from wakeline.sinks.consumer import dead_letter, set_offsets
-from wakeline.sinks.forward.settings import Target
-from wakeline.stream_app.settings import Rules
 
 
 class Letter(NamedTuple):
@@ -75,19 +73,17 @@ class DeadLetters:
                 value = next((m.value for m in self._messages(place, content.offset, content.offset + 1)), None)
         return value and without_connector_secrets(value)
 
-    def replay(
-        self, routes: Sequence[Route], page_url: str, targets: Sequence[Target], rules: Rules
-    ) -> Iterator[tuple[Letter, str]]:
+    def replay(self, settings: Settings, page_url: str) -> Iterator[tuple[Letter, str]]:
         """Send each waiting letter back, and yield it with the reason for any permanent failure.
 
         Raises UnreachableError for a failure that may pass, and leaves that letter waiting.
         """
         from wakeline.sinks.forward.sink import Forwarder, route_of  # the OpenLineage client is slow to import
 
-        by_route = {route_of(target.name): target for target in targets}
-        forwarder = cache(lambda route: Forwarder(self._kafka, by_route[route], rules, threading.Event()))
+        by_route = {route_of(target.name): target for target in settings.forward.targets}
+        forwarder = cache(lambda route: Forwarder(self._kafka, by_route[route], settings.rules, threading.Event()))
         producer = ConfirmedProducer(self._kafka)
-        endpoints = {route.name: endpoint_of(route, page_url) for route in routes}
+        endpoints = {route.name: endpoint_of(route, page_url) for route in settings.alerts.all_routes}
         handled: Offsets = {}
         try:
             for letter in self.read():

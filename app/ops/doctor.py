@@ -136,12 +136,11 @@ def _neo4j(installation: Installation) -> Iterator[Diagnosis]:
     with closing(Database(installation.neo4j)) as database:
         online = database.read(lambda tx: tx.value(cypher("queries/online_indexes")))
         yield Diagnosis("neo4j", "ok", redact(installation.neo4j.uri))
-        wanted = list(INDEXES)
-        if missing := [name for name in wanted if name not in online]:
+        if missing := [name for name in INDEXES if name not in online]:
             advice = "The graph sink creates them when it starts"
             yield Diagnosis("constraints", "problem", f"missing or not online: {', '.join(missing)}. {advice}")
         else:
-            yield Diagnosis("constraints", "ok", f"all {len(wanted)} constraints and indexes are online")
+            yield Diagnosis("constraints", "ok", f"all {len(INDEXES)} constraints and indexes are online")
         if not installation.settings.neo4j.uri:
             yield database.read(lambda tx: _growth(installation, tx), timeout=300)
         yield from database.read(_producers)

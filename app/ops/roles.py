@@ -2,75 +2,50 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import partial
 
 from wakeline.installation import Installation
 from wakeline.ops.disk_cache import keep_results_in
 
 
-def _stream(installation: Installation) -> None:
-    from wakeline.stream_app.runtime.app import run
+def run_role(role: str, installation: Installation) -> None:
+    """Block while the role, which is one of ROLES, runs."""
+    settings = installation.settings
+    match role:
+        case "stream":
+            from wakeline.stream_app.runtime import app
 
-    keep_results_in(installation.home)
-    run(installation.kafka, installation.settings.rules)
+            keep_results_in(installation.home)
+            app.run(installation.kafka, settings.rules)
+        case "graph-sink":
+            from wakeline.common.drift_state import delete_drift_state
+            from wakeline.queries.store.database import Database
+            from wakeline.sinks.graph import sink as graph_sink
+            from wakeline.sinks.graph.retention.prune import prune_daily
 
+            keep_results_in(installation.home)
+            database = Database(installation.neo4j, retry_seconds=20)
+            prune_daily(database, settings.graph, settings.rules, partial(delete_drift_state, installation.kafka))
+            graph_sink.run(installation.kafka, installation.neo4j, settings.graph, settings.rules)
+        case "alert-sink":
+            from wakeline.sinks.alerts import sink as alert_sink
 
-def _graph_sink(installation: Installation) -> None:
-    from wakeline.common.drift_state import delete_drift_state
-    from wakeline.queries.store.database import Database
-    from wakeline.sinks.graph.retention.prune import prune_daily
-    from wakeline.sinks.graph.sink import run
+            kafka, neo4j = installation.kafka, installation.neo4j
+            page_url = settings.http.public_url or installation.http_url
+            alert_sink.run(kafka, neo4j, settings.alerts, settings.monitors, settings.airflow, page_url)
+        case "api":
+            from wakeline.api import server
 
-    keep_results_in(installation.home)
-    database, settings = Database(installation.neo4j, retry_seconds=20), installation.settings
-    prune_daily(database, settings.graph, settings.rules, partial(delete_drift_state, installation.kafka))
-    run(installation.kafka, installation.neo4j, installation.settings.graph, installation.settings.rules)
+            server.run(installation)
+        case "delta-watch":
+            from wakeline.producers.delta import watch
 
+            watch.run(installation.kafka, settings.delta, installation.home / "delta")
+        case "forward":
+            from wakeline.sinks.forward import sink as forward_sink
 
-def _alert_sink(installation: Installation) -> None:
-    from wakeline.sinks.alerts.sink import run
+            forward_sink.run(installation.kafka, settings.forward, settings.rules)
+        case "catalog-watch":
+            from wakeline.ops.catalogs import watch_all
 
-    run(
-        installation.kafka,
-        installation.neo4j,
-        installation.settings.alerts,
-        installation.settings.monitors,
-        installation.settings.airflow,
-        installation.settings.http.public_url or installation.http_url,
-    )
-
-
-def _api(installation: Installation) -> None:
-    from wakeline.api.server import run
-
-    run(installation)
-
-
-def _forward(installation: Installation) -> None:
-    from wakeline.sinks.forward.sink import run
-
-    run(installation.kafka, installation.settings.forward, installation.settings.rules)
-
-
-def _delta_watch(installation: Installation) -> None:
-    from wakeline.producers.delta.watch import run
-
-    run(installation.kafka, installation.settings.delta, installation.home / "delta")
-
-
-def _catalog_watch(installation: Installation) -> None:
-    from wakeline.ops.catalogs import watch_all
-
-    watch_all(installation)
-
-
-ENTRY_POINTS: dict[str, Callable[[Installation], None]] = {
-    "stream": _stream,
-    "graph-sink": _graph_sink,
-    "alert-sink": _alert_sink,
-    "api": _api,
-    "delta-watch": _delta_watch,
-    "forward": _forward,
-    "catalog-watch": _catalog_watch,
-}
+            watch_all(installation)

@@ -88,12 +88,11 @@ def load_settings(file: Path, environ: Mapping[str, str]) -> Settings:
 
 def _read(file: Path) -> dict[str, Any]:
     try:
-        values: dict[str, Any] = tomllib.loads(decode_text(file.read_bytes()))
+        return tomllib.loads(decode_text(file.read_bytes()))
     except FileNotFoundError:
         return {}
     except (OSError, ValueError) as error:
         raise UsageError(f"{file} can't be read: {error}") from None
-    return values
 
 
 def _type_of(variable: str, *path: str) -> inspect.Type:
