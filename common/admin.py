@@ -87,8 +87,12 @@ class Admin:
                 )
 
     def unread(self, topic: str, read_to: Offsets) -> tuple[Offsets, Offsets]:
-        """The starts and ends of what a reader that has come this far has yet to read."""
-        return {p: max(at, read_to.get(p, 0)) for p, at in self.starts([topic]).items()}, self.ends([topic])
+        """The starts and ends of what a reader that has come this far has yet to read.
+
+        An offset past the end means that the topic was created again, or that the broker has lost the end of its log.
+        """
+        starts, ends = self.starts([topic]), self.ends([topic])
+        return starts | {p: at for p, at in read_to.items() if p in ends and starts[p] <= at <= ends[p]}, ends
 
     def topic_id(self, topic: str) -> str:
         """It differs between clusters, and for a topic that was deleted and created again."""

@@ -92,6 +92,7 @@ class Told(Struct, frozen=True):
     severity: Severity
     owners: tuple[str, ...]
     problems: int = 0  # how many
+    missed: bool = False  # a mute stopped a message on its way, so the incident is to be announced again
 
 
 class Announced(Struct, frozen=True):

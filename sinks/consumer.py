@@ -95,7 +95,8 @@ def consume(
     a sink that stores its own. `idle` runs between batches while this worker has a partition. With `background`,
     only what that has finished is committed.
 
-    Under a steady flow, batches come up to `gather` seconds apart. A record with the key `HURRY` ends one at once.
+    Under a steady flow, batches come up to `gather` seconds apart, but no more than a tenth of the time that the flow
+    has lasted. A record with the key `HURRY` ends one at once.
     """
     config: dict[str, Any] = {
         "group.id": kafka.named(group),

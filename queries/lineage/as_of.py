@@ -84,7 +84,7 @@ class Period:
             return
         self._changed_at.update(changed_at)
         flows = [flow for flow in flows if flow.job not in self._in_force]
-        self.states.jobs.load(flow.job for flow in flows if flow.job not in self._changed_at)
+        self.states.jobs.load(flow.job for flow in flows if self.resolves or flow.job not in self._changed_at)
         flows = [flow for flow in flows if self._has_changed(flow.job)]
         self._steady.update(self._steady_among(flows))
         self.in_force({flow.job for flow in flows if flow not in self._steady})
@@ -123,6 +123,8 @@ class Period:
     def _has_changed(self, job: str) -> bool:
         if self._before == NEVER:
             return False
+        if self.resolves and (stored := self.states.jobs.get(job)) and stored.resolved and stored.resolved.uses_graph:
+            return True  # the tables that it reads may have
         if job not in self._changed_at:
             self._changed_at[job] = _changed_at(self.states.jobs.get(job))
         return self._changed_at[job] >= self._before

@@ -15,7 +15,7 @@ _End = tuple[str, str]
 
 
 def lineage_changes(states: States, since: int, until: int, columns: bool) -> LineageChanges:
-    jobs = states.tx.value(cypher("queries/changed_jobs"), since=since)
+    jobs = states.tx.value(cypher("queries/changed_jobs"), since=since, columns=columns)
     before, after = (set(_edges(Period(states, at, resolves=True), jobs, columns)) for at in (since, until))
     differing = before ^ after
     named = {part for job, source, target in differing for part in (job, source[0], target[0])}

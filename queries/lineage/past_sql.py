@@ -14,6 +14,7 @@ from wakeline.domain.drift.schema_timeline import MAX_DEPTH, created_schema_id
 from wakeline.domain.lineage.current import last_time, sql_key
 from wakeline.queries.sql.job_sql import JobSql
 from wakeline.queries.sql.run_sql import RunSqlResolver
+from wakeline.queries.store.database import cypher
 from wakeline.queries.store.states import States
 from wakeline.schemas.facts import RunFacts, Span
 from wakeline.schemas.node_state import CreatedSchema, OutputLineage, ResolvedSql, StoredDataset, StoredJob
@@ -25,8 +26,8 @@ class PastSql:
     def __init__(self, states: States, before: int, runs_of: Callable[[str], list[RunFacts]]) -> None:
         self._states, self._before, self._runs_of = states, before, runs_of
         self._now, self._then = RunSqlResolver(states), RunSqlResolver(states, self._created_schema)
-        self._created_by = cache(self._find_created)
-        self._followed: list[str] = []  # the tables whose columns are being worked out, since `*` can form a cycle
+        self._created_by, self._writers = cache(self._find_created), cache(self._find_writers)
+        self._depth = 0  # how many tables upstream the resolver now is
 
     def resolved(self, job: StoredJob, current: Container[OutputLineage]) -> ResolvedSql | None:
         """`current` has the lineage that the job's events gave it then."""
@@ -40,7 +41,7 @@ class PastSql:
         return all(
             self._then.bound(run, dataset).columns == self._now.bound(latest.facts, dataset).columns
             for run, latest in zip(runs, self._states.runs.all(job.sql_runs), strict=True)
-            for dataset in job.resolved.reads
+            for dataset in (*job.resolved.reads, *job.resolved.writes)
         )
 
     def _resolve(self, runs: Sequence[RunFacts], current: Container[OutputLineage]) -> JobSql:
@@ -50,19 +51,27 @@ class PastSql:
 
     def _created_schema(self, dataset: StoredDataset) -> str:
         facts = dataset.facts
-        if facts.id in self._followed or len(self._followed) > MAX_DEPTH:
+        if self._depth >= MAX_DEPTH:
             return ""
-        self._followed.append(facts.id)
-        found = {job: self._created_by(job, facts.id) for job in dataset.created}
-        self._followed.pop()
+        self._depth += 1
+        found = {
+            job: self._created_by(job, facts.id, self._depth) for job in dataset.created or self._writers(facts.id)
+        }
+        self._depth -= 1
         created = {job: schema for job, schema in found.items() if schema and schema.at < self._before}
         spans = {schema: span for schema, span in facts.fresh.items() if span.first < self._before}
         fresh = {schema: Span(span.first, min(span.last, self._before)) for schema, span in spans.items()}
         return created_schema_id(replace(dataset, created=created, facts=replace(facts, fresh=fresh)))
 
-    def _find_created(self, job_id: str, dataset: str) -> CreatedSchema | None:
+    def _find_writers(self, dataset: str) -> list[str]:
+        return [job for _, job in self._states.tx.value(cypher("queries/writers"), datasets=[[dataset, False]])]
+
+    def _find_created(self, job_id: str, dataset: str, _depth: int) -> CreatedSchema | None:
+        """The result is cached by depth too, since that limits how far `*` is followed."""
         job, runs = self._states.jobs[job_id], self._runs_of(job_id)
         has_star = any(usage.copies for usage in self._states.usages_of(job))
         if job.resolved and job.resolved.key == sql_key(runs) and (not has_star or self._is_as_now(job, runs)):
-            return replace(self._states.datasets[dataset].created[job_id], at=last_time(runs[0]))
-        return self._resolve(runs, ()).created.get(dataset)
+            created = self._states.datasets[dataset].created.get(job_id)
+        else:
+            created = self._resolve(runs, ()).created.get(dataset)
+        return created and CreatedSchema(last_time(runs[0]), created.schema, 0)

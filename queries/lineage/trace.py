@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from wakeline.queries.lineage.as_of import Period
 from wakeline.queries.lineage.possibly import possibly_linked
 from wakeline.queries.lineage.walk import Hop, N, Walker
-from wakeline.queries.names import find_column, names_of
+from wakeline.queries.names import UnknownNameError, find_column, names_of
 from wakeline.queries.results import Edge, Lineage, Node
 from wakeline.schemas.alerts import ColumnName, Name
 
@@ -23,7 +23,7 @@ def lineage(
         start, columns, possibly, truncated = Node.of(table), [], set[str](), tables.truncated
         edges = _edges(tables.hops, lambda node: Node.of(names[node]), names, downstream)
     else:
-        key = dataset, find_column(tx, dataset, table, column)[0]
+        key = dataset, _column_named(period, dataset, table, column)
         walk = walker.columns([key], depth, limit)
         datasets, jobs = {holder for holder, _ in walk.depths} - {dataset}, {hop.job for hop in walk.hops if hop.job}
         within = [reached for reached, steps in walk.depths.items() if depth is None or steps < depth]
@@ -37,6 +37,15 @@ def lineage(
         edges = _edges(walk.hops, lambda node: Node.of(names[node[0]], node[1]), names, downstream)
     datasets_named, jobs_named, unsure = (sorted(names[n] for n in nodes) for nodes in (datasets, jobs, possibly))
     return Lineage(start, datasets_named, jobs_named, sorted(columns), truncated, list(edges), unsure)
+
+
+def _column_named(period: Period, dataset: str, table: Name, column: str) -> str:
+    try:
+        return find_column(period.states.tx, dataset, table, column)[0]
+    except UnknownNameError:  # one that only past SQL gave the table is no longer in the graph
+        if period.resolves and Walker(period, downstream=False).columns([(dataset, column)], depth=1).hops:
+            return column
+        raise
 
 
 def _edges(

@@ -26,7 +26,7 @@ class GraphWaiter:
 
     def __init__(self, admin: Admin, database: Database, settings: AlertSettings) -> None:
         self._admin, self._database, self._seconds = admin, database, seconds_of(settings.graph_wait)
-        self._producer, self._lock = ConfirmedProducer(admin.kafka), threading.Lock()
+        self._producer, self._lock = ConfirmedProducer(admin.kafka, timeout=1), threading.Lock()
 
     def catch_up(self, ends: Offsets | None = None, stalled: float = 0) -> None:
         """`stalled` is how long the graph is already known to have made no progress."""

@@ -16,7 +16,7 @@ from wakeline.queries.store.database import Database
 from wakeline.queries.store.settings import Neo4jSettings
 from wakeline.sinks.alerts import plans
 from wakeline.sinks.alerts.delivery.endpoint import endpoint_of
-from wakeline.sinks.alerts.delivery.muting import RouteMutes
+from wakeline.sinks.alerts.delivery.muting import muted_now
 from wakeline.sinks.alerts.delivery.worker import Delivery
 from wakeline.sinks.alerts.loop import AlertLoop
 from wakeline.sinks.alerts.monitors.finding import Monitors
@@ -51,8 +51,8 @@ def run(
     ]
     for route in settings.all_routes:
         group = topics.route_group(route.name)
-        mutes = RouteMutes(database, settings.mutes, route.name)
-        delivery = Delivery(kafka, settings, route, endpoint_of(route, page_url, database), stop, mutes.muted)
+        muted = partial(muted_now, database, settings.mutes, route.name)
+        delivery = Delivery(kafka, settings, route, endpoint_of(route, page_url, database), stop, muted)
         for topic in topics.ROUTED:
             start_at_end(kafka, admin, group, topic)
         loops.append(

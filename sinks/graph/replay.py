@@ -54,13 +54,13 @@ class DecisionReplayer:
             return  # a write would wait for the rebuild, and a role must be able to start meanwhile
         topic_id, ends = self._admin.topic_id(topics.DECISIONS), self._admin.ends([topics.DECISIONS])
         if (bookkeeping.decisions_topic, bookkeeping.decided) != (topic_id, ends):
-            self._replay(bookkeeping.decided if bookkeeping.decisions_topic == topic_id else {}, ends, topic_id)
+            self._replay(bookkeeping.decided if bookkeeping.decisions_topic == topic_id else {}, topic_id)
         if not bookkeeping.decisions_migrated:
             # After the replay, or an old backup would put its decisions on the topic in place of later ones.
             if earlier := self._database.read(migration.earlier_decisions, timeout=3600):
                 log.warning("putting %d earlier decisions on their topic", len(earlier))
                 send_decisions(self._admin.kafka, earlier)
-                self._replay(ends, self._admin.ends([topics.DECISIONS]), topic_id)
+                self._replay(ends, topic_id)
             self._writer.transact(_mark_migrated)
         self._due = time.monotonic() + _EVERY_SECONDS
 
@@ -73,10 +73,8 @@ class DecisionReplayer:
                 log.warning("decisions will be read later: %s", error)
             self._due = time.monotonic() + _EVERY_SECONDS
 
-    def _replay(self, reached: Offsets, ends: Offsets, topic_id: str) -> None:
-        starts = self._admin.starts([topics.DECISIONS])
-        # An offset past the end means that the broker has lost the end of its log.
-        starts |= {p: offset for p, offset in reached.items() if p in ends and starts[p] <= offset <= ends[p]}
+    def _replay(self, reached: Offsets, topic_id: str) -> None:
+        starts, ends = self._admin.unread(topics.DECISIONS, reached)
         unread = self._decoded(read_between(self._admin.kafka, starts, ends, topics.DECISION_GROUP))
         while batch := list(islice(unread, _BATCH)):
             self._database.write(partial(decisions.store, decisions=batch))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial
+from itertools import compress
 
 from msgspec.structs import replace
 from neo4j.exceptions import Neo4jError
@@ -13,53 +13,44 @@ from wakeline.domain.mutes import Mute
 from wakeline.queries.incidents import store
 from wakeline.queries.mutes import with_stored
 from wakeline.queries.store.database import Database, Transaction
-from wakeline.schemas.alerts import Alert
 from wakeline.schemas.errors import UnreachableError
-from wakeline.schemas.incidents import Message
+from wakeline.schemas.incidents import Message, News
 
 _SECONDS = 2
 
 
-class RouteMutes:
-    def __init__(self, database: Database, configured: Sequence[Mute], route: str) -> None:
-        self._database, self._configured, self._route = database, configured, route
-        self._unheard: set[str] = set()  # the incidents whose opening was muted
+def muted_now(database: Database, configured: Sequence[Mute], route: str, messages: Sequence[Message]) -> list[bool]:
+    """Which of these are not to be sent. Where Neo4j can't say, none is."""
 
-    def muted(self, messages: Sequence[Message]) -> list[bool]:
-        """Which of these are not to be sent. Where Neo4j can't say, none is."""
-        try:
-            found, self._unheard = self._database.write(partial(self._judge, messages=messages), _SECONDS)
-        except (UnreachableError, Neo4jError):
-            return [False] * len(messages)
+    def judge(tx: Transaction) -> list[bool]:
+        mutes = with_stored(tx, configured)
+        found = [bool(mutes) and _is_muted(tx, mutes, message) for message in messages]
+        for message in compress(messages, found):
+            if isinstance(message, News):
+                _note_missed(tx, message.incident.id, route)
         return found
 
-    def _judge(self, tx: Transaction, messages: Sequence[Message]) -> tuple[list[bool], set[str]]:
-        found, unheard, mutes = [], set(self._unheard), with_stored(tx, self._configured)
-        for message in messages:
-            if isinstance(message, Alert):
-                found.append(_is_muted(tx, mutes, message.incident, message))
-                continue
-            incident = message.incident.id
-            # A route that has heard of an incident hears the rest too, or it could never close it.
-            if message.event in ("opened", "reopened"):
-                unheard.discard(incident)
-                if _is_muted(tx, mutes, incident):
-                    unheard.add(incident)
-                    self._take_back(tx, incident)
-            found.append(incident in unheard)
-        return found, unheard
-
-    def _take_back(self, tx: Transaction, incident: str) -> None:
-        """Have the incident announced to this route again, if it is still open when the mute ends."""
-        store.lock(tx)
-        announced = store.announced(tx, incident)
-        others = {route: told for route, told in announced.routes.items() if route != self._route}
-        store.set_announced(tx, {incident: replace(announced, routes=others)})
+    try:
+        return database.write(judge, _SECONDS)
+    except (UnreachableError, Neo4jError):
+        return [False] * len(messages)
 
 
-def _is_muted(tx: Transaction, mutes: Sequence[Mute], incident: str, alert: Alert | None = None) -> bool:
-    """Whether all of an incident is muted, or all of it that is like one alert. Only it has the aliases and jobs."""
-    state = store.load(tx, incident) if mutes else None
-    problems = state.problems if state else ()
-    own = [p for p in problems if alert is None or (p.kind == alert.kind and alert.dataset in (p.dataset, *p.aliases))]
-    return bool(own) and all(is_muted(problem, mutes) for problem in own)
+def _is_muted(tx: Transaction, mutes: Sequence[Mute], message: Message) -> bool:
+    """It goes by the incident, which has the aliases and the jobs that a message lacks."""
+    state = store.load(tx, message.incident.id if isinstance(message, News) else message.incident)
+    problems = state.problems if state else []
+    if not isinstance(message, News):
+        problems = [p for p in problems if p.kind == message.kind and message.dataset in (p.dataset, *p.aliases)]
+    elif message.event in ("resolved", "merged"):  # an attempt that seemed to fail may have opened it for the route
+        return False
+    problems = [problem for problem in problems if problem.recovered_at is None] or problems
+    return bool(problems) and all(is_muted(problem, mutes) for problem in problems)
+
+
+def _note_missed(tx: Transaction, incident: str, route: str) -> None:
+    store.lock(tx)
+    announced = store.announced(tx, incident)
+    if told := announced.routes.get(route):
+        routes = announced.routes | {route: replace(told, missed=True)}
+        store.set_announced(tx, {incident: replace(announced, routes=routes)})

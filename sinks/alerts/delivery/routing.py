@@ -35,8 +35,8 @@ def news_for(
     if status == "resolved":
         return ("resolved", replace(told, status=status)) if told and told.status != status else None
     taken = [problem for problem in problems if takes(route, routes, problem)]
-    if told is None or told.status == "resolved":
-        event: Event = "reopened" if told else "opened"
+    if told is None or told.status == "resolved" or told.missed:
+        event: Event = "reopened" if told and told.status == "resolved" else "opened"
         return (event, Told("open", severity_of(taken), _teams(route, taken), len(taken))) if taken else None
     severity = max([told.severity, *(problem.severity for problem in taken)], key=SEVERITIES.index)
     heard = Told("open", severity, tuple(sorted({*told.owners, *_teams(route, taken)})), len(taken))

@@ -23,7 +23,7 @@ from wakeline.sinks.consumer import dead_letter
 
 BURST, REFILL_SECONDS = 8, 30
 """A chat gets up to BURST messages at once and then one in each REFILL_SECONDS. What waits becomes a digest."""
-_FRESH = SECOND  # a message that is newer has only just been judged by the mutes
+_FRESH = SECOND  # an alert that is newer has only just been judged by the mutes
 
 
 def message_in(value: bytes, is_announcement: bool, route: str) -> Message | None:
@@ -55,12 +55,12 @@ class Delivery:
     def deliver(self, records: list[KafkaRecord]) -> Iterator[KafkaRecord]:
         due = [(record, message) for record in records if (message := self._read(record))]
         if self._route.is_for_people and sum(_is_news(message) for _, message in due) > max(1, self._allowed()):
-            self._send(due)
-            self._allowance = 0  # a flood has begun
+            if self._send(due):
+                self._allowance = 0  # a flood has begun
             return
         for record, message in due:
-            self._send([(record, message)])
-            self._allowance -= _is_news(message)
+            if self._send([(record, message)]):
+                self._allowance -= _is_news(message)
             yield record
 
     def wait_for_allowance(self) -> None:
@@ -94,13 +94,13 @@ class Delivery:
             return False  # this route has had it
         return not self._is_history(to_micros(alert.at), now()) and takes(self._route, self._routes, alert)
 
-    def _send(self, due: Sequence[tuple[KafkaRecord, Message]]) -> None:
-        """Blocks until the route takes the message or refuses it for good. Raises Stopped."""
+    def _send(self, due: Sequence[tuple[KafkaRecord, Message]]) -> bool:
+        """Blocks until the route takes the message or refuses it for good. False if all is muted. Raises Stopped."""
         name = self._route.name
 
         def attempt() -> None:
             nonlocal due
-            if now() - due[0][0].timestamp * 1000 > _FRESH:
+            if any(isinstance(m, News) or now() - record.timestamp * 1000 > _FRESH for record, m in due):
                 due = [one for one, muted in zip(due, self._muted([m for _, m in due]), strict=True) if not muted]
             if not due:
                 return
@@ -113,3 +113,4 @@ class Delivery:
                     dead_letter(self._kafka, record, f"the route {name} refused it with {problem}", name)
 
         retry(attempt, what=f"route {name}", stop=self._stop)
+        return bool(due)

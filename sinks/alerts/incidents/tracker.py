@@ -48,13 +48,13 @@ class IncidentTracker:
     def run(self, at_once: bool = False) -> bool:
         """Gives whether any incident was due. `at_once` takes in those that wait for more alerts, or for history."""
         until, work = now() + 3 * SECOND * at_once, cypher("sinks/alerts/incidents/work")
-        due, has_news = self._database.read(lambda tx: tx.value(work, now=until))
+        due, has_outbox = self._database.read(lambda tx: tx.value(work, now=until))
         if not due:
             return False
         bookkeeping = read_bookkeeping(self._database)
         if bookkeeping.rebuilding or bookkeeping.migrating or bookkeeping.format < FORMAT:
             return False  # what is missing would look recovered
-        is_loading = not at_once and self._is_loading(now() - bookkeeping.history_at, has_news)
+        is_loading = not at_once and self._is_loading(now() - bookkeeping.history_at, has_outbox)
         self._learn_announced()
         # The newest get a turn too, so that one team's burst holds up no other's incident.
         for incident in due if at_once else dict.fromkeys(due[-_AT_ONCE:] + due[:_AT_ONCE]):
@@ -67,19 +67,17 @@ class IncidentTracker:
         self._learn_announced()
         return True
 
-    def _is_loading(self, since_history: int, has_news: bool) -> bool:
+    def _is_loading(self, since_history: int, has_outbox: bool) -> bool:
         if since_history > _LONGEST_LOADING:
             return False
-        return since_history < _HISTORY_PAUSE or has_news or any(barrier.lag(self._admin, barrier.PIPELINE).values())
+        return since_history < _HISTORY_PAUSE or has_outbox or any(barrier.lag(self._admin, barrier.PIPELINE).values())
 
     def _learn_announced(self) -> None:
         """Store what the topic says has been announced. So a crash after sending announces nothing twice."""
         reached = offsets_from(self._database.read(lambda tx: tx.value(cypher("sinks/alerts/incidents/offsets"))))
-        ends = self._admin.ends([topics.INCIDENTS])
-        if all(reached.get(partition, 0) == end for partition, end in ends.items()):
+        starts, ends = self._admin.unread(topics.INCIDENTS, reached)
+        if starts == ends:
             return
-        starts = self._admin.starts([topics.INCIDENTS])
-        starts |= {p: at for p, at in reached.items() if p in starts and starts[p] <= at <= ends[p]}
         announced: dict[str, Announced] = {}
         for record in read_between(self._kafka, starts, ends, topics.ALERT_GROUP):
             with suppress(msgspec.DecodeError):  # each route makes a dead letter of it

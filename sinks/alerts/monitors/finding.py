@@ -46,12 +46,12 @@ class Monitors:
         if time.monotonic() - self._ran_at > _FROZEN_SECONDS:  # the process was frozen, or has just taken over
             self._runner.interrupted()
         try:
-            has_news = self._runner.run()
+            has_outbox = self._runner.run()
         except UnreachableError:
             self._runner.interrupted()
             raise
         try:
-            return self._searches.run() or has_news
+            return self._searches.run() or has_outbox
         finally:
             self._ran_at = time.monotonic()
 

@@ -56,30 +56,30 @@ class MonitorRunner:
             self._step(lambda _: False, clock())
             self._is_resumed = True
         as_of = clock()
-        has_news, has_deadlines, to_relearn = self._work(as_of)
-        if has_news:
-            self._take_news(as_of)
+        has_outbox, has_deadlines, to_relearn = self._work(as_of)
+        if has_outbox:
+            self._take_outbox(as_of)
             _, has_deadlines, to_relearn = self._work(as_of)
         while to_relearn and (at_once or self._is_history_loaded()):
             if not self._step(partial(TableMonitors.relearn, monitor_id=to_relearn), as_of):
                 break
             _, has_deadlines, to_relearn = self._work(as_of)
         if has_deadlines and (at_once or time.monotonic() - self._started_at > SETTLE_SECONDS) and self._catch_up():
-            self._take_news(as_of)
+            self._take_outbox(as_of)
             until = read_bookkeeping(self._database).ended_at if at_once else -NEVER
             is_loaded = (at_once and not more_may_come) or self._is_history_loaded()
             step = partial(TableMonitors.pass_deadlines, history_until=as_of if is_loaded else until)
             while self._step(step, as_of):
                 pass
-        return bool(has_news)
+        return bool(has_outbox)
 
     def _is_history_loaded(self) -> bool:
         return now() - read_bookkeeping(self._database).history_at > SETTLE_SECONDS * SECOND
 
-    def _take_news(self, as_of: int) -> None:
+    def _take_outbox(self, as_of: int) -> None:
         """Work through the outbox as it is now. What comes meanwhile waits, so that deadlines get their turn."""
         until = self._database.read(lambda tx: tx.value("RETURN timestamp()"))
-        while self._step(partial(TableMonitors.take_news, until=until), as_of):
+        while self._step(partial(TableMonitors.take_outbox, until=until), as_of):
             pass
 
     def _work(self, as_of: int) -> tuple[bool, bool, str | None]:

@@ -36,7 +36,7 @@ class TableMonitors:
         self._tx, self._states, self._settings, self._now = tx, States(tx), settings, now
         self.alerts: list[PendingAlert] = []
 
-    def take_news(self, until: int) -> bool:
+    def take_outbox(self, until: int) -> bool:
         """Look at some of the runs and commits that the graph sink had written by a time on Neo4j's clock."""
         nodes, size, statement = set[str](), 0, cypher("sinks/alerts/monitors/take_outbox")
         while size < UPDATES_AT_ONCE and (listed := self._tx.value(statement, until=until)):

@@ -65,7 +65,7 @@ class _Updates(dict[str, JobUpdate]):
     def writers(self, datasets: dict[str, bool]) -> list[tuple[str, str]]:
         """Each dataset with each job that writes it or, if its value is true, has ever written it."""
         asked = [list(item) for item in datasets.items()]
-        found = self._changeset.tx.value(cypher("sinks/graph/writers"), datasets=asked) if asked else []
+        found = self._changeset.tx.value(cypher("queries/writers"), datasets=asked) if asked else []
         views = self._changeset.jobs.all(list(map(ids.derivation_id, datasets)))
         self._changeset.jobs.load(job for _, job in found)
         return [*map(tuple, found), *((ids.DATASET + view.facts.id[1:], view.facts.id) for view in views)]

@@ -172,8 +172,9 @@ def test_a_migration_is_a_digest_in_chat_and_every_alert_on_a_webhook():
 
 def test_what_has_been_muted_while_it_waited_is_left_out_of_a_digest():
     with Receiver() as receiver:
-        deliver, _ = delivery(receiver, "slack", lambda due: [one.dataset.name == "planned" for one in due])
-        deliver(alert(name="planned"))
+        deliver, clock = delivery(receiver, "slack", lambda due: [one.dataset.name == "planned" for one in due])
+        deliver(*[alert(name="planned")] * 20)
+        assert clock.pauses == []
         deliver(*[alert(), alert(name="planned")] * 20)
         assert ["20 alerts: 20 breaking" in message["text"] for message in receiver.taken("/hook")] == [True]
 

@@ -1,11 +1,13 @@
 """What routes hear under a mute and after it, and which routes a failure is for."""
 
+from functools import partial
+
 from msgspec.structs import replace
 
 from tests.events import AIRFLOW_TASK, done, event, table
 from tests.sinks.alerts.incidents.story import CHAT, DAY, copy
 from wakeline.sinks.alerts.delivery import chat
-from wakeline.sinks.alerts.delivery.muting import RouteMutes
+from wakeline.sinks.alerts.delivery.muting import muted_now
 from wakeline.sinks.alerts.settings import Route
 
 
@@ -79,20 +81,21 @@ def test_a_mute_stops_what_still_waits_for_a_route_and_its_end_has_that_sent(sto
     story.play(0, done("a", 0, (), "t"), done("b", 0, (), "u"))
     story.play(1, failed(1), event("FAIL", "b1", "b", 1, (), "u"))
     news = sorted((one.news_for("chat") for one in story.news), key=lambda one: one.incident.title)
-    to_chat, to_hook = (RouteMutes(story.lab.database, (), route.name) for route in story.routes)
-    assert to_chat.muted(news) == [False, False]
+    to_chat, to_hook = (partial(muted_now, story.lab.database, (), route.name) for route in story.routes)
+    assert to_chat(news) == [False, False]
     story.lab.mute("a")
     assert story.play(2) == []
-    assert to_chat.muted(news) == to_hook.muted([one.cause for one in news]) == [True, False]
-    assert to_chat.muted([replace(news[0], event="resolved")]) == [True]
+    assert to_chat(news) == to_hook([one.cause for one in news]) == [True, False]
+    assert to_chat([replace(news[0], event=event) for event in ("worsened", "resolved")]) == [True, False]
     story.lab.unmute("a")
     assert story.play(3) == ["chat opened a failed", "hook unmuted a failed"]
-    assert to_chat.muted([story.news[0].news_for("chat"), replace(news[0], event="resolved")]) == [False, False]
+    assert (to_chat([story.news[0].news_for("chat")]), story.play(4)) == ([False], [])
 
 
-def test_a_route_that_has_heard_of_an_incident_hears_its_end_under_a_mute(story):
+def test_a_route_that_may_have_heard_of_an_incident_hears_its_end_under_a_mute(story):
     story.play(1, failed(1))
     story.lab.mute("t")
+    assert muted_now(story.lab.database, (), "chat", [story.news[0].news_for("chat")]) == [True]
     story.play(2, done("a", 2, (), "t"))
     (news,) = (one.news_for("chat") for one in story.news)
-    assert (news.event, RouteMutes(story.lab.database, (), "chat").muted([news])) == ("resolved", [False])
+    assert (news.event, muted_now(story.lab.database, (), "chat", [news])) == ("resolved", [False])
