@@ -1,6 +1,6 @@
 """Measures the time from Kafka's taking an event with a schema change to a webhook's receiving the alert.
 
-python -m benchmarks.alert_latency [--rate 200] [--rounds 10] [--dags 200] [--history 2] [--no-fsync]
+python -m benchmarks.alert_latency [--rate 200] [--rounds 10] [--dags 200] [--history 2] [--baseline PYTHON] [--no-fsync]
 
 Each job has had `--history` runs before the live ones, each of which takes two seconds. The broker flushes as that of
 `wakeline up` does.
@@ -8,6 +8,7 @@ Each job has had `--history` runs before the live ones, each of which takes two 
 
 import argparse
 import json
+import sys
 import time
 from datetime import datetime
 from functools import partial
@@ -17,6 +18,7 @@ from statistics import median, quantiles
 from confluent_kafka import Producer
 
 from benchmarks.rig import cpu_of, rig, workload
+from tests.pipeline import wipe
 from tests.receiver import Receiver
 from tests.support import wait_until
 from wakeline.common import topics
@@ -54,43 +56,26 @@ def written_at(bench, topic, id_of):
     return {id_of(record.value): record.timestamp / 1000 for record in records}
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--rate", type=float, default=200)
-    parser.add_argument("--rounds", type=int, default=10)
-    parser.add_argument("--dags", type=int, default=200)
-    parser.add_argument("--history", type=int, default=2)
-    parser.add_argument("--fsync", action=argparse.BooleanOptionalAction, default=True)
-    options = parser.parse_args()
-    a_round = EVENTS_A_DAG * options.dags
-    warm_rounds = WARM_EVENTS // a_round
-    live_rounds = warm_rounds + options.rounds
-    changes = min(live_rounds * a_round // EVENTS_A_CHANGE, 10 * options.dags)
-    with rig(options.fsync) as bench, Receiver() as receiver:
-        file, truth = workload(
-            bench.folder,
-            "bench",
-            dags=options.dags,
-            rounds=options.history + live_rounds,
-            changes=changes,
-            steady=options.history,
-        )
-        with (
-            file.open("rb") as lines,
-            bench.roles(WAKELINE_ALERTS__WEBHOOK_URL=f"{receiver.url}/hook", WAKELINE_ALERTS__MAX_AGE=0) as roles,
-        ):
-            flush_progress_lazily(bench.admin)
-            bench.load(islice(lines, options.history * a_round))
-            bench.drain()
-            # This warms the servers on small batches.
-            replay(bench, islice(lines, warm_rounds * a_round), options.rate)
-            bench.drain()
-            before = cpu_of(bench.servers | roles)
-            sent = replay(bench, lines, options.rate)
-            cpu = cpu_of(bench.servers | roles, before)
-            wait_until(lambda: len(receiver.requests) >= len(truth["changes"]), "every alert")
-        found = written_at(bench, topics.CHANGES, lambda value: PENDING_ALERT.decode(value).id)
-        published = written_at(bench, topics.ALERTS, lambda value: json.loads(value)["id"])
+def measure(bench, python, file, truth, loaded, warming, rate):
+    """Print one installation's figures. Returns its median delay and its cores."""
+    wipe(bench.neo4j)
+    bench.new_topics()
+    with (
+        Receiver() as receiver,
+        file.open("rb") as lines,
+        bench.roles(python, WAKELINE_ALERTS__WEBHOOK_URL=f"{receiver.url}/hook", WAKELINE_ALERTS__MAX_AGE=0) as roles,
+    ):
+        flush_progress_lazily(bench.admin)
+        bench.load(islice(lines, loaded))
+        bench.drain()
+        replay(bench, islice(lines, warming), rate)  # the servers, on small batches
+        bench.drain()
+        before = cpu_of(bench.servers | roles)
+        sent = replay(bench, lines, rate)
+        cores = {name: used * rate / len(sent) for name, used in cpu_of(bench.servers | roles, before).items()}
+        wait_until(lambda: len(receiver.requests) >= len(truth["changes"]), "every alert")
+    found = written_at(bench, topics.CHANGES, lambda value: PENDING_ALERT.decode(value).id)
+    published = written_at(bench, topics.ALERTS, lambda value: json.loads(value)["id"])
     alerts = [(json.loads(request.body), request.at) for request in receiver.requests]
     reported = [(a["dataset"]["name"], [[c["name"], c["column"]] for c in a["impact"]["columns"]]) for a, _ in alerts]
     assert sorted(reported) == sorted((change["dataset"], change["downstream_columns"]) for change in truth["changes"])
@@ -98,10 +83,37 @@ def main():
     times = [(sent[first], found[alert], published[alert], at) for first, alert, at in seen if first in sent]
     delays = [(own[-1] - own[0]) * 1000 for own in times]
     p99 = quantiles(delays, n=100, method="inclusive")[98]
-    print(f"{len(delays)} alerts at {options.rate:g} events/s: median {median(delays):.0f} ms, p99 {p99:.0f} ms")
+    print(f"{len(delays)} alerts at {rate:g} events/s: median {median(delays):.0f} ms, p99 {p99:.0f} ms")
     for step, name in enumerate(("finding the change", "waiting for the graph, and the impact", "posting")):
         print(f"  {name}: median {median(own[step + 1] - own[step] for own in times) * 1000:.0f} ms")
-    print("  cores: " + ", ".join(f"{name} {used * options.rate / len(sent):.2f}" for name, used in cpu.items()))
+    each = ", ".join(f"{name} {used:.2f}" for name, used in cores.items())
+    print(f"  cores: {each}; in all {sum(cores.values()):.2f}", flush=True)
+    return median(delays), sum(cores.values())
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--rate", type=float, default=200)
+    parser.add_argument("--rounds", type=int, default=10)
+    parser.add_argument("--dags", type=int, default=200)
+    parser.add_argument("--history", type=int, default=2)
+    parser.add_argument("--baseline", metavar="PYTHON", help="then run the wakeline that this Python imports")
+    parser.add_argument("--fsync", action=argparse.BooleanOptionalAction, default=True)
+    options = parser.parse_args()
+    a_round = EVENTS_A_DAG * options.dags
+    warm_rounds = WARM_EVENTS // a_round
+    live_rounds = warm_rounds + options.rounds
+    changes = min(live_rounds * a_round // EVENTS_A_CHANGE, 10 * options.dags)
+    with rig(options.fsync) as bench:
+        rounds = options.history + live_rounds
+        made = workload(
+            bench.folder, "bench", dags=options.dags, rounds=rounds, changes=changes, steady=options.history
+        )
+        plan = *made, options.history * a_round, warm_rounds * a_round, options.rate
+        delay, cores = measure(bench, sys.executable, *plan)
+        if options.baseline:
+            their_delay, their_cores = measure(bench, options.baseline, *plan)
+            print(f"against the baseline: {delay / their_delay:.2f} times the delay, {cores / their_cores:.2f} the CPU")
 
 
 if __name__ == "__main__":
