@@ -1,6 +1,7 @@
 """Measures the time from Kafka's taking an event with a schema change to a webhook's receiving the alert.
 
-python -m benchmarks.alert_latency [--rate 200] [--rounds 10] [--dags 200] [--history 2] [--baseline PYTHON] [--no-fsync]
+python -m benchmarks.alert_latency [--rate 200] [--rounds 10] [--dags 200] [--history 2]
+                                   [--baseline PYTHON] [--no-fsync]
 
 Each job has had `--history` runs before the live ones, each of which takes two seconds. The broker flushes as that of
 `wakeline up` does.

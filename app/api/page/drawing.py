@@ -44,7 +44,7 @@ class _TrailRequest(msgspec.Struct):
 @router.post("/trail")
 def trail(database: TheDatabase, body: Body, before: Before) -> Response:
     request = decoded(body, _TrailRequest)
-    return reply(database.read(lambda tx: _trail(Period(States(tx), before), request)))
+    return reply(database.read(lambda tx: _trail(Period(States(tx), before, resolves=True), request)))
 
 
 @router.reading("/neighbours", "POST")
