@@ -111,8 +111,12 @@ def main():
             bench.folder, "bench", dags=options.dags, rounds=rounds, changes=changes, steady=options.history
         )
         plan = *made, options.history * a_round, warm_rounds * a_round, options.rate
+        print("While Neo4j's compiler takes more CPU than its queries do:")
+        measure(bench, sys.executable, *plan)
+        print("Warm:")
         delay, cores = measure(bench, sys.executable, *plan)
         if options.baseline:
+            print("The baseline:")
             their_delay, their_cores = measure(bench, options.baseline, *plan)
             print(f"against the baseline: {delay / their_delay:.2f} times the delay, {cores / their_cores:.2f} the CPU")
 

@@ -25,7 +25,6 @@ from wakeline.schemas.errors import UnreachableError
 
 log = logging.getLogger(__name__)
 
-HURRY = b"hurry"
 _SHUTDOWN_SECONDS = 8
 _MOVED = (
     KafkaError.ILLEGAL_GENERATION,
@@ -83,7 +82,6 @@ def consume(
     stop: threading.Event,
     *,
     batch_bytes: int = 1 << 20,
-    gather: float = 0,
     positions: Callable[[], Offsets] | None = None,
     idle: Callable[[], None] = lambda: None,
     assigned: Callable[[], None] = lambda: None,
@@ -94,9 +92,6 @@ def consume(
     `deliver` may yield a record to have it committed at once. `positions` gives offsets that outrank the group's, for
     a sink that stores its own. `idle` runs between batches while this worker has a partition. With `background`,
     only what that has finished is committed.
-
-    Under a steady flow, batches come up to `gather` seconds apart, but no more than a tenth of the time that the flow
-    has lasted. A record with the key `HURRY` ends one at once.
     """
     config: dict[str, Any] = {
         "group.id": kafka.named(group),
@@ -155,13 +150,9 @@ def consume(
     names = list(map(kafka.named, [topic] if isinstance(topic, str) else topic))
     consumer.subscribe(names, on_assign=on_assign, on_revoke=on_revoke)
     try:
-        quiet_at = fetched_at = time.monotonic()
         while not stop.is_set():
             batch = []
-            wait = background.poll_seconds if background and consumer.assignment() else 1
-            _fetch(consumer, batch, batch_bytes, wait, fetched_at + min(gather, (fetched_at - quiet_at) / 10))
-            fetched_at = time.monotonic()
-            quiet_at = quiet_at if batch else fetched_at
+            _fetch(consumer, batch, batch_bytes, background.poll_seconds if background and consumer.assignment() else 1)
             if failures:
                 raise failures[0]
             last = {(record.topic, record.partition): record for record in batch}
@@ -220,17 +211,13 @@ def _failure(kafka: KafkaSettings, group: str, error: KafkaException) -> Unreach
     return UnreachableError(f"Kafka at {kafka.bootstrap_servers} failed {group}: {error.args[0].str()}")
 
 
-def _fetch(consumer: Consumer, batch: list[KafkaRecord], batch_bytes: int, wait: float, until: float) -> None:
-    """Wait for one record, then take what has arrived by a time on the monotonic clock, which may be past."""
+def _fetch(consumer: Consumer, batch: list[KafkaRecord], batch_bytes: int, wait: float) -> None:
+    """Wait for one record, then take only what has already arrived: batches grow under load and cost no delay."""
     size = 0
-    while (
-        size < batch_bytes
-        and (message := consumer.poll(max(0, until - time.monotonic()) if batch else wait)) is not None
-    ):
+    while size < batch_bytes and (message := consumer.poll(0 if batch else wait)) is not None:
         if (error := message.error()) is None:
             batch.append(KafkaRecord.of(message))
             size += len(batch[-1].value) + 1
-            until = 0 if batch[-1].key == HURRY else until
         elif error.fatal() or error.code() in (
             KafkaError.TOPIC_AUTHORIZATION_FAILED,
             KafkaError.GROUP_AUTHORIZATION_FAILED,

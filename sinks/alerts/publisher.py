@@ -32,7 +32,7 @@ from wakeline.schemas.times import now
 from wakeline.sinks.alerts import build
 from wakeline.sinks.alerts.backdate import backdate
 from wakeline.sinks.alerts.build import BuiltAlert
-from wakeline.sinks.alerts.catching_up import GraphWaiter
+from wakeline.sinks.alerts.catching_up import catch_up, is_caught_up
 from wakeline.sinks.alerts.completion import INCOMPLETE, SentAlerts, send_alert
 from wakeline.sinks.alerts.delivery.routing import takes, teams_of
 from wakeline.sinks.alerts.settings import AlertSettings
@@ -47,7 +47,6 @@ class AlertPublisher:
 
     def __init__(self, kafka: KafkaSettings, database: Database, settings: AlertSettings) -> None:
         self._kafka, self._admin, self._database, self._settings = kafka, Admin(kafka), database, settings
-        self._graph = GraphWaiter(self._admin, database, settings)
         self._timeout = seconds_of(settings.graph_wait) or 1
         self._producer, self._sent = ConfirmedProducer(kafka), SentAlerts(self._admin)
         self._decisions = DecisionReader(self._admin, ("mute", "unmute"), topics.ALERT_GROUP)
@@ -62,7 +61,7 @@ class AlertPublisher:
         stored, _ = self._database.read(lambda tx: tx.value(reported, ids=[*wanted], datasets=[]), self._timeout)
         if wanted <= set(stored):  # a replay need not wait
             return {}
-        self._graph.catch_up(ends, stalled)
+        catch_up(self._admin, self._settings, ends, stalled)
         datasets, statement = list(set(map(build.dataset_of, pending_alerts))), cypher("queries/alias_groups")
         return dict(self._database.read(lambda tx: tx.value(statement, ids=datasets), self._timeout))
 
@@ -103,7 +102,7 @@ class AlertPublisher:
         if published == self._completed_to:
             return False
         stored = offsets_from(self._database.read(lambda tx: tx.value(cypher("sinks/alerts/recorded"))))
-        # An offset past the end means that the topic was deleted and created again.
+        # An offset past what is published means that the topic was deleted and created again.
         starts, _ = self._admin.unread(topics.CHANGES, {p: at for p, at in stored.items() if at <= published.get(p, 0)})
         pending_alerts = self._pending_between(starts, published)
         while some := list(islice(pending_alerts, _COMPLETED_AT_ONCE)):
@@ -120,7 +119,7 @@ class AlertPublisher:
                     yield PENDING_ALERT.decode(record.value)
 
     def _complete(self, pending_alerts: Sequence[PendingAlert]) -> None:
-        if not self._graph.is_caught_up():
+        if not is_caught_up(self._admin, self._database, self._settings):
             raise UnreachableError("the graph has gone back in time, and the graph sink has yet to start again")
         self._sent.read_topic()
         built, routes = [], self._settings.all_routes

@@ -35,7 +35,6 @@ log = logging.getLogger(__name__)
 
 _BAD_DATA = ("TypeError", "ArgumentError", "ArithmeticError", "SemanticError", "ConstraintValidationFailed")
 _PROMPT_SECONDS = 2
-_GATHER_SECONDS = 0.5  # a transaction costs as much as fifty events do
 
 
 def run(kafka: KafkaSettings, neo4j: Neo4jSettings, settings: GraphSettings, rules: Rules) -> None:
@@ -63,7 +62,6 @@ def run(kafka: KafkaSettings, neo4j: Neo4jSettings, settings: GraphSettings, rul
         sink.deliver,
         stop,
         batch_bytes=6 << 20,
-        gather=_GATHER_SECONDS,
         positions=positions,
         idle=replayer.catch_up_if_due,
         assigned=announce_ready,

@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 import time
 from collections.abc import Sequence
+from functools import partial
 
 from wakeline.common import topics
 from wakeline.common.admin import Admin
@@ -15,7 +16,7 @@ from wakeline.domain.monitors.settings import MonitorSettings
 from wakeline.queries.store.database import Database
 from wakeline.schemas.errors import UnreachableError
 from wakeline.schemas.observations import PENDING_ALERT, MonitorRequest, PendingAlert
-from wakeline.sinks.alerts.catching_up import GraphWaiter
+from wakeline.sinks.alerts.catching_up import is_caught_up
 from wakeline.sinks.alerts.monitors.paused import with_pauses
 from wakeline.sinks.alerts.monitors.runner import MonitorRunner
 from wakeline.sinks.alerts.monitors.searches import GraphSearches
@@ -36,7 +37,7 @@ class Monitors:
         airflow: AirflowSettings,
     ) -> None:
         self._producer, self._airflow = ConfirmedProducer(kafka), airflow
-        catch_up = GraphWaiter(Admin(kafka), database, settings).is_caught_up
+        catch_up = partial(is_caught_up, Admin(kafka), database, settings)
         self._searches = GraphSearches(database, self._send, settings, catch_up)
         self._runner = MonitorRunner(database, monitoring, self._send, catch_up)
         self._ran_at = time.monotonic()

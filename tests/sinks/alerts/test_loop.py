@@ -2,12 +2,8 @@
 
 import json
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from functools import partial
-
-from confluent_kafka import Consumer, TopicPartition
 
 from tests.events import done, table
 from tests.support import wait_until
@@ -17,15 +13,12 @@ from wakeline.common.airflow_api import AirflowSettings
 from wakeline.common.producer import ConfirmedProducer
 from wakeline.common.reading import read_between
 from wakeline.domain.monitors.settings import MonitorSettings
-from wakeline.schemas.facts import Facts
-from wakeline.schemas.facts_codec import FACTS
 from wakeline.schemas.observations import PENDING_ALERT
 from wakeline.sinks.alerts import build
-from wakeline.sinks.alerts.catching_up import GraphWaiter
 from wakeline.sinks.alerts.loop import AlertLoop
 from wakeline.sinks.alerts.monitors.finding import Monitors
 from wakeline.sinks.alerts.settings import AlertSettings
-from wakeline.sinks.consumer import HURRY, _fetch, consume, set_offsets
+from wakeline.sinks.consumer import consume
 
 
 def test_a_slow_impact_holds_up_only_its_own_table_and_the_commit(lab, kafka, monkeypatch):
@@ -98,22 +91,3 @@ def test_a_worker_that_stands_by_waits_for_records(kafka):
             assert min(w.turns - n for w, n in zip(workers, before, strict=True)) < 100
         finally:
             stop.set()
-
-
-def test_the_graph_sink_gathers_facts_until_an_alert_waits_for_them(lab, kafka):
-    admin, producer = Admin(kafka), ConfirmedProducer(kafka)
-    admin.ensure_topics()
-    for _ in range(2):
-        producer.send(topics.FACTS, FACTS.encode(Facts()))
-    producer.flush()
-    batch, place = [], (kafka.named(topics.FACTS), 0)
-    with ThreadPoolExecutor() as pool, closing(Consumer(kafka.client_config() | {"group.id": "sink"})) as consumer:
-        consumer.assign([TopicPartition(*place, 0)])
-        gathering = pool.submit(_fetch, consumer, batch, 1 << 20, 60, time.monotonic() + 120)
-        wait_until(lambda: len(batch) == 2, "the facts")
-        waiting = pool.submit(GraphWaiter(admin, lab.database, AlertSettings()).catch_up)
-        gathering.result(timeout=60)
-        set_offsets(kafka, topics.GRAPH_GROUP, {place: 3})
-        waiting.result()
-    assert [(record.key, FACTS.decode(record.value)) for record in batch[1:]] == [(None, Facts()), (HURRY, Facts())]
-    assert admin.ends([topics.FACTS]) == {place: 3}
