@@ -3,7 +3,7 @@
 python -m benchmarks.alert_latency [--rate 200] [--rounds 10] [--dags 200] [--history 2]
                                    [--baseline PYTHON] [--no-fsync]
 
-Each job has had `--history` runs before the live ones, each of which takes two seconds. The broker flushes as that of
+Each job has had `--history` runs before the live ones, whose START and end are sent apart. The broker flushes as that of
 `wakeline up` does.
 """
 
@@ -28,11 +28,11 @@ from wakeline.local.flushing import flush_progress_lazily
 from wakeline.producers.keys import message_key
 from wakeline.schemas.observations import PENDING_ALERT
 
-EVENTS_A_DAG, WARM_EVENTS, EVENTS_A_CHANGE, RUN_SECONDS = 22, 13_200, 80, 2
+EVENTS_A_DAG, WARM_EVENTS, EVENTS_A_CHANGE = 22, 13_200, 80
 
 
-def replay(bench, lines, rate):
-    """Send events at a steady rate. Returns when the broker appended each, by its eventTime."""
+def replay(bench, lines, rate, apart):
+    """Send events at a steady rate, each end `apart` events late. Returns when the broker appended each, by its eventTime."""
     producer, appended = Producer(bench.kafka.client_config()), {}
 
     def note(at, _error, message):
@@ -41,7 +41,7 @@ def replay(bench, lines, rate):
     events = []
     for number, line in enumerate(lines):
         event = json.loads(line)
-        due = number / rate + RUN_SECONDS * (event["eventType"] != "START")
+        due = (number + apart * (event["eventType"] != "START")) / rate
         events.append((due, line.rstrip(), message_key(event), event["eventTime"]))
     start = time.monotonic()
     for due, value, key, at in sorted(events):
@@ -57,7 +57,7 @@ def written_at(bench, topic, id_of):
     return {id_of(record.value): record.timestamp / 1000 for record in records}
 
 
-def measure(bench, python, file, truth, loaded, warming, rate):
+def measure(bench, python, file, truth, loaded, warming, rate, apart):
     """Print one installation's figures. Returns its median delay and its cores."""
     wipe(bench.neo4j)
     bench.new_topics()
@@ -69,10 +69,10 @@ def measure(bench, python, file, truth, loaded, warming, rate):
         flush_progress_lazily(bench.admin)
         bench.load(islice(lines, loaded))
         bench.drain()
-        replay(bench, islice(lines, warming), rate)  # the servers, on small batches
+        replay(bench, islice(lines, warming), rate, apart)  # the servers, on small batches
         bench.drain()
         before = cpu_of(bench.servers | roles)
-        sent = replay(bench, lines, rate)
+        sent = replay(bench, lines, rate, apart)
         cores = {name: used * rate / len(sent) for name, used in cpu_of(bench.servers | roles, before).items()}
         wait_until(lambda: len(receiver.requests) >= len(truth["changes"]), "every alert")
     found = written_at(bench, topics.CHANGES, lambda value: PENDING_ALERT.decode(value).id)
@@ -110,7 +110,7 @@ def main():
         made = workload(
             bench.folder, "bench", dags=options.dags, rounds=rounds, changes=changes, steady=options.history
         )
-        plan = *made, options.history * a_round, warm_rounds * a_round, options.rate
+        plan = *made, options.history * a_round, warm_rounds * a_round, options.rate, 2 * options.dags
         print("While Neo4j's compiler takes more CPU than its queries do:")
         measure(bench, sys.executable, *plan)
         print("Warm:")
