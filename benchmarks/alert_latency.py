@@ -3,8 +3,8 @@
 python -m benchmarks.alert_latency [--rate 200] [--rounds 10] [--dags 200] [--history 2]
                                    [--baseline PYTHON] [--no-fsync]
 
-Each job has had `--history` runs before the live ones, whose START and end are sent apart. The broker flushes as that of
-`wakeline up` does.
+Each job has had `--history` runs before the live ones, whose START and end are sent apart. The broker flushes as
+that of `wakeline up` does.
 """
 
 import argparse
@@ -32,7 +32,7 @@ EVENTS_A_DAG, WARM_EVENTS, EVENTS_A_CHANGE = 22, 13_200, 80
 
 
 def replay(bench, lines, rate, apart):
-    """Send events at a steady rate, each end `apart` events late. Returns when the broker appended each, by its eventTime."""
+    """Send events at a steady rate, each end `apart` events late. Returns when each was appended, by its eventTime."""
     producer, appended = Producer(bench.kafka.client_config()), {}
 
     def note(at, _error, message):
