@@ -70,7 +70,7 @@ def _in_use(states: States, datasets: Collection[str], mutes: Sequence[Mute]) ->
         aliases = aliases_of(states.tx, dataset)
         hops = (hop for downstream in (True, False) for hop in Walker(period, downstream).table_hops(aliases))
         used = any(not hop.alias for hop in hops) or exposures_of(states.tx, aliases)
-        if used and not muted_in(states.tx, mutes, dataset)(None):
+        if used and not muted_in(states.tx, mutes, aliases)(None):
             yield name.name
 
 
@@ -105,7 +105,8 @@ def _verdict(period: Period, migration: Migration, dialect: str, net: NetChange,
         decided = old_views | still_fitting if changes_width else old_views
         return impact_of(period, table.id, how, columns, changes, decided=decided)
 
-    verdict = judge(Name(table.namespace, table.name), list(net.changes), impact, muted_in(tx, mutes, table.id))
+    muted = muted_in(tx, mutes, aliases_of(tx, table.id))
+    verdict = judge(Name(table.namespace, table.name), list(net.changes), impact, muted)
     locked = ("retyped",) if net.cascades else ("retyped", "removed", "dropped")
     refusable = [change for change in net.changes if change.kind in locked and not change.to]
     return located(with_refusal(verdict, period, table.id, refusable, replaced), net.changes)

@@ -46,7 +46,8 @@ class PastSql:
 
     def _resolve(self, runs: Sequence[RunFacts], current: Container[OutputLineage]) -> JobSql:
         sql = JobSql(self._states, self._then, self._states.runs.all([run.id for run in runs]), current)
-        self._states.remember(sql.definitions)
+        for definition in sql.definitions:
+            self._states.definitions[definition.id] = definition
         return sql
 
     def _created_schema(self, dataset: StoredDataset) -> str:

@@ -77,6 +77,7 @@ class StoredStates(StateLookup[S]):
         return self._loaded[node_id]
 
     def __setitem__(self, node_id: str, state: S) -> None:
+        """Have this transaction find a state that the graph may not hold. Nothing is written."""
         self._loaded[node_id] = state
 
     def load(self, node_ids: Iterable[str]) -> None:
@@ -175,11 +176,6 @@ class States(StateView):
         self.definitions = StoredStates(tx, _DEFINITIONS, cache, label)
         self.uses = StoredStates(tx, _USES, cache, label)
         self.past_lineages = StoredStates(tx, _PAST_LINEAGES, cache, label)
-
-    def remember(self, definitions: Iterable[Definition]) -> None:
-        """Have these found by their ids too, though the graph may not hold them."""
-        for definition in definitions:
-            self.definitions[definition.id] = definition
 
     def alias_groups(self, datasets: Collection[str]) -> dict[str, tuple[str, ...]]:
         """The ids of all the names of each table, in order. Their states are loaded too."""

@@ -38,12 +38,12 @@ def muted_now(database: Database, configured: Sequence[Mute], route: str, messag
 
 def _is_muted(tx: Transaction, mutes: Sequence[Mute], message: Message) -> bool:
     """It goes by the incident, which has the aliases and the jobs that a message lacks."""
+    if isinstance(message, News) and message.event in ("resolved", "merged"):
+        return False  # an attempt that seemed to fail may have opened it for the route
     state = store.load(tx, message.incident.id if isinstance(message, News) else message.incident)
     problems = state.problems if state else []
     if not isinstance(message, News):
         problems = [p for p in problems if p.kind == message.kind and message.dataset in (p.dataset, *p.aliases)]
-    elif message.event in ("resolved", "merged"):  # an attempt that seemed to fail may have opened it for the route
-        return False
     problems = [problem for problem in problems if problem.recovered_at is None] or problems
     return bool(problems) and all(is_muted(problem, mutes) for problem in problems)
 

@@ -76,7 +76,7 @@ class IncidentTracker:
         """Store what the topic says has been announced. So a crash after sending announces nothing twice."""
         reached = offsets_from(self._database.read(lambda tx: tx.value(cypher("sinks/alerts/incidents/offsets"))))
         starts, ends = self._admin.unread(topics.INCIDENTS, reached)
-        if starts == ends:
+        if all(reached.get(partition, 0) == end for partition, end in ends.items()):
             return
         announced: dict[str, Announced] = {}
         for record in read_between(self._kafka, starts, ends, topics.ALERT_GROUP):

@@ -19,7 +19,7 @@ def basis_of(changeset: Changeset, job: StoredJob, resolved: ResolvedSql, unlist
     """`resolved` says which tables the SQL names."""
     runs = changeset.runs.all(job.sql_runs)
     parts: list[object] = [sql.VERSION, sql_key(r.facts for r in runs)]
-    parts += [(r.facts.usage and r.facts.usage.value, sorted(r.facts.statements.items())) for r in runs]
+    parts += [(r.facts.usage_id, sorted(r.facts.statements.items())) for r in runs]
     if resolved.uses_graph:
         root, branches = job.facts.root, sorted(job.facts.branches.values())
         parts += [unlisted.namer.rules_hash, root and root.values, [branch.value for branch in branches]]
