@@ -37,6 +37,10 @@ def time_of(key: int) -> int:
     return key // 8
 
 
+def phase_of(key: int) -> str:
+    return PHASES[key % 8]
+
+
 class Latest(Struct, frozen=True, order=True, array_like=True, gc=False):
     """A value that is replaced whole when merged. The later one wins, and at a tie the one that sorts last."""
 

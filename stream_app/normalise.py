@@ -51,22 +51,35 @@ class Normaliser:
         self._max_bytes = max_bytes
         self._schema_partitions = schema_partitions
         self._events_per_record = 500
+        self._accepted: dict[bytes, tuple[KafkaRecord, Extracted]] = {}
+        self._refused: list[Output] = []
+        self._duplicates = 0
 
     def events(self, records: Sequence[KafkaRecord], seen: Callable[[bytes], bool] = lambda _: False) -> Normalised:
-        accepted: dict[bytes, tuple[KafkaRecord, Extracted]] = {}
-        refused, duplicates = [], 0
+        self.take(records, seen)
+        return self.finish()
+
+    def take(self, records: Sequence[KafkaRecord], seen: Callable[[bytes], bool]) -> list[Extracted]:
+        """Add events to the batch that `finish` gives. Gives what the accepted ones say."""
+        taken = []
         for record in records:
             try:
                 event = self._extractor.parser.parse(without_connector_secrets(record.value))
                 # Under other rules an event gives other facts, so it is no duplicate.
                 digest = xxh3_128_digest(event.content, self._extractor.namer.rules_hash)
-                if seen(digest) or digest in accepted:
-                    duplicates += 1
+                if seen(digest) or digest in self._accepted:
+                    self._duplicates += 1
                     continue
                 self._check_clock(event.at, record)
-                accepted[digest] = record, _as_received(self._extractor.extract(event), record)
+                taken.append(_as_received(self._extractor.extract(event), record))
+                self._accepted[digest] = record, taken[-1]
             except Exception as error:  # these steps ask no server, so the same record would fail them again
-                refused.append(self.dead_letter(record, error))
+                self._refused.append(self.dead_letter(record, error))
+        return taken
+
+    def finish(self) -> Normalised:
+        accepted, refused, duplicates = self._accepted, self._refused, self._duplicates
+        self._accepted, self._refused, self._duplicates = {}, [], 0
         outputs = list(self._encode(list(accepted.values()), duplicates))
         digests: dict[int, list[bytes]] = defaultdict(list)
         if all(output.topic != topics.DEAD_LETTERS for output in outputs):  # or a replay would be dropped as a copy

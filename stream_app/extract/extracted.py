@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from wakeline.schemas.definitions import Definition
-from wakeline.schemas.facts import CommitFact, DatasetFacts, JobFacts, RunFacts
+from wakeline.schemas.facts import CommitFact, DatasetFacts, JobFacts, RunFacts, phase_of
 from wakeline.schemas.observations import CheckResult, SchemaObservation
 from wakeline.stream_app.extract.dataset import ParsedDataset
 from wakeline.stream_app.extract.job import ParsedJob
@@ -27,3 +27,8 @@ class Extracted:
     results: list[tuple[CanonicalName, CheckResult]] = field(default_factory=list)
     failed_writes: list[tuple[CanonicalName, str]] = field(default_factory=list)  # each with its run's id
     commit: CommitFact | None = None
+
+    @property
+    def has_failure(self) -> bool:
+        """Whether its run or one of its checks failed."""
+        return phase_of(self.at) == "FAIL" or any(result.check.status == "fail" for _, result in self.results)

@@ -20,9 +20,10 @@ from faust.types import TP
 from wakeline.common.records import KafkaRecord
 from wakeline.stream_app.runtime.progress import Fetched, Handler, Progress
 
-# How long the broker may hold a fetch, in milliseconds, until it has how many bytes. A batch costs every stage as much
-# as fifty events do, so under a steady flow the broker gathers a few. After a lull, the first comes at once.
+# How long the broker may hold a fetch, in milliseconds, until it has how many bytes. Under a steady flow it gathers a
+# few events, since each fetch has a cost. After a lull, the first comes at once.
 _BUSY, _IDLE = (35, 1 << 16), (1500, 1)
+_HELD_SECONDS = 0.1
 
 Fetch = dict[tuple[str, int], Fetched]
 """What one fetch brought from one topic."""
@@ -51,6 +52,7 @@ class BatchConsumer(aiokafka.Consumer):
         super().__init__(*args, **kwargs)
         # Faust drops a message whose offset is below one that it has seen, so a batch's is above them all.
         self._serial = itertools.count(2**62)
+        self._has_fetched = False
 
     def _new_consumer_thread(self) -> CommittedReader:
         return CommittedReader(self, loop=self.loop, beacon=self.beacon)
@@ -71,7 +73,7 @@ class BatchConsumer(aiokafka.Consumer):
         coordinator = cast(Any, self._thread)._consumer._coordinator
         membership = coordinator.generation, coordinator.member_id
         await super().perform_seek()
-        self.progress.handled.clear()  # a commit may have been refused, so go by the group's offsets
+        self.progress.forget()  # a commit may have been refused
         for tp, end in (await self.highwaters(*self.assignment())).items():
             if (self._committed_offset.get(tp) or 0) > end:  # the broker has lost the end of its log
                 del self._committed_offset[tp]
@@ -88,7 +90,10 @@ class BatchConsumer(aiokafka.Consumer):
         await type(coordinator)._do_commit_offsets(coordinator, assignment, ahead)
 
     async def _getmany(self, active_partitions: set[TP] | None, timeout: float) -> Any:
+        # Held events need their turn even if no more come. The last fetch may have yet to be handled.
+        timeout = _HELD_SECONDS if self._has_fetched or self.progress.held else timeout
         fetched, positions = cast(Any, await super()._getmany(active_partitions, timeout))
+        self._has_fetched = bool(fetched)
         fetcher = cast(Any, self._thread)._consumer._fetcher
         fetcher._fetch_max_wait_ms, fetcher._fetch_min_bytes = _BUSY if fetched else _IDLE
         messages = {tp: records for tp, records in fetched.items() if self._is_changelog_tp(tp)}
@@ -96,7 +101,8 @@ class BatchConsumer(aiokafka.Consumer):
         now = time.time_ns() // 1_000_000  # a topic may keep producers' timestamps, and their clocks may be fast
         for tp, position in positions.items():
             # A position that is ahead with no records is reported too: the last fetch may have been discarded.
-            ahead = tp in (active_partitions or ()) and position > self.progress.handled.get(tp, 0)
+            is_open = position > self.progress.handled.get(tp, 0) or tp in self.progress.held
+            ahead = is_open and tp in (active_partitions or ())
             if self._is_changelog_tp(tp) or not (tp in fetched or ahead):
                 continue
             if tp.topic not in fetches:

@@ -16,7 +16,8 @@ from wakeline.common.reading import read_between
 from wakeline.common.records import KafkaRecord
 from wakeline.common.watchdog import report_lost
 
-Handler = Callable[[list[KafkaRecord]], None]
+Handler = Callable[[list[KafkaRecord]], bool]
+"""It gives False while it holds back the output of some records, and is then called again, with or without more."""
 BATCH_RECORDS = 2000
 
 
@@ -35,6 +36,7 @@ class Progress:
     def __init__(self, admin: Admin) -> None:
         self._admin = admin
         self.handled: Offsets = {}  # every record before these has been handled, by this worker or another
+        self.held: set[tuple[str, int]] = set()  # the partitions that can't be committed that far yet
 
     def advance(self, fetch: Mapping[tuple[str, int], Fetched], handle: Handler) -> Offsets:
         """Handle a fetch and all that is missing before it. Gives the offsets to commit. Raises UnreachableError."""
@@ -42,11 +44,17 @@ class Progress:
         missing = read_between(self._admin.kafka, self._first_unhandled(gaps), gaps, topics.STREAM_GROUP)
         while records := list(islice(missing, BATCH_RECORDS)):
             handle(records)
-        if records := [record for part in fetch.values() for record in part.records]:
-            handle(records)
-        moved = {place: part.end for place, part in fetch.items() if part.end != self.handled.get(place, 0)}
-        self.handled |= moved
-        return moved
+        is_sent = handle([record for part in fetch.values() for record in part.records])
+        self.held.update(place for place, part in fetch.items() if part.end != self.handled.get(place, 0))
+        self.handled |= {place: part.end for place, part in fetch.items()}
+        fetched_topics = {topic for topic, _ in fetch}
+        sent = {place for place in self.held if is_sent and place[0] in fetched_topics}
+        self.held -= sent
+        return {place: self.handled[place] for place in sent}
+
+    def forget(self) -> None:
+        """Go by the group's offsets again."""
+        self.handled, self.held = {}, set()
 
     def _first_unhandled(self, places: Offsets) -> Offsets:
         committed = self._admin.committed(topics.STREAM_GROUP, places)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import struct
+import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, MutableMapping
 from functools import cache
@@ -25,6 +26,7 @@ from wakeline.stream_app.dedup import RecentEvents
 from wakeline.stream_app.drift import detect_drift, encode_within
 from wakeline.stream_app.drift_rows import DriftRows
 from wakeline.stream_app.normalise import Normaliser, Output
+from wakeline.stream_app.pacing import Pacer
 from wakeline.stream_app.settings import Rules
 
 log = logging.getLogger(__name__)
@@ -34,7 +36,9 @@ _SEEN_KEY = struct.Struct(">IQ")  # partition, offset
 
 
 class Stages:
-    """Each method handles one batch, blocks until Kafka has its output, and raises UnreachableError if it hasn't.
+    """Each topic's method handles some records, and says whether Kafka now has the output of all that it was given.
+
+    They block, and raise UnreachableError.
 
     Faust recovers the tables and moves them between workers. Their changelogs are written here, because Faust doesn't
     confirm its own writes before it commits.
@@ -49,10 +53,14 @@ class Stages:
         self._tables = {topics.SEEN_STATE: seen, topics.DRIFT_STATE: states}
         self._seen: dict[int, RecentEvents] = {}
         self._drift = DriftRows({})
+        self._pacer = Pacer()
+        self._held: dict[int, int] = {}  # by partition, the offset of the last event whose output has yet to be sent
         self._facts_start = 0  # a hash of where the facts topic starts
         self._look_at_facts()
 
     def recovered(self, assigned: Collection[tuple[str, int]]) -> None:
+        if self._held:
+            self._send_events()
         rows = defaultdict(list)
         for key, value in self._tables[topics.SEEN_STATE]().items():
             rows[_SEEN_KEY.unpack(key)[0]].append((key, value))
@@ -68,7 +76,7 @@ class Stages:
             _put(table, record.key or b"", record.value)
         return table
 
-    def events(self, records: list[KafkaRecord]) -> None:
+    def events(self, records: list[KafkaRecord]) -> bool:
         windows, look_again = list(self._seen.values()), cache(self._look_at_facts)
 
         def is_remembered(digest: bytes) -> bool:
@@ -78,14 +86,23 @@ class Stages:
         def is_copy(digest: bytes) -> bool:
             return is_remembered(digest) and not look_again()
 
-        outputs, digests, duplicates = self._normaliser.events(records, is_copy)
+        self._pacer.add(self._normaliser.take(records, is_copy))
+        self._held |= {record.partition: record.offset for record in records}
+        metrics.RECORDS.labels("events").inc(len(records))
+        if self._held and self._pacer.is_due(time.monotonic()):
+            self._send_events()
+        return not self._held
+
+    def _send_events(self) -> None:
+        self._pacer.batch_sent(time.monotonic())
+        outputs, digests, duplicates = self._normaliser.finish()
         self._deliver(outputs)
-        for partition, offset in {record.partition: record.offset for record in records}.items():
+        # Not flushed: a lost row costs a repeat of harmless work, and waiting for it would delay every alert.
+        for partition, offset in self._held.items():
             window = self._seen.setdefault(partition, RecentEvents(self._window))
             keys = list(map(self._remembered_as, digests[partition]))
             self._store(topics.SEEN_STATE, partition, window.add(_SEEN_KEY.pack(partition, offset), keys))
-        # Not flushed: a lost row costs a repeat of harmless work, and waiting for it would delay every alert.
-        metrics.RECORDS.labels("events").inc(len(records))
+        self._held = {}
         metrics.DUPLICATES.inc(duplicates)
 
     def _remembered_as(self, digest: bytes) -> bytes:
@@ -99,11 +116,12 @@ class Stages:
         earlier, self._facts_start = self._facts_start, start
         return start != earlier
 
-    def commits(self, records: list[KafkaRecord]) -> None:
+    def commits(self, records: list[KafkaRecord]) -> bool:
         self._deliver(self._normaliser.commits(records))
         metrics.RECORDS.labels("commits").inc(len(records))
+        return True
 
-    def schemas(self, records: list[KafkaRecord]) -> None:
+    def schemas(self, records: list[KafkaRecord]) -> bool:
         states: dict[tuple[int, bytes], DriftState] = {}
         outputs: list[Output] = []
         for record in records:
@@ -121,10 +139,13 @@ class Stages:
                     Output(topics.CHANGES, part) for pending in pending_alerts for part in self._encode(pending)
                 ]
         self._deliver(outputs)
+        if outputs:
+            self._pacer.alert_sent(time.monotonic())
         for (partition, key), state in states.items():
             encoded = encode_within(state, self._max_bytes) if state.read_to else None  # or it has been forgotten
             self._store(topics.DRIFT_STATE, partition, self._drift.replacing(key, encoded))
         self._producer.flush()
+        return True
 
     def _encode(self, pending: PendingAlert) -> list[bytes]:
         encoded = PENDING_ALERT.encode(pending)
