@@ -8,6 +8,7 @@ from wakeline.domain.lineage.current import log_read_until, schemas_of
 from wakeline.schemas.definitions import Schema
 from wakeline.schemas.facts import DatasetFacts, RunFacts
 from wakeline.schemas.node_state import CreatedSchema, StoredDataset
+from wakeline.schemas.times import NEVER
 
 MAX_DEPTH = 12
 """How many `SELECT *` in a row columns are followed through. The limit also makes a cycle of them settle."""
@@ -34,17 +35,27 @@ def created_schema_id(dataset: StoredDataset) -> str:
     return created.schema if created and created.depth < MAX_DEPTH else ""
 
 
-def observed_schema(facts: DatasetFacts, at: int) -> tuple[str, bool]:
+def observed_schema(dataset: StoredDataset, at: int) -> tuple[str, bool]:
     """The id of the dataset's schema at a time, or an empty string, and whether it was read from the table itself.
 
     That is a schema seen both before and after the time, else the last one seen before it, else the first one after.
+    Where SQL has made the table anew since the one before, the one after comes first.
     """
-    spans = facts.fresh
+    spans = dataset.facts.fresh
     if not spans:
-        return _possibly_stale_schema(facts), False
+        return _possibly_stale_schema(dataset.facts), False
     around = [(span.first, schema) for schema, span in spans.items() if span.first <= at <= span.last]
     before = [(span.last, schema) for schema, span in spans.items() if span.last < at]
-    return max(around or before or [min((span.first, schema) for schema, span in spans.items())])[1], True
+    after = [(span.first, schema) for schema, span in spans.items() if span.first > at]
+    if after and (not before or max(before)[0] < _recreated_at(dataset) <= at):
+        before = [min(after)]
+    return max(around or before)[1], True
+
+
+def _recreated_at(dataset: StoredDataset) -> int:
+    """When SQL last created the dataset, if a new schema has been read from it since. Otherwise NEVER."""
+    at = max(dataset.created.values()).at if dataset.created else NEVER
+    return at if any(span.first > at for span in dataset.facts.fresh.values()) else NEVER
 
 
 def schemas_in_run(run: RunFacts, dataset: str) -> tuple[str, str]:
@@ -66,7 +77,8 @@ def timeline_outline(dataset: StoredDataset) -> object:
     facts, created = dataset.facts, created_schema(dataset)
     spans = sorted((span.last, schema, span.first) for schema, span in facts.fresh.items())
     newest = spans.pop()[1:] if spans else _possibly_stale_schema(facts)
-    return spans, newest, facts.trusted.keys(), dataset.created.keys(), created and (created.schema, created.depth)
+    by_sql = dataset.created.keys(), created and (created.schema, created.depth), _recreated_at(dataset)
+    return spans, newest, facts.trusted.keys(), by_sql
 
 
 def _possibly_stale_schema(facts: DatasetFacts) -> str:

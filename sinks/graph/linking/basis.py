@@ -46,7 +46,7 @@ def _table(dataset: StoredDataset, run: RunFacts, resolved: ResolvedSql) -> obje
     facts, created = dataset.facts, created_schema(dataset)
     is_only_output = facts.id in run.outputs and facts.id not in resolved.reads
     return (
-        observed_schema(facts, last_time(run)),
+        observed_schema(dataset, last_time(run)),
         sorted(facts.trusted) if facts.tables else schemas_of(facts)[1],  # the order tells a catalogue's latest
         is_only_output or (created and (created.schema, created.depth), run.job in dataset.created),
         facts.id in resolved.writes and last_read(facts)[1],

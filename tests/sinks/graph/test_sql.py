@@ -1,5 +1,7 @@
 """Lineage that comes from a job's SQL: what it adds, what it overrules, and when it is worked out again."""
 
+from itertools import permutations
+
 import pytest
 
 from tests.events import AIRFLOW_TASK, JOBS, NS, at, done, event, lifecycle, table
@@ -87,6 +89,18 @@ def test_stars_take_the_schema_of_their_time_whenever_it_arrives(lab, order):
     assert lab.column_feeds() == ["a.x>b.x", "a.y>b.y", "b.x>c.x", "b.y>c.y"]
     assert columns(lab) == ["a.later", "a.x", "a.y", "b.x", "b.y", "c.x", "c.y"]
     assert effects(lab.check("a", drop=["y"])) == ("warning", {"b": "changes", "c": "changes"})
+
+
+@pytest.mark.parametrize("order", list(permutations(range(4)))[::3])
+def test_a_star_keeps_a_models_new_column_when_the_model_is_later_read(lab, order):
+    story = [
+        done("early", 0, [table("a", "x int")], facets=AIRFLOW_TASK),
+        done("a", 1, "raw", "a", facets=sql("select x, y from raw", DBT)),
+        done("b", 2, "a", "b", facets=sql("select * from a", DBT)),
+        done("late", 3, [table("a", "x int, y int")], facets=AIRFLOW_TASK),
+    ]
+    lab.feed_each(story[n] for n in order)
+    assert lab.column_feeds() == ["a.x>b.x", "a.y>b.y", "raw.x>a.x", "raw.y>a.y"]
 
 
 def test_a_hooks_table_is_sought_under_its_root_first_and_is_in_doubt_among_several(lab):
