@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from msgspec.structs import replace
 
 from wakeline.domain import sql
-from wakeline.domain.lineage.table_names import parts_of
+from wakeline.domain.lineage.table_names import file_of, parts_of
 from wakeline.domain.migrations.tables import (
     KnownTable,
     MigratedColumn,
@@ -149,7 +149,7 @@ class Migration:
         if name in self._tables:
             return name
         found = self._find((*self._database, *name) if len(name) == 2 else name)
-        found = [t for t in found if self._database in ((), parts_of(t.name)[:1])]
+        found = [t for t in found if file_of(name) or self._database in ((), parts_of(t.name)[:1])]
         if len(name) == 1:
             in_each = ([t for t in found if _schema_of(t) == each.lower()] for each in path)
             found = next(filter(None, in_each), found)
@@ -168,7 +168,7 @@ class Migration:
         return key
 
     def _qualified(self, name: TableName) -> TableName:
-        return (*self._schema, *name) if len(name) == 1 else name
+        return (*self._schema, *name) if len(name) == 1 and not file_of(name) else name
 
     def _vacate(self, key: TableName) -> None:
         self._tables[key], self._vacated_at[key] = None, self._place

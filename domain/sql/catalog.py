@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from sqlglot import exp
 
 from wakeline.domain.sql.literals import TEMPLATE
+from wakeline.domain.sql.names import path_in
 from wakeline.domain.sql.relations import (
     UNKNOWN,
     Findings,
@@ -24,7 +25,6 @@ from wakeline.domain.sql.results import Schemas, TableName
 from wakeline.domain.sql.rewrites import PART
 from wakeline.domain.sql.structs import fields_of
 
-_FORMATS = frozenset({"delta", "parquet", "csv", "json", "orc", "avro", "text", "binaryfile", "iceberg", "hudi"})
 _SCHEMA_WORDS = ("schema", "search_path", "current_schema")
 
 
@@ -73,8 +73,8 @@ class Catalog:
             self.findings.problems.add(reason)
             self.findings.doubts.add((None, "", reason))
             return None
-        if "/" in node.name and (len(parts) == 1 or (len(parts) == 2 and parts[0][0].lower() in _FORMATS)):
-            return (node.name,)
+        if path := path_in([part for part, _ in parts]):
+            return (path,)
         if not rules.name and len(parts) == 1 and re.fullmatch(r"[\w-]+(\.\w+){1,2}", node.name):
             parts = [(part, True) for part in node.name.split(".")]  # BigQuery quotes a whole name at once
         if this.args.get("temporary") or this.args.get("global_"):  # sqlglot takes the # off SQL Server's names

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from wakeline.domain.names.datasets import is_path
 from wakeline.domain.sql.results import TableName
 
+_FORMATS = frozenset({"delta", "parquet", "csv", "json", "orc", "avro", "text", "binaryfile", "iceberg", "hudi"})
 _QUOTES = str.maketrans("", "", '"`[]')
 
 
@@ -28,3 +31,9 @@ def namespace_of(table: TableName) -> str:
 
 def spelt(table: TableName) -> str:
     return ".".join(filter(None, table[-3:]))
+
+
+def path_in(parts: Sequence[str]) -> str:
+    """The path of a name such as delta.`/lake/orders`, or an empty string for a table of a catalogue."""
+    has_only_format = len(parts) == 1 or (len(parts) == 2 and parts[0].lower() in _FORMATS)
+    return parts[-1] if has_only_format and "/" in parts[-1] else ""

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from wakeline.domain.drift.schema_timeline import catalogue_schema, created_schema_id
 from wakeline.domain.lineage.current import schemas_of
-from wakeline.domain.lineage.table_names import last_part, matching, parts_of
+from wakeline.domain.lineage.table_names import file_of, last_part, matching, parts_of
 from wakeline.domain.migrations.tables import KnownTable
 from wakeline.domain.names.spellings import namespace_spellings
 from wakeline.domain.sql import TableName
@@ -14,7 +14,7 @@ from wakeline.queries.history import current_schema
 from wakeline.queries.names import aliases_of, tables_named
 from wakeline.queries.store.database import cypher
 from wakeline.queries.store.states import States
-from wakeline.schemas.alerts import Name
+from wakeline.schemas.alerts import Name, id_of
 
 
 class KnownTables:
@@ -36,6 +36,9 @@ class KnownTables:
 
     def ids_of(self, name: TableName) -> list[str]:
         """The datasets that a name can mean. Several names of one table count once."""
+        if file := file_of(name):
+            stored = self._states.datasets.get(id_of(file))
+            return [stored.facts.id] if stored and not stored.dropped else []
         self.load([name])
         found = matching(name, self._named[last_part(name)])
         if len(found) > 1:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from wakeline.domain.sql.dialects import Dialect
+from wakeline.domain.sql.names import path_in
 from wakeline.domain.sql.results import TableName
 from wakeline.domain.sql.rewrites import NAME, PART
 from wakeline.domain.sql.source_file import quoted, split_at_commas
@@ -49,6 +50,8 @@ class WordReader:
 
     def name(self, text: str) -> TableName:
         parts = [_unquoted(part) for part in re.findall(PART, text)]
+        if path := path_in([part for part, _ in parts]):
+            return (path,)
         if self.rules.name in ("bigquery", "") and len(parts) == 1:  # BigQuery quotes a whole name at once
             parts = [(part, parts[0][1]) for part in parts[0][0].split(".")]
         return tuple(self.rules.table(*part) for part in parts)

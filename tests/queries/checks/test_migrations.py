@@ -33,6 +33,8 @@ def graph(neo4j_server):
             dataset_event(table("shop.raw.users", "id int4"), 0),
             dataset_event(table("shop.app.twice", "id int4"), 0),
             dataset_event(table("shop.app.twice", "id int4", "postgres://other:5432"), 0),
+            job("load", "SELECT day FROM delta.`/lake/v1.2/visits`", [table("/lake/v1.2/visits", "day date", "file")]),
+            job("scan", "SELECT day FROM delta.`s3://lake/hits`", [table("hits", "day date", "s3://lake")]),
             job("call", "SELECT phone FROM leads", [table("crm.leads", "id int(11), phone varchar(20)", MYSQL)]),
         )
 
@@ -50,6 +52,8 @@ def summary(review):
 
 BOTH = "ALTER TABLE app.orders {0}; ALTER TABLE raw.copy {0}"
 CASES = {
+    "ALTER TABLE delta.`/lake/v1.2/visits` DROP COLUMN day": {"2/visits": ("day removed", "load")},
+    "USE app; ALTER TABLE delta.`s3a://lake/hits/` RENAME COLUMN day TO d": {"hits": ("day renamed to d", "scan")},
     "ALTER TABLE app.log ADD x int; ALTER TABLE app.log DROP x": {},
     "ALTER TABLE app.log RENAME note TO x; ALTER TABLE app.log RENAME COLUMN x TO note": {},
     "CREATE TABLE app.new (LIKE app.orders INCLUDING ALL); ALTER TABLE app.orders RENAME TO old;"
