@@ -17,6 +17,7 @@ from wakeline.domain.names.spellings import namespace_spellings
 from wakeline.domain.plurals import plural
 from wakeline.ops import pipeline
 from wakeline.ops import rebuild as rebuilding
+from wakeline.ops.disk_cache import empty_cache
 from wakeline.queries.names import find, names_of
 from wakeline.queries.store.database import Database
 from wakeline.schemas.config import seconds_of
@@ -98,6 +99,7 @@ def forget(job: str | None, dataset: str | None, namespace: str | None, yes: boo
         here.send_decisions(decided)
         delete_drift_state(here.kafka, database.read(lambda tx: names_of(tx, what.datasets)).values())
         forgetting.forget(GraphWriter(database, here.settings.graph, here.settings.rules), what, decided)
+        empty_cache(here.home)
         note("Forgotten.")
 
 

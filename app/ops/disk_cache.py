@@ -6,6 +6,7 @@ import logging
 import sqlite3
 import sys
 import threading
+from contextlib import closing
 from hashlib import blake2b
 from importlib.metadata import version
 from importlib.resources import files
@@ -17,6 +18,7 @@ from wakeline.domain import result_cache
 
 log = logging.getLogger(__name__)
 
+_FILE = "cache/results-v1.sqlite"
 _MAX_BYTES = 512 << 20
 _WRITES_BETWEEN_TRIMS = 256
 _SETUP = """
@@ -35,11 +37,21 @@ DELETE FROM results WHERE rowid <= (SELECT min(rowid) FROM results) * 0.9 + (SEL
 
 def keep_results_in(home: Path) -> None:
     """Have this process use the home's cache. If it can't, now or later, it goes on with one in memory."""
-    file = home / "cache" / "results-v1.sqlite"
+    file = home / _FILE
     try:
         result_cache.store = DiskStore(file)
     except (OSError, sqlite3.Error) as error:
         _use_memory(file, error)
+
+
+def empty_cache(home: Path) -> None:
+    """Its keys are hashes, so the results that name some table can't be picked out. Roles may be using it."""
+    if (file := home / _FILE).exists():
+        try:
+            with closing(sqlite3.connect(file)) as database:
+                database.executescript("DELETE FROM results; VACUUM; PRAGMA wal_checkpoint(TRUNCATE);")
+        except sqlite3.Error as error:
+            log.warning("can't empty the cache %s, which is safe to delete: %s", file, error)
 
 
 class DiskStore:

@@ -10,7 +10,7 @@ from wakeline import disk
 from wakeline.domain import result_cache
 from wakeline.domain.result_cache import recall
 from wakeline.ops import disk_cache
-from wakeline.ops.disk_cache import DiskStore, keep_results_in
+from wakeline.ops.disk_cache import DiskStore, empty_cache, keep_results_in
 
 
 @pytest.fixture(autouse=True)
@@ -28,6 +28,15 @@ def test_a_result_outlives_a_restart_but_not_an_upgrade(tmp_path, monkeypatch):
     assert (tmp_path / "cache").stat().st_mode & 0o077 == 0
     monkeypatch.setattr(disk_cache, "version", lambda _: "newer")
     assert after_a_restart(tmp_path, "third") == "third"
+
+
+def test_emptying_it_leaves_nothing_on_disk_while_a_role_has_it_open(tmp_path):
+    empty_cache(tmp_path)
+    keep_results_in(tmp_path)
+    result_cache.store.put(b"key", b"a forgotten table")
+    empty_cache(tmp_path)
+    assert not [file for file in tmp_path.glob("cache/*") if b"forgotten" in file.read_bytes()]
+    assert [recall("question", lambda: "new"), after_a_restart(tmp_path, "newer")] == ["new", "new"]
 
 
 def test_a_damaged_result_is_worked_out_again(tmp_path):
