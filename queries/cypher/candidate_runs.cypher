@@ -5,20 +5,20 @@ WITH asked[0] AS job, asked[1] AS outputs
 CALL (job, outputs) {
   UNWIND [null] + outputs AS output
   CALL (job, output) {
-    MATCH (r:Run) WHERE r._job = job AND r._last >= 0 AND r._succeeded < $p.before AND NOT r.id IN $p.without
+    MATCH (r:Run) USING INDEX SEEK r:Run(_job, _last) WHERE r._job = job AND r._last >= 0 AND r._succeeded < $p.before AND NOT r.id IN $p.without
       AND (output IS NULL OR NOT output[0] IN coalesce(r._unwritten, []) AND output IN [
         (r)-[w:WROTE]->(d) | [d.id, coalesce(w.lifecycle, '') = 'DROP']
       ])
     RETURN r._last AS last ORDER BY r._job DESC, r._last DESC LIMIT 1
   }
   WITH DISTINCT job, last
-  MATCH (r:Run) WHERE r._job = job AND r._last = last
+  MATCH (r:Run) USING INDEX SEEK r:Run(_job, _last) WHERE r._job = job AND r._last = last
   UNWIND [r.id] + [(r)-[:CHILD_OF]->()<-[:CHILD_OF]-(sibling) WHERE (sibling)-[:RUN_OF]->({id: job}) | sibling.id] AS run
   RETURN collect(DISTINCT run) AS winners
 }
 // Without a success, the runs that had not ended; and the successes of the period asked for.
 CALL (job, winners) {
-  MATCH (r:Run) WHERE r._job = job AND r._last >= $p.since AND r._succeeded IS NOT NULL
+  MATCH (r:Run) USING INDEX SEEK r:Run(_job, _last) WHERE r._job = job AND r._last >= $p.since AND r._succeeded IS NOT NULL
   RETURN r.id AS other
 UNION
   WITH job, winners WHERE winners = []

@@ -1,10 +1,10 @@
 // Which exposures depend on these datasets or these jobs, and on which of the jobs?
 CALL () {
   UNWIND $p.datasets AS dataset
-  MATCH (:Dataset {id: dataset})<-[:DEPENDS_ON]-(e:Exposure) RETURN e, null AS job
+  MATCH (d:Dataset {id: dataset})<-[:DEPENDS_ON]-(e:Exposure) USING INDEX SEEK d:Dataset(id) RETURN e, null AS job
 UNION
   UNWIND $p.jobs AS id
-  MATCH (j:Job {id: id})<-[:DEPENDS_ON]-(e:Exposure) RETURN e, j.name AS job
+  MATCH (j:Job {id: id})<-[:DEPENDS_ON]-(e:Exposure) USING INDEX SEEK j:Job(id) RETURN e, j.name AS job
 }
 WITH e, job ORDER BY job
 WITH e, collect(job) AS jobs ORDER BY e.name, e.id

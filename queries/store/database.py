@@ -26,7 +26,7 @@ _CONNECT_SECONDS = 5
 _OUT_OF_MEMORY = ("MemoryPoolOutOfMemoryError", "TransactionMemoryLimit", "TransactionOutOfMemoryError")
 _STATEMENT_ERRORS = ("Neo.ClientError.Statement.", "Neo.ClientError.Schema.", "Neo.DatabaseError.Statement.")
 _UNTIL_MIGRATED = {
-    r"\((\w+):Run\) WHERE \1\._job = ([\w.]+)": r"(:Job {id: \2})<-[:RUN_OF]-(\1:Run) WHERE true",
+    r"\((\w+):Run\)(?: USING [^)]+\))? WHERE \1\._job = ([\w.]+)": r"(:Job {id: \2})<-[:RUN_OF]-(\1:Run) WHERE true",
     r"{_qualified: (\w+)}": r"{_table: split(\1, '.')[-1]}",
 }
 """Format 2 lacks two properties that statements seek by, so until a graph is migrated they take the slower way."""

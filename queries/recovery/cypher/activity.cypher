@@ -10,7 +10,7 @@ RETURN collect([
   },
   COLLECT {
     UNWIND table AS name
-    MATCH (d:Dataset {id: name})<-[e:WRITES]-(j)
+    MATCH (d:Dataset {id: name})<-[e:WRITES]-(j) USING INDEX SEEK d:Dataset(id)
     CALL (j) { MATCH (r:Run) WHERE r._job = j.id AND r._last >= $p.since RETURN r }
     WITH r, e, d WHERE e._from_sql OR (r)-[:WROTE]->(d)
     RETURN r.id ORDER BY r._last LIMIT $p.limit
