@@ -247,7 +247,3 @@ def _answer(request: Future[Any]) -> Any:
 def _remember(errors: deque[str], error: KafkaError) -> None:
     if error.code() != KafkaError._ALL_BROKERS_DOWN:
         errors.append(error.str())
-
-
-def ensure_topics(kafka: KafkaSettings) -> None:
-    Admin(kafka).ensure_topics()

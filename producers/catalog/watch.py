@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
 
 from wakeline.common import gauges
-from wakeline.common.admin import ensure_topics
+from wakeline.common.admin import Admin
 from wakeline.common.kafka import KafkaSettings
 from wakeline.common.ready import announce_ready
 from wakeline.producers.catalog.reader import CatalogReader
@@ -108,7 +108,7 @@ def run(kafka: KafkaSettings, scanners: Sequence[CatalogScanner], others: Sequen
         raise UsageError("there is nothing to watch: give a database's URL, or set catalog.urls or superset.url")
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with suppress(KeyboardInterrupt):
-        ensure_topics(kafka)
+        Admin(kafka).ensure_topics()
         databases = [_WatchedDatabase(scanner) for scanner in scanners]
         if databases:
             gauges.READINGS["catalog_staleness_seconds"] = lambda: max(d.staleness for d in databases)

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from wakeline.common import gauges, topics
-from wakeline.common.admin import ensure_topics
+from wakeline.common.admin import Admin
 from wakeline.common.kafka import KafkaSettings
 from wakeline.common.producer import ConfirmedProducer
 from wakeline.common.ready import announce_ready
@@ -160,7 +160,7 @@ def run(kafka: KafkaSettings, settings: DeltaSettings, state_folder: Path) -> No
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     try:
         with suppress(KeyboardInterrupt), closing(Watcher(kafka, settings, Cursors(state_folder))) as watcher:
-            ensure_topics(kafka)
+            Admin(kafka).ensure_topics()
             gauges.READINGS["delta_staleness_seconds"] = watcher.staleness
             announce_ready()
             while True:

@@ -16,7 +16,7 @@ from wakeline.queries.impact.job_use import JobUses
 from wakeline.queries.impact.views import is_view, rules_for, views_on
 from wakeline.queries.lineage.as_of import Period
 from wakeline.queries.lineage.walk import Walk, Walker
-from wakeline.queries.names import aliases_of, names_of
+from wakeline.queries.names import names_of
 from wakeline.queries.store.database import Transaction, cypher
 from wakeline.schemas import ids
 from wakeline.schemas.alerts import AffectedJob, ColumnName, Exposure, Impact, Name, Unseen, UnseenJob
@@ -86,7 +86,7 @@ class _ImpactSearch:
         unaffected = {job for job, outcome in self._decided.items() if not outcome.effect}
         self._down, self._up = Walker(period, True, unaffected), Walker(period, False, unaffected)
         self._job_uses, self._observer = JobUses(period, observer), observer
-        self._own_names = set(aliases_of(self._tx, dataset))
+        self._own_names = set(period.states.alias_groups([dataset])[dataset])
         self._uses: dict[str, JobUse] = {}
         self._outcomes: dict[str, Outcome] = {}
         self._in_doubt: set[_Passed] = set()  # where the unknown jobs may pass the change on to

@@ -21,7 +21,7 @@ class Bookkeeping(msgspec.Struct):
     has_other_facts: bool = False  # part of the graph came from a facts topic before that one
     duplicates: int = 0
     has_commits: bool = False
-    has_open_sql: bool = False  # some job's SQL has needed the graph's help
+    has_open_sql: bool = False  # some job's ResolvedSql has had `uses_graph`
     rebuilding: bool = False
     forgotten: dict[str, int] = {}  # when each job, dataset or `namespace:<name>` was forgotten
     ended_at: int = 0  # the latest time at which a run ended or a commit was made

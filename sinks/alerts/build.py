@@ -25,7 +25,6 @@ from wakeline.queries.lineage.as_of import Period
 from wakeline.queries.monitors.failures import tables_left_stale
 from wakeline.queries.monitors.updates import all_names, label_of, task_above
 from wakeline.queries.mutes import ancestors_of, with_stored
-from wakeline.queries.names import aliases_of
 from wakeline.queries.recovery.damage import Damage
 from wakeline.queries.store.database import Transaction, cypher
 from wakeline.queries.store.states import States, load_ancestors
@@ -51,7 +50,7 @@ def dataset_of(pending: PendingAlert) -> str:
 
 def unreported(tx: Transaction, pending_alerts: Sequence[PendingAlert]) -> list[PendingAlert]:
     """The pending alerts, without the changes that a stored alert or an earlier one of these reports."""
-    aliases = {dataset: aliases_of(tx, dataset) or [dataset] for dataset in set(map(dataset_of, pending_alerts))}
+    aliases = States(tx).alias_groups(set(map(dataset_of, pending_alerts)))
     datasets = list({name for names in aliases.values() for name in names})
     stored, reported = tx.value(cypher("sinks/alerts/reported"), ids=[p.id for p in pending_alerts], datasets=datasets)
     waiting = {p.id: p for p in pending_alerts if p.id not in stored and not _is_of_another_table(tx, p)}

@@ -21,7 +21,6 @@ STATEMENTS = frozenset(
         *(
             cypher(f"queries/{name}")
             for name in (
-                "aliases",
                 "alias_groups",
                 "candidate_runs",
                 "past_uses",

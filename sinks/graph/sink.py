@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from neo4j.exceptions import Neo4jError
 
 from wakeline.common import metrics, topics
-from wakeline.common.admin import Admin, Offsets, ensure_topics
+from wakeline.common.admin import Admin, Offsets
 from wakeline.common.kafka import KafkaSettings
 from wakeline.common.memory import collect_rarely
 from wakeline.common.reading import read_between
@@ -40,13 +40,13 @@ _PROMPT_SECONDS = 2
 def run(kafka: KafkaSettings, neo4j: Neo4jSettings, settings: GraphSettings, rules: Rules) -> None:
     """Blocks until a signal stops it. Raises on an error, so that the process is restarted."""
     stop = stop_on_signals()
-    ensure_topics(kafka)
+    admin = Admin(kafka)
+    admin.ensure_topics()
     database = Database(neo4j, retry_seconds=20)
     if migration.is_needed(read_bookkeeping(database)):
         announce_ready()  # a migration may take longer than `up` waits for a role
     writer = GraphWriter(database, settings, rules)
     writer.prepare()
-    admin = Admin(kafka)
     sink, replayer = GraphSink(kafka, writer), DecisionReplayer(admin, database, writer)
 
     def positions() -> Offsets:

@@ -19,7 +19,8 @@ from wakeline.api.router import Router
 from wakeline.api.statements import ask
 from wakeline.domain.names.dated import series_labels
 from wakeline.queries.lineage.as_of import Period
-from wakeline.queries.lineage.walk import Hop, Walk, Walker
+from wakeline.queries.lineage.possibly import possibly_linked
+from wakeline.queries.lineage.walk import Hop, Walker
 from wakeline.queries.names import names_of
 from wakeline.queries.results import Node
 from wakeline.queries.store.database import Transaction
@@ -106,10 +107,9 @@ def _trail(period: Period, request: _TrailRequest) -> dict[str, Any]:
     start = id_of(request.dataset)
     sure, unsure, links, truncated = [], [], [], False
     for side in sorted(request.sides):
-        walker = Walker(period, side == "down")
-        walk = walker.columns((start, column) for column in request.columns)
+        walk = Walker(period, side == "down").columns((start, column) for column in request.columns)
         sure.append(list(dict.fromkeys(dataset for dataset, _ in walk.depths)))
-        beyond = _without_column_lineage(period, walker, sure[-1], side == "down")
+        beyond = possibly_linked(period, walk.depths, side == "down")
         unsure.append(list(beyond.depths))
         links += [(hop.near, hop.far)[:: 1 if side == "down" else -1] for hop in walk.hops if hop.far]
         truncated |= walk.truncated or beyond.truncated
@@ -123,15 +123,6 @@ def _trail(period: Period, request: _TrailRequest) -> dict[str, Any]:
         "links": [[Node.of(names[dataset], column) for dataset, column in link] for link in links],
         "truncated": truncated,
     }
-
-
-def _without_column_lineage(period: Period, walker: Walker, reached: list[str], downstream: bool) -> Walk[str]:
-    """What lies beyond an edge between two tables that says nothing of their columns."""
-    tables = walker.tables(reached, depth=0).depths  # under all their names
-    hops = [hop for hop in walker.table_hops(tables) if hop.far and hop.far not in tables]
-    pairs = [[hop.near, hop.far][:: 1 if downstream else -1] for hop in hops]
-    blind = ask(period.states.tx, "without_column_lineage", pairs=pairs, is_now=period.is_now)
-    return walker.tables(pair[downstream] for pair in blind)
 
 
 def _in_turn(sides: list[list[str]], names: dict[str, Name], without: Collection[Name] = ()) -> list[Name]:

@@ -52,3 +52,9 @@ def test_templated_records_give_what_their_release_sent_without_templates():
     assert merged([restarted := FactsReader(topic.read).decode(topic[1])]) == expected[1]
     assert restarted.has_values
     assert topic.reads == 1
+
+
+def test_a_record_whose_template_is_gone_is_refused_with_the_reason():
+    topic = Topic([b"damaged", *RELEASED["series"][1:]])
+    with pytest.raises(MalformedRecordError, match="needs an earlier facts record"):
+        FactsReader(topic.read).decode(topic[1])
