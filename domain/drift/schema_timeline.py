@@ -8,7 +8,6 @@ from wakeline.domain.lineage.current import log_read_until, schemas_of
 from wakeline.schemas.definitions import Schema
 from wakeline.schemas.facts import DatasetFacts, RunFacts
 from wakeline.schemas.node_state import CreatedSchema, StoredDataset
-from wakeline.schemas.times import NEVER
 
 MAX_DEPTH = 12
 """How many `SELECT *` in a row columns are followed through. The limit also makes a cycle of them settle."""
@@ -35,11 +34,11 @@ def created_schema_id(dataset: StoredDataset) -> str:
     return created.schema if created and created.depth < MAX_DEPTH else ""
 
 
-def observed_schema(dataset: StoredDataset, at: int) -> tuple[str, bool]:
+def observed_schema(dataset: StoredDataset, at: int, schema_of: Callable[[str], Schema]) -> tuple[str, bool]:
     """The id of the dataset's schema at a time, or an empty string, and whether it was read from the table itself.
 
     That is a schema seen both before and after the time, else the last one seen before it, else the first one after.
-    Where SQL has made the table anew since the one before, the one after comes first.
+    The one after comes first if SQL had by then made the table anew with its columns.
     """
     spans = dataset.facts.fresh
     if not spans:
@@ -47,15 +46,17 @@ def observed_schema(dataset: StoredDataset, at: int) -> tuple[str, bool]:
     around = [(span.first, schema) for schema, span in spans.items() if span.first <= at <= span.last]
     before = [(span.last, schema) for schema, span in spans.items() if span.last < at]
     after = [(span.first, schema) for schema, span in spans.items() if span.first > at]
-    if after and (not before or max(before)[0] < _recreated_at(dataset) <= at):
-        before = [min(after)]
-    return max(around or before)[1], True
+    if before and after and (created := _created_before_a_change(dataset)) and max(before)[0] < created.at < at:
+        made, read = ([c.name.lower() for c in schema_of(schema).columns] for schema in (created.schema, min(after)[1]))
+        before = [] if made == read else before
+    return max(around or before or [min(after)])[1], True
 
 
-def _recreated_at(dataset: StoredDataset) -> int:
-    """When SQL last created the dataset, if a new schema has been read from it since. Otherwise NEVER."""
-    at = max(dataset.created.values()).at if dataset.created else NEVER
-    return at if any(span.first > at for span in dataset.facts.fresh.values()) else NEVER
+def _created_before_a_change(dataset: StoredDataset) -> CreatedSchema | None:
+    """What the SQL that last created the dataset gave it, if a new schema has been read from it since."""
+    newest = max(dataset.created.values(), default=None)
+    is_changed = newest and newest.schema and any(span.first > newest.at for span in dataset.facts.fresh.values())
+    return newest if is_changed else None
 
 
 def schemas_in_run(run: RunFacts, dataset: str) -> tuple[str, str]:
@@ -77,7 +78,7 @@ def timeline_outline(dataset: StoredDataset) -> object:
     facts, created = dataset.facts, created_schema(dataset)
     spans = sorted((span.last, schema, span.first) for schema, span in facts.fresh.items())
     newest = spans.pop()[1:] if spans else _possibly_stale_schema(facts)
-    by_sql = dataset.created.keys(), created and (created.schema, created.depth), _recreated_at(dataset)
+    by_sql = dataset.created.keys(), created and (created.schema, created.depth), _created_before_a_change(dataset)
     return spans, newest, facts.trusted.keys(), by_sql
 
 

@@ -102,7 +102,7 @@ class RunSqlResolver:
         elif created:
             schema, certain = created, False
         else:
-            schema, certain = observed_schema(dataset, last_time(run))
+            schema, certain = observed_schema(dataset, last_time(run), states.schema)
             certain &= dataset_id not in run.outputs  # the run may just have changed it
         columns = states.schema(schema).columns if schema else ()
         if not columns and listed:

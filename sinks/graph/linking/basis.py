@@ -38,15 +38,15 @@ def _circumstances(changeset: Changeset, job: StoredJob, run: StoredRun, resolve
         (facts.source, facts.explicit, succeeded_at(run) is not None, sorted(facts.statement_sources.items())),
         [_accesses(facts, dataset) for dataset in sorted({*facts.inputs, *facts.outputs})],
         [(output, output in uses[output.target].current) for output in sorted(output_lineages(facts))],
-        [_table(dataset, facts, resolved) for dataset in datasets],
+        [_table(changeset, dataset, facts, resolved) for dataset in datasets],
     )
 
 
-def _table(dataset: StoredDataset, run: RunFacts, resolved: ResolvedSql) -> object:
+def _table(changeset: Changeset, dataset: StoredDataset, run: RunFacts, resolved: ResolvedSql) -> object:
     facts, created = dataset.facts, created_schema(dataset)
     is_only_output = facts.id in run.outputs and facts.id not in resolved.reads
     return (
-        observed_schema(dataset, last_time(run)),
+        observed_schema(dataset, last_time(run), changeset.schema),
         sorted(facts.trusted) if facts.tables else schemas_of(facts)[1],  # the order tells a catalogue's latest
         is_only_output or (created and (created.schema, created.depth), run.job in dataset.created),
         facts.id in resolved.writes and last_read(facts)[1],

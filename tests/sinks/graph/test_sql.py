@@ -103,6 +103,18 @@ def test_a_star_keeps_a_models_new_column_when_the_model_is_later_read(lab, orde
     assert lab.column_feeds() == ["a.x>b.x", "a.y>b.y", "raw.x>a.x", "raw.y>a.y"]
 
 
+def test_a_change_after_a_rebuild_is_not_dated_back_to_it(lab):
+    lab.feed_each(
+        [
+            done("early", 0, [table("a", "x int, y int")], facets=AIRFLOW_TASK),
+            done("a", 1, "raw", "a", facets=sql("select x, y from raw", DBT)),
+            done("b", 2, "a", "b", facets=sql("select * from a", DBT)),
+            done("late", 3, [table("a", "x int, z int")], facets=AIRFLOW_TASK),
+        ]
+    )
+    assert lab.column_feeds()[:2] == ["a.x>b.x", "a.y>b.y"]
+
+
 def test_a_hooks_table_is_sought_under_its_root_first_and_is_in_doubt_among_several(lab):
     lab.feed(*hook("dag.task", 5, "create temp table t as select x from s.a", "insert into s.b select x from t"))
     assert lab.rows("MATCH (j:Job {name: 'dag.task'}) RETURN size(j.sql_problems) > 0") == [True]
