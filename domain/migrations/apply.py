@@ -163,7 +163,7 @@ class Migration:
         if not found:
             fits = (key for key in self._tables if key[-len(name) :] == name[-len(key) :] and key not in self._known)
             return next(fits, name)
-        if (key := parts_of(found[0].name)) not in self._known:
+        if (key := found[0].key) not in self._known:
             self._known[key], self._tables[key] = found[0], unchanged(found[0])
         return key
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from wakeline.domain.drift.column_types import lacks_size
 from wakeline.domain.drift.schema_diff import diff, diff_rules
 from wakeline.domain.lineage.table_names import parts_of
-from wakeline.domain.names.datasets import platform_of
+from wakeline.domain.names.datasets import is_file, platform_of
 from wakeline.domain.sql import TableName
 from wakeline.schemas.changes import Change
 from wakeline.schemas.columns import Column, Constraint
@@ -29,6 +29,12 @@ class KnownTable(NamedTuple):
     columns: tuple[Column, ...]
     complete: bool  # it has no other columns
     catalogued: Schema | None = None  # with exact types and its rules, if its database's catalogue has been read
+
+    @property
+    def key(self) -> TableName:
+        """Its name within a migration. Two buckets may have the same path, so a path keeps its bucket."""
+        is_in_bucket = "://" in self.namespace and is_file(self.namespace, self.name)
+        return parts_of(f"{self.namespace}/{self.name}" if is_in_bucket else self.name)
 
     def has_default(self, column: str) -> bool | None:
         return column in (self.catalogued.defaults or ()) if self.catalogued else None
@@ -72,14 +78,12 @@ def unchanged(known: KnownTable) -> MigratedTable:
         MigratedColumn(c.name, c.type, _negated(c.nullable), known.has_default(c.name), c.name) for c in known.columns
     )
     rules = known.catalogued.rules if known.catalogued else ()
-    return MigratedTable(
-        {c.name.lower(): c for c in columns}, known.complete, parts_of(known.name), rules=dict.fromkeys(rules)
-    )
+    return MigratedTable({c.name.lower(): c for c in columns}, known.complete, known.key, rules=dict.fromkeys(rules))
 
 
 def changes_to(known: KnownTable, table: MigratedTable) -> dict[Change, Place]:
     """`table` is the one that has the known table's name in the end, which may be another."""
-    same_table = table.origin == parts_of(known.name)
+    same_table = table.origin == known.key
     changes: dict[Change, Place] = {}
     unmatched = dict(table.columns)
     old_names = {column.name.lower() for column in known.columns}

@@ -18,7 +18,10 @@ from wakeline.schemas.alerts import Name, id_of
 
 
 class KnownTables:
-    """Serves one transaction. Its methods query Neo4j. Dropped tables, and other namespaces' tables, are left out."""
+    """Serves one transaction. Its methods query Neo4j. Dropped tables are left out.
+
+    So are other namespaces' tables, except where a path says its own.
+    """
 
     def __init__(self, states: States, namespace: str | None) -> None:
         self._states = states

@@ -35,6 +35,7 @@ def graph(neo4j_server):
             dataset_event(table("shop.app.twice", "id int4", "postgres://other:5432"), 0),
             job("load", "SELECT day FROM delta.`/lake/v1.2/visits`", [table("/lake/v1.2/visits", "day date", "file")]),
             job("scan", "SELECT day FROM delta.`s3://lake/hits`", [table("hits", "day date", "s3://lake")]),
+            job("other", "SELECT id FROM delta.`s3://raw/hits`", [table("hits", "id int", "s3://raw")]),
             job("call", "SELECT phone FROM leads", [table("crm.leads", "id int(11), phone varchar(20)", MYSQL)]),
         )
 
@@ -173,3 +174,10 @@ def test_an_ambiguous_name_is_an_error_that_says_what_to_do(graph):
     with pytest.raises(UsageError, match="qualify it"):
         graph.check_sql({"m.sql": "DROP TABLE users"})
     assert graph.check_sql({"m.sql": "DROP TABLE app.twice"}, namespace="postgresql://other").severity == "warning"
+
+
+def test_one_path_in_two_buckets_is_two_tables(graph):
+    script = "ALTER TABLE delta.`s3://raw/hits` DROP COLUMN id; ALTER TABLE delta.`s3://lake/hits` DROP COLUMN day"
+    verdicts = graph.check_sql({"m.sql": script}).verdicts
+    failing = {verdict.dataset.namespace: [job.name for job in verdict.impact.jobs] for verdict in verdicts}
+    assert failing == {"s3://raw": ["other"], "s3://lake": ["scan"]}
