@@ -22,13 +22,16 @@ def possibly_linked(
     also: Collection[str] = (),
 ) -> Walk[str]:
     """The tables beyond such a job, with all that lies beyond those, and beyond the tables in `also`."""
-    by_dataset = defaultdict(set)
-    for dataset, column in columns:
-        by_dataset[dataset].update([column] if column else [])
     walker, states = Walker(period, downstream), period.states
+    named = [(dataset, column) for dataset, column in columns if column]
+    aliases = states.alias_groups({dataset for dataset, _ in named})
+    by_dataset = defaultdict(set)
+    for dataset, column in named:
+        for alias in aliases[dataset]:
+            by_dataset[alias].add(column)
     steps = [
         (hop.job or ids.derivation_id(hop.far if downstream else hop.near), hop.near, hop.far)
-        for hop in walker.table_hops([dataset for dataset, names in by_dataset.items() if names])
+        for hop in walker.table_hops(list(by_dataset))
         if hop.far and not hop.alias
     ]
     in_force, starts = period.in_force({job for job, _, _ in steps}), set(also)

@@ -174,3 +174,10 @@ def test_jobs_that_report_nothing_are_counted_and_break_nothing(lab):
     assert ("wakeline python" in advice.detail, listed.detail) == (True, "dag.blind (crm)")
     lab.feed(done("dag.blind", 2, "crm.app.leads"))
     assert lab.check("leads", drop=["email"]).impact.unseen.total == 0
+
+
+def test_a_job_that_reads_a_table_by_another_name_possibly_passes_its_columns_on(lab):
+    links = {"identifiers": [{"namespace": "file", "name": "/lake/t"}]}
+    lab.feed(done("load", 0, (), [table("t", "x int", symlinks=links)]))
+    lab.feed(done("copy", 1, [table("/lake/t", namespace="file")], "out"))
+    assert [found.name for found in lab.downstream("t", namespace=NS, column="x").possibly] == ["out"]
