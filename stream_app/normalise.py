@@ -16,6 +16,7 @@ from wakeline.schemas.codec import MalformedRecordError, NewerFormatError
 from wakeline.schemas.commits import COMMIT
 from wakeline.schemas.connector_secrets import without_connector_secrets
 from wakeline.schemas.dead_letters import DEAD_LETTER, DeadLetter
+from wakeline.schemas.errors import UnreachableError
 from wakeline.schemas.facts import Facts
 from wakeline.schemas.facts_codec import FACTS
 from wakeline.schemas.limits import DATASET_PAIRS, RUN_EDGES, RejectedError
@@ -73,7 +74,9 @@ class Normaliser:
                 self._check_clock(event.at, record)
                 taken.append(_as_received(self._extractor.extract(event), record))
                 self._accepted[digest] = record, taken[-1]
-            except Exception as error:  # these steps ask no server, so the same record would fail them again
+            except UnreachableError:  # from `seen`
+                raise
+            except Exception as error:  # the other steps ask no server, so the same record would fail them again
                 self._refused.append(self.dead_letter(record, error))
         return taken
 

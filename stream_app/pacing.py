@@ -10,7 +10,7 @@ from wakeline.stream_app.extract.extracted import Extracted
 HOLD_SECONDS = 0.5
 HOLD_EVENTS = 40  # an alert may have to wait until a whole batch is in the graph
 ALERT_SECONDS = 0.02  # how long an alert takes to reach the alert sink
-_SCHEMAS = 500_000
+_SCHEMAS = 200_000
 
 
 class Pacer:
@@ -20,21 +20,24 @@ class Pacer:
     """
 
     def __init__(self) -> None:
-        self._schemas: set[int] = set()  # a hash of each dataset and schema that have been seen together
-        self._held = 0
+        self._schemas: dict[int, int] = {}  # each producer's last schema of each dataset, all as hashes
+        self._count = 0
         self._due = self._awaited_at = -math.inf
 
     def add(self, events: Sequence[Extracted]) -> None:
         if len(self._schemas) > _SCHEMAS:
             self._schemas.clear()
-        known = len(self._schemas)
-        self._schemas.update(hash((name.id, schema.id)) for event in events for name, _, schema in event.observations)
-        self._held += len(events)
-        if self._held >= HOLD_EVENTS or len(self._schemas) > known or any(event.has_failure for event in events):
+        schemas = {
+            hash((name.id, seen.source)): hash(seen.schema) for event in events for name, seen, _ in event.observations
+        }
+        has_new_schema = not schemas.items() <= self._schemas.items()
+        self._schemas |= schemas
+        self._count += len(events)
+        if self._count >= HOLD_EVENTS or has_new_schema or any(event.has_failure for event in events):
             self._due = -math.inf
 
     def alert_sent(self, now: float) -> None:
-        """The alert sink will wait for the events that Kafka has when the alert reaches it."""
+        """Have the next fetch sent on too: the alert sink will wait for all that Kafka has when the alert comes."""
         self._awaited_at = now + ALERT_SECONDS
         self._due = min(self._due, self._awaited_at)
 
@@ -42,4 +45,4 @@ class Pacer:
         return now >= self._due
 
     def batch_sent(self, now: float) -> None:
-        self._held, self._due = 0, self._awaited_at if now < self._awaited_at else now + HOLD_SECONDS
+        self._count, self._due = 0, self._awaited_at if now < self._awaited_at else now + HOLD_SECONDS

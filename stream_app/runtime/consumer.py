@@ -23,7 +23,7 @@ from wakeline.stream_app.runtime.progress import Fetched, Handler, Progress
 # How long the broker may hold a fetch, in milliseconds, until it has how many bytes. Under a steady flow it gathers a
 # few events, since each fetch has a cost. After a lull, the first comes at once.
 _BUSY, _IDLE = (35, 1 << 16), (1500, 1)
-_HELD_SECONDS = 0.1
+_POLL_SECONDS = 0.1  # while events are held, so that they are sent even if no more come
 
 Fetch = dict[tuple[str, int], Fetched]
 """What one fetch brought from one topic."""
@@ -90,8 +90,8 @@ class BatchConsumer(aiokafka.Consumer):
         await type(coordinator)._do_commit_offsets(coordinator, assignment, ahead)
 
     async def _getmany(self, active_partitions: set[TP] | None, timeout: float) -> Any:
-        # Held events need their turn even if no more come. The last fetch may have yet to be handled.
-        timeout = _HELD_SECONDS if self._has_fetched or self.progress.held else timeout
+        # The last fetch may have yet to be handled, and may then be held.
+        timeout = _POLL_SECONDS if self._has_fetched or self.progress.uncommitted else timeout
         fetched, positions = cast(Any, await super()._getmany(active_partitions, timeout))
         self._has_fetched = bool(fetched)
         fetcher = cast(Any, self._thread)._consumer._fetcher
@@ -101,7 +101,7 @@ class BatchConsumer(aiokafka.Consumer):
         now = time.time_ns() // 1_000_000  # a topic may keep producers' timestamps, and their clocks may be fast
         for tp, position in positions.items():
             # A position that is ahead with no records is reported too: the last fetch may have been discarded.
-            is_open = position > self.progress.handled.get(tp, 0) or tp in self.progress.held
+            is_open = position > self.progress.handled.get(tp, 0) or tp in self.progress.uncommitted
             ahead = is_open and tp in (active_partitions or ())
             if self._is_changelog_tp(tp) or not (tp in fetched or ahead):
                 continue

@@ -36,7 +36,7 @@ class Progress:
     def __init__(self, admin: Admin) -> None:
         self._admin = admin
         self.handled: Offsets = {}  # every record before these has been handled, by this worker or another
-        self.held: set[tuple[str, int]] = set()  # the partitions that can't be committed that far yet
+        self.uncommitted: set[tuple[str, int]] = set()  # partitions whose handler still holds some output
 
     def advance(self, fetch: Mapping[tuple[str, int], Fetched], handle: Handler) -> Offsets:
         """Handle a fetch and all that is missing before it. Gives the offsets to commit. Raises UnreachableError."""
@@ -45,16 +45,16 @@ class Progress:
         while records := list(islice(missing, BATCH_RECORDS)):
             handle(records)
         is_sent = handle([record for part in fetch.values() for record in part.records])
-        self.held.update(place for place, part in fetch.items() if part.end != self.handled.get(place, 0))
+        self.uncommitted.update(place for place, part in fetch.items() if part.end != self.handled.get(place, 0))
         self.handled |= {place: part.end for place, part in fetch.items()}
-        fetched_topics = {topic for topic, _ in fetch}
-        sent = {place for place in self.held if is_sent and place[0] in fetched_topics}
-        self.held -= sent
+        fetched_topics = {topic for topic, _ in fetch}  # a handler answers only for its own topic
+        sent = {place for place in self.uncommitted if is_sent and place[0] in fetched_topics}
+        self.uncommitted -= sent
         return {place: self.handled[place] for place in sent}
 
     def forget(self) -> None:
         """Go by the group's offsets again."""
-        self.handled, self.held = {}, set()
+        self.handled, self.uncommitted = {}, set()
 
     def _first_unhandled(self, places: Offsets) -> Offsets:
         committed = self._admin.committed(topics.STREAM_GROUP, places)

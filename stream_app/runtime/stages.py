@@ -54,12 +54,12 @@ class Stages:
         self._seen: dict[int, RecentEvents] = {}
         self._drift = DriftRows({})
         self._pacer = Pacer()
-        self._held: dict[int, int] = {}  # by partition, the offset of the last event whose output has yet to be sent
+        self._unsent: dict[int, int] = {}  # by partition, the offset of the last event that the normaliser holds
         self._facts_start = 0  # a hash of where the facts topic starts
         self._look_at_facts()
 
     def recovered(self, assigned: Collection[tuple[str, int]]) -> None:
-        if self._held:
+        if self._unsent:  # while the windows are still those of its partitions
             self._send_events()
         rows = defaultdict(list)
         for key, value in self._tables[topics.SEEN_STATE]().items():
@@ -87,22 +87,22 @@ class Stages:
             return is_remembered(digest) and not look_again()
 
         self._pacer.add(self._normaliser.take(records, is_copy))
-        self._held |= {record.partition: record.offset for record in records}
+        self._unsent |= {record.partition: record.offset for record in records}
         metrics.RECORDS.labels("events").inc(len(records))
-        if self._held and self._pacer.is_due(time.monotonic()):
+        if self._unsent and self._pacer.is_due(time.monotonic()):
             self._send_events()
-        return not self._held
+        return not self._unsent
 
     def _send_events(self) -> None:
         self._pacer.batch_sent(time.monotonic())
         outputs, digests, duplicates = self._normaliser.finish()
         self._deliver(outputs)
         # Not flushed: a lost row costs a repeat of harmless work, and waiting for it would delay every alert.
-        for partition, offset in self._held.items():
+        for partition, offset in self._unsent.items():
             window = self._seen.setdefault(partition, RecentEvents(self._window))
             keys = list(map(self._remembered_as, digests[partition]))
             self._store(topics.SEEN_STATE, partition, window.add(_SEEN_KEY.pack(partition, offset), keys))
-        self._held = {}
+        self._unsent = {}
         metrics.DUPLICATES.inc(duplicates)
 
     def _remembered_as(self, digest: bytes) -> bytes:

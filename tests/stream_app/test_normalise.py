@@ -14,6 +14,7 @@ from wakeline.schemas import limits
 from wakeline.schemas.columns import Column
 from wakeline.schemas.commits import TableState
 from wakeline.schemas.definitions import LINEAGE
+from wakeline.schemas.errors import UnreachableError
 from wakeline.schemas.facts import merge
 from wakeline.schemas.facts_codec import FACTS
 from wakeline.schemas.times import parse_time
@@ -284,3 +285,11 @@ def test_two_partitions_in_one_event_both_give_their_column_lineage():
     (facts,) = Stream().feed(done("j", 1, (), outputs))
     ((access,),) = (run.outputs.values() for run in facts.runs)
     assert len({d.id: d for d in facts.definitions}[access.lineage.lineage].open(LINEAGE).edges) == 2
+
+
+def test_an_event_is_no_dead_letter_because_kafka_was_away():
+    def seen(_digest):
+        raise UnreachableError("Kafka can't be reached")
+
+    with pytest.raises(UnreachableError):
+        Stream().normaliser.events([Record.of(done("j", 0))], seen)

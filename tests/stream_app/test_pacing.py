@@ -58,6 +58,13 @@ def test_only_a_few_routine_events_are_held(pacer, events, is_held):
     assert (pacer.is_due(HOLD_SECONDS / 2), pacer.is_due(HOLD_SECONDS)) == (not is_held, True)
 
 
+def test_a_return_to_an_earlier_schema_is_not_held(pacer):
+    add(pacer, load(1, "id int, note text"))
+    pacer.batch_sent(0)
+    add(pacer, load(2))
+    assert pacer.is_due(0)
+
+
 def test_the_events_that_an_alert_waits_for_are_not_held(pacer):
     pacer.alert_sent(0.1)
     pacer.batch_sent(0.1)  # too early to have them all
