@@ -9,9 +9,11 @@ import argparse
 import statistics
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 from tests import shapes
+from tests.events import at
 from tests.graphs import Lab
 from tests.servers import LocalNeo4j
 from tests.stages import Stream
@@ -32,6 +34,25 @@ def one_more_run(lab, shape, first, last):
     for start in range(first, last, 200):
         lab.feed(*(event for n in range(start, min(start + 200, last)) for event in shape(n)))
     return statistics.median(seconds(lab.feed, *shape(n)) for n in range(last, last + SAMPLES))
+
+
+def questions(lab, runs):
+    """The median times of some questions, about a table with this many commits and a reader of each."""
+    lab.reset()
+    one_more_run(lab, shapes.commits, 0, runs)
+    asked = {
+        "an alert's impact": partial(lab.impact, "src", at=at(runs)),
+        "show": partial(lab.show, "/lake/t"),
+        "recover": partial(lab.recover, "/lake/t", since=at(runs)),
+    }
+    return {name: statistics.median(seconds(ask) for _ in range(SAMPLES)) for name, ask in asked.items()}
+
+
+def pruning(lab, runs):
+    """The time to prune this many runs, each with a table that it dropped."""
+    lab.reset()
+    one_more_run(lab, shapes.scratch, 0, runs)
+    return {"prune, in all": seconds(lab.prune, runs)}
 
 
 def main():
@@ -55,6 +76,11 @@ def main():
                 print(f"{shape.__name__}: {late / early:.2f} times ({after})", flush=True)
             if options.only:
                 return
+            for measure in (questions, pruning):
+                _, early, late = (measure(lab, runs) for runs in (short, short, long))  # the first warms Neo4j
+                for name in early:
+                    after = f"{early[name] * 1000:.1f} ms after {short:,} runs, {late[name] * 1000:.1f} after {long:,}"
+                    print(f"{name}: {late[name] / early[name]:.2f} times ({after})", flush=True)
             lab.reset()
             runs = [seconds(lab.feed, *shapes.sliding(n, options.paths)) for n in range(10)]
             listed = ", ".join(f"{run:.1f}" for run in runs)
