@@ -122,7 +122,7 @@ class Database:
             raise UsageError(f"neo4j.uri {settings.uri!r} can't be used: {error}") from None
 
     def close(self) -> None:
-        self._driver.close()
+        self._deadlines.close(self._driver.close)
 
     def read(self, work: Callable[[Transaction], T], timeout: float = 60) -> T:
         """Run `work`, which only reads. Blocks, and raises UnreachableError."""

@@ -52,7 +52,8 @@ class Deadlines:
         self._calls: set[Call] = set()
         self._lock = threading.Lock()
         self._watching = False
-        self._probe_at = 0.0
+        self._probe_at = 0.0  # infinite during a probe
+        self._after_probe: Callable[[], None] = lambda: None
 
     @contextmanager
     def watch(self, session: neo4j.Session, timeout: float) -> Iterator[Call]:
@@ -67,6 +68,14 @@ class Deadlines:
         finally:
             with self._lock:
                 self._calls.remove(call)
+
+    def close(self, close_driver: Callable[[], None]) -> None:
+        """The driver can't be closed while a thread uses it, so a probe that is under way closes it when it ends."""
+        with self._lock:
+            if self._probe_at == math.inf:
+                self._after_probe = close_driver
+                return
+        close_driver()
 
     def _watch(self) -> None:
         """Runs only while there are calls, so that an idle process sleeps."""
@@ -91,4 +100,6 @@ class Deadlines:
                     for call in self._calls:
                         call.end("hung")
         finally:
-            self._probe_at = time.monotonic() + _PROBE_EVERY_SECONDS
+            with self._lock:
+                self._probe_at = time.monotonic() + _PROBE_EVERY_SECONDS
+            self._after_probe()
