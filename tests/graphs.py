@@ -38,9 +38,7 @@ class Lab(Graph):
 
     def feed(self, *items):
         """Write events and commits as one batch."""
-        batch = self.stream.feed(*items)
-        for portion in self.writer.portions(batch):
-            self.writer.write(batch[portion])
+        self.writer.write_all(self.stream.feed(*items))
         assert not self.stream.dead, self.stream.dead[0].reason
         return self
 

@@ -18,6 +18,11 @@ def files(n):
     return [done("files", n, [table("src", COLUMNS)], [copy_of("src", f"orders_{n}.csv", LAKE)])]
 
 
+def dated_files(n):
+    """An export to a file that has a day in its name."""
+    return [done("files", n, "src", [table(f"orders_{at(n * 1440):%Y-%m-%d}.csv", COLUMNS, namespace=LAKE)])]
+
+
 def imports(n):
     """A load from a new file."""
     return [done("imports", n, [table(f"in_{n}", COLUMNS)], [copy_of(f"in_{n}", "imported")])]

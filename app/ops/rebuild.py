@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from itertools import islice
+
+from more_itertools import chunked
 
 from wakeline.common import topics
 from wakeline.common.admin import Admin, Offsets
@@ -52,13 +53,10 @@ def rebuild(
     # Facts that are on their way were made by the old rules, from events that are about to be read again.
     facts_ends, input_ends = admin.ends([topics.FACTS]), admin.ends(INPUTS)
     normaliser, refused = Normaliser(settings.rules, kafka.max_message_bytes, 1), 0
-    records = read_between(kafka, admin.starts(INPUTS), input_ends)
-    while batch := list(islice(records, _BATCH)):
+    for batch in chunked(read_between(kafka, admin.starts(INPUTS), input_ends), _BATCH):
         outputs = normaliser.events([r for r in batch if r.topic == kafka.named(topics.EVENTS)]).outputs
         outputs += normaliser.commits([r for r in batch if r.topic == kafka.named(topics.COMMITS)])
-        facts = [FACTS.decode(output.value) for output in outputs if output.topic == topics.FACTS]
-        for portion in writer.portions(facts):
-            writer.write(facts[portion])
+        writer.write_all([FACTS.decode(output.value) for output in outputs if output.topic == topics.FACTS])
         refused += sum(output.topic == topics.DEAD_LETTERS for output in outputs)
         progress(len(batch))
     for count in history.write_back(database, writer) if keep_history else ():

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from functools import lru_cache
 
+from more_itertools import chunked
 from msgspec.structs import replace
 
 from wakeline.domain.impact.effects import JobUse, RunUse, outcome_for, overlaps, with_broken_views
@@ -61,9 +62,9 @@ class _NeedSearch:
         rows = states.tx.value(cypher("queries/all_users"), ids=list(new), names=names)
         self._users |= {dataset: (jobs, views, is_exposed) for dataset, jobs, views, is_exposed in rows}
         self._period.in_force([ids.derivation_id(view) for _, _, views, _ in rows for view in views])
-        jobs = list({job for _, its_jobs, _, _ in rows for job in its_jobs}.difference(self._jobs))
-        for start in range(0, len(jobs), _JOBS_AT_ONCE):
-            self._load_jobs(jobs[start : start + _JOBS_AT_ONCE])
+        jobs = {job for _, its_jobs, _, _ in rows for job in its_jobs}.difference(self._jobs)
+        for some in chunked(jobs, _JOBS_AT_ONCE):
+            self._load_jobs(some)
 
     def goes_to(self, dataset: str, column: str) -> Iterator[ColumnKey]:
         """What would have to be needed for this to be, under any of the table's names."""
@@ -90,8 +91,8 @@ class _NeedSearch:
         states = self._states
         run_ids = states.tx.value(cypher("queries/runs_since"), jobs=jobs, since=self._since)
         distinct: dict[str, dict[object, RunFacts]] = defaultdict(dict)
-        for start in range(0, len(run_ids), _RUNS_AT_ONCE):
-            for stored in States(states.tx).runs.all(run_ids[start : start + _RUNS_AT_ONCE]):  # repeats aren't kept
+        for some in chunked(run_ids, _RUNS_AT_ONCE):
+            for stored in States(states.tx).runs.all(some):  # repeats aren't kept
                 run = stored.facts
                 content = sql_key([run]), run.usage_id, *output_lineages(run)
                 distinct[run.job].setdefault(content, run)

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, MutableMapping
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from cachetools import LRUCache
 
 from wakeline.domain.lineage.current import is_drop, succeeded_at
 from wakeline.queries.store.database import Transaction, cypher
+from wakeline.schemas import ids
 from wakeline.schemas.alerts import Name
 from wakeline.schemas.definitions import LINEAGE, SCHEMA, SQL_USAGE, DatasetLineage, Definition, Schema, SqlUsage
-from wakeline.schemas.ids import LABELS, use_id
 from wakeline.schemas.node_state import (
     DatasetUse,
     S,
@@ -35,6 +35,17 @@ _RUNS, _JOBS, _DATASETS = StateDecoder(StoredRun), StateDecoder(StoredJob), Stat
 _COMMITS, _DEFINITIONS = StateDecoder(StoredCommit), StateDecoder(Definition)
 _USES, _PAST_LINEAGES = StateDecoder(StoredUse), StateDecoder(StoredLineage)
 _ENTRY_BYTES = 300
+STORED_KINDS = {
+    ids.RUN: "runs",
+    ids.DECLARATION: "runs",
+    ids.JOB: "jobs",
+    ids.DERIVATION: "jobs",
+    ids.DATASET: "datasets",
+    ids.COMMIT: "commits",
+    ids.DEFINITION: "definitions",
+    ids.USE: "uses",
+    ids.PAST_LINEAGE: "past_lineages",
+}
 
 
 def state_cache(max_bytes: int) -> StateCache:
@@ -87,7 +98,7 @@ class StoredStates(StateLookup[S]):
                 packed = self._cache.get(node_id)
                 self._loaded[node_id] = self._decode(packed) if packed else None
                 if packed is None:
-                    missing.setdefault(self._label or LABELS[node_id[0]], []).append(node_id)
+                    missing.setdefault(self._label or ids.LABELS[node_id[0]], []).append(node_id)
         for label, wanted in missing.items():
             for node_id, packed in self._tx.value(cypher("queries/states", label=label), ids=wanted):
                 self._cache[node_id] = packed
@@ -105,6 +116,10 @@ class StateView:
     definitions: StateLookup[Definition]
     uses: StateLookup[StoredUse]
     past_lineages: StateLookup[StoredLineage]
+
+    def of_kind(self, kind: str) -> Any:
+        """The one of those that has the nodes whose ids start with `kind`."""
+        return getattr(self, STORED_KINDS[kind])
 
     def dataset_name(self, dataset: str) -> Name:
         facts = self.datasets[dataset].facts
@@ -128,12 +143,12 @@ class StateView:
         if datasets is None:
             past = self.tx.value(cypher("queries/past_uses"), job=job_id) if job.has_past else []
         else:
-            past = [use_id(job_id, dataset) for dataset in datasets if dataset not in own] if job.has_past else []
+            past = [ids.use_id(job_id, dataset) for dataset in datasets if dataset not in own] if job.has_past else []
             own = {dataset: own[dataset] for dataset in datasets if dataset in own}
         return {stored.dataset: stored.use for stored in self.uses.all(past)} | own
 
     def past_lineages_of(self, job: str, dataset: str) -> list[StoredLineage]:
-        return self.past_lineages.all(self.tx.value(cypher("queries/past_lineages"), use=use_id(job, dataset)))
+        return self.past_lineages.all(self.tx.value(cypher("queries/past_lineages"), use=ids.use_id(job, dataset)))
 
     def candidate_runs(
         self, jobs: Collection[str], before: int = NEVER, since: int = NEVER, without: Collection[str] = ()

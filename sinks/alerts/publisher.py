@@ -9,8 +9,8 @@ import logging
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
 
+from more_itertools import chunked
 from neo4j.exceptions import Neo4jError
 
 from wakeline.common import metrics, topics
@@ -104,8 +104,7 @@ class AlertPublisher:
         stored = offsets_from(self._database.read(lambda tx: tx.value(cypher("sinks/alerts/recorded"))))
         # An offset past what is published means that the topic was deleted and created again.
         starts, _ = self._admin.unread(topics.CHANGES, {p: at for p, at in stored.items() if at <= published.get(p, 0)})
-        pending_alerts = self._pending_between(starts, published)
-        while some := list(islice(pending_alerts, _COMPLETED_AT_ONCE)):
+        for some in chunked(self._pending_between(starts, published), _COMPLETED_AT_ONCE):
             if self._unreported(some, _COMPLETING_SECONDS):
                 self._complete(some)
         self._database.write(lambda tx: tx.value(cypher("sinks/alerts/record"), offsets=offsets_text(published)))

@@ -6,7 +6,8 @@ import logging
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from itertools import islice
+
+from more_itertools import chunked
 
 from wakeline.common import topics
 from wakeline.common.admin import Admin, Offsets
@@ -76,7 +77,7 @@ class DecisionReplayer:
     def _replay(self, reached: Offsets, topic_id: str) -> None:
         starts, ends = self._admin.unread(topics.DECISIONS, reached)
         unread = self._decoded(read_between(self._admin.kafka, starts, ends, topics.DECISION_GROUP))
-        while batch := list(islice(unread, _BATCH)):
+        for batch in chunked(unread, _BATCH):
             self._database.write(partial(decisions.store, decisions=batch))
             forget_again(self._writer, [decision for decision in batch if decision.kind == "forget"])
             retire_again(self._writer, [decision for decision in batch if decision.kind == "retire"])
@@ -94,15 +95,15 @@ class DecisionReplayer:
 def retire_again(writer: GraphWriter, retirements: Sequence[Decision]) -> None:
     """Merge them in as facts, so a job that has run since stays as it is. Blocks, and raises UnreachableError."""
     jobs = [JobFacts(ids.job_id(d.namespace, d.name), d.namespace, d.name, retired_at=d.at) for d in retirements]
-    for start in range(0, len(jobs), 100):
-        writer.write([Facts(jobs=tuple(jobs[start : start + 100]))], timeout=3600)
+    for some in chunked(jobs, 100):
+        writer.write([Facts(jobs=tuple(some))], timeout=3600)
 
 
 def import_again(writer: GraphWriter, imports: Sequence[Decision]) -> None:
     """Write what `dbt import` sent as events, which may have expired. Blocks, and raises UnreachableError."""
     extractor = EventExtractor(writer.rules)
-    for start in range(0, len(imports), 100):
-        events = (extractor.parser.parse(canonical_json(event_of(each))) for each in imports[start : start + 100])
+    for some in chunked(imports, 100):
+        events = (extractor.parser.parse(canonical_json(event_of(each))) for each in some)
         writer.write([FactsBatch(list(map(extractor.extract, events))).facts()], timeout=3600)
 
 

@@ -96,6 +96,11 @@ class GraphWriter:
             new, pairs, edges = new + own, pairs + facts.pairs, edges + facts.run_edges
         yield slice(start, len(batch))
 
+    def write_all(self, batch: Sequence[Facts]) -> None:
+        """Write facts that have no place in Kafka, in as many transactions as they need."""
+        for portion in self.portions(batch):
+            self.write(batch[portion], timeout=3600)
+
     def write(
         self,
         batch: Sequence[Facts],

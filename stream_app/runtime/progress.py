@@ -7,8 +7,9 @@ last record that was handled and the next that arrives is read with another clie
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from itertools import islice
 from typing import NamedTuple
+
+from more_itertools import chunked
 
 from wakeline.common import topics
 from wakeline.common.admin import Admin, Offsets
@@ -42,7 +43,7 @@ class Progress:
         """Handle a fetch and all that is missing before it. Gives the offsets to commit. Raises UnreachableError."""
         gaps = {place: part.start for place, part in fetch.items() if part.start > self.handled.get(place, 0)}
         missing = read_between(self._admin.kafka, self._first_unhandled(gaps), gaps, topics.STREAM_GROUP)
-        while records := list(islice(missing, BATCH_RECORDS)):
+        for records in chunked(missing, BATCH_RECORDS):
             handle(records)
         is_sent = handle([record for part in fetch.values() for record in part.records])
         self.uncommitted.update(place for place, part in fetch.items() if part.end != self.handled.get(place, 0))

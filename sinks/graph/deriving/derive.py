@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from msgspec.structs import replace
 
@@ -19,8 +19,8 @@ from wakeline.sinks.graph.deriving.job_update import ChangedRuns, JobUpdate
 from wakeline.sinks.graph.deriving.unwritten import mark_unwritten
 
 
-def derive(changeset: Changeset, afresh: Collection[str] = ()) -> None:
-    """The jobs in `afresh` have all their lineage worked out again, and not only what the changed runs name."""
+def derive(changeset: Changeset, again: Mapping[str, Collection[str]] = {}) -> None:
+    """`again` has, by job, more datasets whose lineage is to be worked out than those that the changed runs name."""
     # 1. End the task runs whose DAG run has reported their state, and check claimed writes against Delta logs.
     _close_tasks(changeset)
     mark_unwritten(changeset)
@@ -32,7 +32,7 @@ def derive(changeset: Changeset, afresh: Collection[str] = ()) -> None:
         changed[new.facts.job].append((old, new))
     jobs = _Updates(changeset)
     for job in {*changed, *changeset.jobs.new}:
-        jobs[job].add(changed[job], afresh=job in afresh)
+        jobs[job].add(changed[job], again.get(job, ()))
     _rank(changeset, list(jobs.values()))
     # 4. Record drops and overwrites. They end other jobs' lineage too.
     changeset.datasets.load(dataset for update in jobs.values() for dataset in update.outputs)

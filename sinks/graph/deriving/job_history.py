@@ -97,9 +97,12 @@ class JobHistory:
         return replace(use, lineages=tuple(count for count in use.lineages if count.current), has_past=True)
 
 
-def deciding_runs(states: StateView, job: StoredJob) -> set[str]:
-    """The runs that the job's lineage rests on. Those of a dropped table that nothing reads any more are not needed."""
-    uses = {dataset: use for dataset, use in states.uses_of(job).items() if use.deciding_runs}
+def deciding_runs(states: StateView, job: StoredJob, outputs: Collection[str] | None = None) -> set[str]:
+    """The job's latest runs, and those that the lineage of some or all of its outputs rests on.
+
+    Those of a dropped table that nothing reads any more are not needed.
+    """
+    uses = {dataset: use for dataset, use in states.uses_of(job, outputs).items() if use.deciding_runs}
     in_use = (d.facts.id for d in states.datasets.all(uses) if d.readers or d.facts.linked or not _is_spent(d))
     return {*job.latest_runs, *(run for dataset in in_use for run in uses[dataset].deciding_runs)}
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from msgspec.structs import replace
 
@@ -43,15 +43,15 @@ class JobUpdate:
         self._ranked: RunRanking | None = None
         self._counted: dict[str, set[str]] = {}  # the inputs that each output had added to `feeds`
 
-    def add(self, changed: ChangedRuns, afresh: bool) -> None:
+    def add(self, changed: ChangedRuns, again: Collection[str]) -> None:
         self.changed, history = changed, self.history
         inputs = {dataset for _, new in changed for dataset in new.facts.inputs}
         outputs = {dataset for _, new in changed for dataset in new.facts.outputs}
         old = self._changeset.jobs.old.get(self.job)
-        history.load(inputs | outputs)
-        if afresh or (old and (old.retired_at is None) != (self._stored.retired_at is None)):
+        history.load({*inputs, *outputs, *again})
+        if old and (old.retired_at is None) != (self._stored.retired_at is None):
             self._include_all()
-        self._include(outputs)
+        self._include(outputs.union(dataset for dataset in again if history.uses[dataset].written))
         counts: dict[str, Counter[OutputLineage]] = defaultdict(Counter)
         for sign, runs in ((1, (new for _, new in changed)), (-1, (old for old, _ in changed if old))):
             for output in (output for run in runs for output in output_lineages(run.facts)):

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from typing import Any
 
 from wakeline.domain.drift.schema_timeline import created_schema_id
 from wakeline.domain.lineage.current import schemas_of
 from wakeline.domain.lineage.tags import event_tags
 from wakeline.schemas import ids
 from wakeline.schemas.definitions import LINEAGE, SQL_USAGE, ColumnRef, DatasetLineage, Definition
-from wakeline.schemas.node_state import DatasetUse, ResolvedSql, S, StoredDataset, StoredJob, StoredRun, pack
+from wakeline.schemas.node_state import DatasetUse, ResolvedSql, StoredDataset, StoredJob, StoredRun, pack
 from wakeline.sinks.graph.changeset import ChangedStates, Changeset
 from wakeline.sinks.graph.rendering import render
 from wakeline.sinks.graph.rendering.exposures import exposure_nodes
@@ -23,16 +23,12 @@ _REPORTED: Properties = {"_derived": None}
 def diff_graph(changeset: Changeset) -> Mutations:
     mutations = Mutations()
     changeset.definitions.load(_definitions_needed(changeset))
-    _diff_nodes(changeset.definitions, lambda _: {}, mutations)
-    _diff_nodes(changeset.jobs, render.job_node, mutations)
-    _diff_nodes(changeset.datasets, render.dataset_node, mutations)
-    _diff_nodes(changeset.commits, render.commit_node, mutations)
+    _diff_nodes(mutations, changeset.definitions, changeset.jobs, changeset.datasets, changeset.commits)
     for definition in changeset.definitions.new.values():
         _add_named_columns(definition, mutations)
     for old_run, run in changeset.runs.changed():
         _diff_run(old_run, run, mutations)
-    _diff_nodes(changeset.uses, render.use_node, mutations)
-    _diff_nodes(changeset.past_lineages, render.past_lineage_node, mutations)
+    _diff_nodes(mutations, changeset.uses, changeset.past_lineages)
     _diff_job_edges(changeset, mutations)
     for old_job, job in changeset.jobs.changed():
         _diff_sql(changeset, old_job, job, mutations)
@@ -52,11 +48,9 @@ def diff_graph(changeset: Changeset) -> Mutations:
 def diff_states(changeset: Changeset) -> Mutations:
     """Write changed runs, jobs and their history, but no edges. It is for callers that see to the edges themselves."""
     mutations = Mutations()
-    _diff_nodes(changeset.definitions, lambda _: {}, mutations)
-    _diff_nodes(changeset.runs, render.run_node, mutations)
-    _diff_nodes(changeset.jobs, render.job_node, mutations)
-    _diff_nodes(changeset.uses, render.use_node, mutations)
-    _diff_nodes(changeset.past_lineages, render.past_lineage_node, mutations)
+    _diff_nodes(
+        mutations, changeset.definitions, changeset.runs, changeset.jobs, changeset.uses, changeset.past_lineages
+    )
     return mutations
 
 
@@ -68,10 +62,11 @@ def _definitions_needed(changeset: Changeset) -> set[str]:
     return needed - {""}
 
 
-def _diff_nodes(states: ChangedStates[S], properties: Callable[[S], Properties], mutations: Mutations) -> None:
-    for node_id, new in states.new.items():
-        old = states.old.get(node_id)
-        mutations.node(node_id, properties(old) if old else None, properties(new), pack(new))
+def _diff_nodes(mutations: Mutations, *kinds: ChangedStates[Any]) -> None:
+    for states in kinds:
+        for node_id, new in states.new.items():
+            old = states.old.get(node_id)
+            mutations.node(node_id, render.node(old) if old else None, render.node(new), pack(new))
 
 
 def _diff_run(old: StoredRun | None, new: StoredRun, mutations: Mutations) -> None:

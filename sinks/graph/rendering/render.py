@@ -29,6 +29,7 @@ from wakeline.schemas.definitions import ColumnRef, Schema
 from wakeline.schemas.facts import Access, Text, Texts, merge, time_of
 from wakeline.schemas.node_state import (
     DatasetUse,
+    NodeState,
     StoredCommit,
     StoredDataset,
     StoredJob,
@@ -41,6 +42,23 @@ from wakeline.sinks.graph.rendering.dbt_notes import noted_properties, with_colu
 from wakeline.sinks.graph.rendering.mutations import Edges, Properties
 
 _NONE: Properties = {}
+
+
+def node(state: NodeState) -> Properties:
+    match state:
+        case StoredRun():
+            return run_node(state)
+        case StoredJob():
+            return job_node(state)
+        case StoredDataset():
+            return dataset_node(state)
+        case StoredCommit():
+            return commit_node(state)
+        case StoredUse():
+            return {"_job": state.job}
+        case StoredLineage():
+            return {"_job": state.job, "_use": ids.use_id(state.job, state.output.target), "_runs": state.runs}
+    return {}
 
 
 def run_node(run: StoredRun) -> Properties:
@@ -155,14 +173,6 @@ def job_edges(job: StoredJob | None, uses: Mapping[str, DatasetUse]) -> Edges:
         elif resolved and dataset in resolved.writes:
             edges["WRITES", job_id, dataset, ""] = {"current": job.retired_at is None, "_from_sql": True}
     return edges
-
-
-def use_node(stored: StoredUse) -> Properties:
-    return {"_job": stored.job}
-
-
-def past_lineage_node(past: StoredLineage) -> Properties:
-    return {"_job": past.job, "_use": ids.use_id(past.job, past.output.target), "_runs": past.runs}
 
 
 def need_edges(job: StoredJob, needs: Iterable[ColumnRef]) -> Edges:

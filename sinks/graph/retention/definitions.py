@@ -6,38 +6,26 @@ write that uses it takes the mark off, and the next prune deletes what still has
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
 
 from wakeline.queries.store.database import Database, Transaction, cypher
-from wakeline.queries.store.states import StateLookup, States
+from wakeline.queries.store.states import STORED_KINDS, States
 from wakeline.schemas import ids
 from wakeline.schemas.node_state import pack
 from wakeline.sinks.graph.rendering.mutations import Mutations
 
 _PER_PAGE = 2000
 
-_Lookup = Callable[[States], StateLookup[Any]]
-_REFERRING: dict[str, _Lookup] = {
-    ids.RUN: lambda states: states.runs,
-    ids.DECLARATION: lambda states: states.runs,
-    ids.COMMIT: lambda states: states.commits,
-    ids.DATASET: lambda states: states.datasets,
-    ids.JOB: lambda states: states.jobs,
-    ids.DERIVATION: lambda states: states.jobs,
-    ids.USE: lambda states: states.uses,
-    ids.PAST_LINEAGE: lambda states: states.past_lineages,
-}
-
 
 def find_unused(database: Database) -> tuple[list[str], list[str]]:
     """Those that are newly unused, and those that the last prune found so too."""
-    unused = {found.id: found.unused for found in _states(database, ids.DEFINITION, lambda states: states.definitions)}
-    for kind, lookup in _REFERRING.items():
-        for state in _states(database, kind, lookup):
+    unused = {found.id: found.unused for found in _states(database, ids.DEFINITION)}
+    for kind in STORED_KINDS.keys() - {ids.DEFINITION}:
+        for state in _states(database, kind):
             for found in ids.named_in(state):
                 unused.pop(found, None)
     return [node for node in unused if not unused[node]], [node for node in unused if unused[node]]
@@ -55,10 +43,10 @@ def delete_marked(states: States, nodes: list[str]) -> None:
     states.tx.value(cypher("sinks/graph/delete_nodes", label=ids.LABELS[ids.DEFINITION]), ids=marked)
 
 
-def _states(database: Database, kind: str, lookup: _Lookup) -> Iterator[Any]:
+def _states(database: Database, kind: str) -> Iterator[Any]:
     def page(tx: Transaction, after: str) -> tuple[list[str], list[Any]]:
         nodes = tx.value(cypher("sinks/graph/next_ids", label=ids.LABELS[kind]), after=after, limit=_PER_PAGE)
-        return nodes, lookup(States(tx)).all(nodes)
+        return nodes, States(tx).of_kind(kind).all(nodes)
 
     nodes = [""]
     while nodes:

@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterator
 from functools import partial
 from operator import attrgetter
 
+from more_itertools import chunked
 from msgspec.structs import replace
 
 from wakeline.queries.store.database import Database, Transaction, cypher
@@ -49,9 +50,7 @@ def write_back(database: Database, writer: GraphWriter) -> Iterator[int]:
         database.read(partial(_learn, names=names, page=page))
     for kind in _KINDS:
         for page in _pages(database, kind):
-            batch = database.read(partial(_missing_facts, names=names, page=page), timeout=3600)
-            for portion in writer.portions(batch):
-                writer.write(batch[portion], timeout=3600)
+            writer.write_all(database.read(partial(_missing_facts, names=names, page=page), timeout=3600))
             yield len(page)
 
 
@@ -79,7 +78,7 @@ def _learn(tx: Transaction, names: NewNames, page: list[str]) -> None:
 def _missing_facts(tx: Transaction, names: NewNames, page: list[str]) -> list[Facts]:
     reader = _SavedFacts(tx, names)
     reader.load(page)
-    return [reader.facts(page[start : start + _PER_RECORD]) for start in range(0, len(page), _PER_RECORD)]
+    return list(map(reader.facts, chunked(page, _PER_RECORD)))
 
 
 class _SavedFacts:

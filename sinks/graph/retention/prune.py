@@ -5,11 +5,12 @@ from __future__ import annotations
 import logging
 import threading
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
+from more_itertools import chunked
 from msgspec.structs import replace
 
 from wakeline.domain.drift.schema_history import compact
@@ -71,10 +72,9 @@ def plan(database: Database, before: int) -> PrunePlan:
     rows = database.read(partial(_spare_runs, before=before), timeout=3600)
     datasets = {dataset for row in rows.spare for dataset in row["datasets"]}
     datasets.update(database.read(lambda tx: tx.value(cypher("sinks/graph/with_old_commits"), before=before), 3600))
-    schema_runs, commits, in_order = set[str](), list[str](), sorted(datasets)
-    for start in range(0, len(in_order), _DATASETS_AT_ONCE):
-        some = partial(_history_needs, datasets=in_order[start : start + _DATASETS_AT_ONCE], before=before)
-        their_runs, their_commits = database.read(some, timeout=3600)
+    schema_runs, commits = set[str](), list[str]()
+    for some in chunked(sorted(datasets), _DATASETS_AT_ONCE):
+        their_runs, their_commits = database.read(partial(_history_needs, datasets=some, before=before), timeout=3600)
         schema_runs |= their_runs
         commits += their_commits
     spent = database.read(partial(short_lived, among=None, before=before), timeout=3600)
@@ -94,10 +94,11 @@ def carry_out(database: Database, writer: GraphWriter, what: PrunePlan, forget_d
     """Delete what the plan lists, and then the unused definitions. Yields how much of the plan each step has done."""
     yield from _in_parts(writer, what.commits, _delete_commits)
     yield from _in_parts(writer, what.runs, _delete_runs)
+    while writer.write_directly(lambda states: states.tx.value(cypher("sinks/graph/delete_unused_lineages"))):
+        pass
     yield from _in_parts(writer, what.incidents, _delete_incidents)
     still_due = partial(short_lived, before=what.before, going=set(what.datasets))
-    for start in range(0, len(what.datasets), removal.DATASETS_AT_ONCE):
-        some = what.datasets[start : start + removal.DATASETS_AT_ONCE]
+    for some in chunked(what.datasets, removal.DATASETS_AT_ONCE):
         names = database.read(partial(names_of, node_ids=some))
         removal.remove(writer, (), some, still_due, what.before)
         forget_drift([names[gone] for gone in names.keys() - database.read(partial(names_of, node_ids=some)).keys()])
@@ -168,10 +169,10 @@ def _deletable(rows: list[dict[str, Any]], schema_runs: set[str], commits: set[s
     return in_order
 
 
-def _in_parts(writer: GraphWriter, nodes: list[str], work: Callable[[States, list[str]], None]) -> Iterator[int]:
-    for start in range(0, len(nodes), _PER_TRANSACTION):
-        writer.write_directly(lambda states: work(states, nodes[start : start + _PER_TRANSACTION]))  # noqa: B023
-        yield min(len(nodes) - start, _PER_TRANSACTION)
+def _in_parts(writer: GraphWriter, nodes: list[str], work: Callable[..., None]) -> Iterator[int]:
+    for some in chunked(nodes, _PER_TRANSACTION):
+        writer.write_directly(partial(work, nodes=some))
+        yield len(some)
 
 
 def _delete_incidents(states: States, nodes: list[str]) -> None:
@@ -185,8 +186,10 @@ def _delete_commits(states: States, nodes: list[str]) -> None:
 
 def _delete_runs(states: States, nodes: list[str]) -> None:
     """Events have gone on arriving since the plan was made, so under the lock each run is looked at again."""
-    runs = states.runs.all(nodes)
-    kept = {run for job in states.jobs.all({run.facts.job for run in runs}) for run in deciding_runs(states, job)}
+    runs, written = states.runs.all(nodes), defaultdict[str, set[str]](set)
+    for run in runs:
+        written[run.facts.job].update(run.facts.outputs)
+    kept = {run for job in states.jobs.all(written) for run in deciding_runs(states, job, written[job.facts.id])}
     spare = [run.facts.id for run in runs if run.facts.id not in kept]
     deleted = states.runs.all(states.tx.value(cypher("sinks/graph/delete_spare_runs"), ids=spare))
     # The edges stay, but the count of a lineage goes with its last run.
@@ -197,4 +200,3 @@ def _delete_runs(states: States, nodes: list[str]) -> None:
         if past := changeset.past_lineages.get(node_id):
             changeset.past_lineages[node_id] = replace(past, runs=max(0, past.runs - outputs[node_id]))
     diff_states(changeset).write(states.tx)
-    states.tx.value(cypher("sinks/graph/delete_unused_lineages"))

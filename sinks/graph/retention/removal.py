@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 
+from more_itertools import chunked
 from msgspec.structs import replace
 
 from wakeline.queries.store.bookkeeping import Bookkeeping
 from wakeline.queries.store.database import Transaction, cypher
-from wakeline.queries.store.states import Child, StateLookup, States, StateView
+from wakeline.queries.store.states import States
 from wakeline.schemas import ids
-from wakeline.schemas.node_state import DatasetUse, LineageCount, StoredJob, pack
+from wakeline.schemas.node_state import DatasetUse, LineageCount, OutputLineage, StoredJob, pack
 from wakeline.schemas.times import NEVER
 from wakeline.sinks.graph.changeset import Changeset
 from wakeline.sinks.graph.deriving.derive import derive
@@ -42,19 +43,18 @@ def remove(
         views = states.jobs.all(list(map(ids.derivation_id, still_due(states.tx, datasets))))
         return views, _bystanders(states, jobs, datasets)
 
-    def remove_some(states: States, some: Sequence[str]) -> list[str]:
+    def remove_some(states: States, some: Sequence[str]) -> dict[str, set[str]]:
         return _remove_datasets(states, set(still_due(states.tx, some)), used_before)
 
-    users, (views, bystanders) = [], writer.write_directly(look)
+    users, (views, bystanders) = list[str](), writer.write_directly(look)
     for job in (*jobs, *(view.facts.id for view in views)):
         while writer.write_directly(partial(_delete_old_runs, job=job)):
             pass
         writer.transact(partial(_clear_resolved, job=job))
         writer.write_directly(partial(_remove_job, job=job))
-    for start in range(0, len(datasets), DATASETS_AT_ONCE):
-        some = datasets[start : start + DATASETS_AT_ONCE]
+    for some in chunked(datasets, DATASETS_AT_ONCE):
         theirs = writer.write_directly(partial(remove_some, some=some), timeout=3600)
-        writer.transact(partial(_derive_again, jobs=theirs), timeout=3600, resolve=theirs)
+        writer.transact(partial(_derive_again, uses=theirs), timeout=3600, resolve=theirs)
         users += theirs
     if bystanders := bystanders.difference(jobs, users):
         writer.transact(lambda *_: None, timeout=3600, resolve=bystanders)
@@ -68,10 +68,10 @@ def _bystanders(states: States, jobs: Sequence[str], datasets: Sequence[str]) ->
     return jobs_naming(states, used).union(Changeset(states).find("sql_users", datasets=list(aliases)))
 
 
-def _derive_again(changeset: Changeset, _bookkeeping: Bookkeeping, jobs: Sequence[str]) -> None:
+def _derive_again(changeset: Changeset, _bookkeeping: Bookkeeping, uses: Mapping[str, Collection[str]]) -> None:
     """A job no longer reads what it read only for an output that is gone."""
-    changeset.jobs.new |= {job.facts.id: job for job in changeset.jobs.all(jobs)}
-    derive(changeset, afresh=set(jobs))
+    changeset.jobs.new |= {job.facts.id: job for job in changeset.jobs.all(uses)}
+    derive(changeset, again=uses)
 
 
 def _clear_resolved(changeset: Changeset, _bookkeeping: Bookkeeping, job: str) -> None:
@@ -87,7 +87,7 @@ def _delete_old_runs(states: States, job: str) -> bool:
     runs = states.tx.value(
         cypher("sinks/graph/runs_of"), job=job, without=list(deciding_runs(states, stored)), limit=2000
     )
-    _delete(states.tx, runs, lambda fresh: fresh.runs)
+    _delete(states.tx, runs)
     return bool(runs)
 
 
@@ -108,75 +108,86 @@ def _remove_job(states: States, job: str) -> None:
     diff_graph(changeset).write(states.tx)
     states.tx.value(cypher("sinks/graph/delete_job_history"), job=job)
     runs = states.tx.value(cypher("sinks/graph/runs_of"), job=job, without=[], limit=2**31 - 2)
-    _delete(states.tx, runs, lambda fresh: fresh.runs)
-    _delete(states.tx, [job], lambda fresh: fresh.jobs)
+    _delete(states.tx, runs)
+    _delete(states.tx, [job])
 
 
-def _remove_datasets(states: States, datasets: set[str], used_before: int) -> list[str]:
-    """Their edges go with their nodes. Every state that refers to one is rewritten. Gives the jobs that used them."""
-    tx = states.tx
-    jobs, runs = tx.value(cypher("sinks/graph/users_of"), datasets=list(datasets), before=used_before)
+def _remove_datasets(states: States, datasets: set[str], used_before: int) -> dict[str, set[str]]:
+    """Their edges go with their nodes. Every state that refers to one is rewritten.
+
+    Gives the jobs that used them, each with its other datasets that this bears on. Only those are read.
+    """
+    tx, affected = states.tx, defaultdict[str, set[str]](set)
+    uses, run_ids = tx.value(cypher("sinks/graph/users_of"), datasets=list(datasets), before=used_before)
+    for job, dataset in uses:
+        affected[job].add(dataset)
+    runs = [run for run in states.runs.all(run_ids) if run.facts.job in affected]
+    for run in runs:
+        affected[run.facts.job].update(run.facts.inputs, run.facts.outputs)
+
     cleared = Changeset(states)
-    for job in states.jobs.all(jobs):
+    for job in states.jobs.all(affected):
         set_resolved(cleared, job, None, {})
     for renamed in cleared.datasets.all(tx.value(cypher("sinks/graph/renamed_into"), datasets=list(datasets))):
         cleared.datasets[renamed.facts.id] = replace(renamed, facts=replace(renamed.facts, renamed_to=None))
     diff_graph(cleared).write(tx)
+
     rewritten = Changeset(cleared)
-    scrubbed_runs = states.runs.all(runs)
-    lineages = {
-        access.lineage.lineage for run in scrubbed_runs for access in run.facts.outputs.values() if access.lineage
-    }
-    lineages.update(c.output.lineage for job in states.jobs.all(jobs) for c in _all_lineages(states, job))
+    counts = {job.facts.id: _lineages(states, job, affected[job.facts.id]) for job in states.jobs.all(affected)}
+    lineages = {access.lineage.lineage for run in runs for access in run.facts.outputs.values() if access.lineage}
+    lineages.update(count.output.lineage for own in counts.values() for count in own)
     scrubber = Scrubber(datasets, states.definitions.all(lineages - {""}))
     for definition in filter(None, scrubber.rewritten.values()):
         rewritten.define(definition)
-    for run in scrubbed_runs:
+    for run in runs:
         rewritten.runs[run.facts.id] = replace(run, facts=scrubber.run(run.facts))
-    for job in jobs:
-        _scrub_history(rewritten, job, datasets, scrubber)
+    for job, own in counts.items():
+        history = JobHistory(rewritten, job)
+        history.load(affected[job])
+        _scrub_history(history, own, datasets, scrubber)
+        history.store(rewritten.jobs[job], rewritten.jobs[job].uses)
+        affected[job] = history.uses.keys() - datasets
     diff_states(rewritten).write(tx)
-    uses = [ids.use_id(job, dataset) for job in jobs for dataset in datasets if states.jobs[job].has_past]
-    tx.value(cypher("sinks/graph/delete_nodes", label=ids.LABELS[ids.USE]), ids=uses)
+
+    past = [ids.use_id(job, dataset) for job in counts for dataset in datasets if states.jobs[job].has_past]
+    tx.value(cypher("sinks/graph/delete_nodes", label=ids.LABELS[ids.USE]), ids=past)
     tx.value(cypher("sinks/graph/delete_datasets"), datasets=list(datasets), definitions=list(scrubber.rewritten))
-    return list(jobs)
+    return affected
 
 
-def _all_lineages(states: StateView, job: StoredJob) -> list[LineageCount]:
+def _lineages(states: States, job: StoredJob, datasets: Collection[str]) -> list[LineageCount]:
+    """All that the job has had of these datasets."""
     counts = []
-    for dataset, use in states.uses_of(job).items():
+    for dataset, use in states.uses_of(job, datasets).items():
         past = states.past_lineages_of(job.facts.id, dataset) if use.has_past else []
         counts += [*use.lineages, *(LineageCount(p.output, p.runs, False) for p in past)]
     return counts
 
 
-def _scrub_history(changeset: Changeset, job: str, datasets: set[str], scrubber: Scrubber) -> None:
-    stored, history = changeset.jobs[job], JobHistory(changeset, job)
-    counts = _all_lineages(changeset, stored)
-    history.load(None)
-    current = defaultdict(list)
-    for gone in [use for dataset, use in history.uses.items() if dataset in datasets]:
-        for source in gone.counted_inputs & history.uses.keys():
-            history.uses[source] = replace(history.uses[source], feeds=history.uses[source].feeds - 1)
+def _scrub_history(history: JobHistory, counts: list[LineageCount], datasets: set[str], scrubber: Scrubber) -> None:
+    sources = [source for gone in datasets & history.uses.keys() for source in history.uses[gone].counted_inputs]
+    history.load(sources)
+    for source in sources:
+        history.uses[source] = replace(history.uses[source], feeds=history.uses[source].feeds - 1)
+    current: dict[str, list[OutputLineage]] = {count.output.target: [] for count in counts}
     for count in counts:
-        if (scrubbed := scrubber.output(count.output)) != count.output:
-            history.count(
-                count.output.target, {count.output: -count.runs} | ({scrubbed: count.runs} if scrubbed else {})
-            )
+        output, scrubbed = count.output, scrubber.output(count.output)
+        if scrubbed != output:
+            history.count(output.target, {output: -count.runs} | ({scrubbed: count.runs} if scrubbed else {}))
         if scrubbed and count.current:
-            current[scrubbed.target].append(scrubbed)
+            current[output.target].append(scrubbed)
+    for target, outputs in current.items():
+        history.set_current(target, outputs)
     for target, use in history.uses.items():
         history.uses[target] = replace(use, counted=use.counted and tuple(d for d in use.counted if d not in datasets))
-        history.set_current(target, current[target])
     history.uses |= dict.fromkeys(datasets, DatasetUse())
-    history.store(stored, stored.uses)
 
 
-def _delete(tx: Transaction, nodes: Sequence[str], kind: Callable[[States], StateLookup[Child]]) -> None:
+def _delete(tx: Transaction, nodes: Sequence[str]) -> None:
     """Delete runs or jobs. Children that stay are left with no parent."""
-    for label in {ids.LABELS[node[0]] for node in nodes}:
-        children = tx.value(cypher("sinks/graph/delete_nodes", label=label), ids=nodes)
+    for kind in {node[0] for node in nodes}:
+        children = tx.value(cypher("sinks/graph/delete_nodes", label=ids.LABELS[kind]), ids=nodes)
         mutations = Mutations()
-        for child in kind(States(tx)).all(children):
+        for child in States(tx).of_kind(kind).all(children):
             mutations.node(child.facts.id, {}, {}, pack(replace(child, facts=orphaned(child.facts, set(nodes)))))
         mutations.write(tx)

@@ -31,7 +31,7 @@ def short_lived(tx: Transaction, among: Sequence[str] | None, before: int, going
         dataset: {target for target, name in targets if series_pattern(name) != patterns[dataset]}
         for dataset, _, targets in rows
     }
-    found, elsewhere = fed.keys() - named, going - set(among or ())
+    found, elsewhere = fed.keys() - named, (going & set().union(*fed.values())) - set(among or ())
     while kept := {dataset for dataset in found if not fed[dataset] - elsewhere <= found}:
         found -= kept
     return [dataset for dataset in fed if dataset in found]

@@ -6,7 +6,6 @@ It reads nothing from Kafka. Each batch stores its progress in its own transacti
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable
 
 import msgspec
 from msgspec.structs import replace
@@ -23,13 +22,13 @@ from wakeline.schemas import ids
 from wakeline.schemas.alerts import Alert
 from wakeline.schemas.decisions import Decision
 from wakeline.schemas.formats import FORMAT
-from wakeline.schemas.node_state import S, pack
+from wakeline.schemas.node_state import StoredJob, pack
 from wakeline.schemas.times import to_micros
-from wakeline.sinks.graph.changeset import ChangedStates, Changeset
+from wakeline.sinks.graph.changeset import Changeset
 from wakeline.sinks.graph.deriving.derive import derive
 from wakeline.sinks.graph.rendering import render
 from wakeline.sinks.graph.rendering.diff import diff_graph
-from wakeline.sinks.graph.rendering.mutations import Mutations, Properties
+from wakeline.sinks.graph.rendering.mutations import Mutations
 from wakeline.sinks.graph.tombstones import forgetting, tombstone_of
 from wakeline.sinks.graph.upgrade.scrub import scrub, scrub_alerts, scrub_incidents
 
@@ -107,44 +106,23 @@ def _next_nodes(tx: Transaction, kind: str, after: str) -> list[str]:
 
 def _migrate(states: States, kind: str, nodes: list[str], privacy: PrivacySettings) -> None:
     """Loading a state upgrades it. Then it is scrubbed, and stored again."""
-    changeset = Changeset(states)
-    match kind:
-        case ids.ALERT:
-            scrub_alerts(states.tx, nodes, privacy)
-        case ids.INCIDENT:
-            scrub_incidents(states.tx, nodes)
-        case ids.RUN | ids.DECLARATION:
-            _take(changeset.runs, nodes)
-        case ids.JOB | ids.DERIVATION:
-            _sort_histories(states, [job.facts.id for job in states.jobs.all(nodes) if job.awaits_migration])
-            changeset = Changeset(States(states.tx))
-            _take(changeset.jobs, nodes)
-        case ids.DATASET:
-            _join_successors(changeset, nodes)
-        case ids.COMMIT:
-            _take(changeset.commits, nodes)
-        case _:
-            _take(changeset.definitions, nodes)
+    if kind == ids.ALERT:
+        return scrub_alerts(states.tx, nodes, privacy)
+    if kind == ids.INCIDENT:
+        return scrub_incidents(states.tx, nodes)
+    if kind in (ids.JOB, ids.DERIVATION):
+        _sort_histories(states, [job for job in states.jobs.all(nodes) if job.awaits_migration])
+    changeset, mutations = Changeset(States(states.tx)), Mutations()
+    own = changeset.of_kind(kind)
+    own.new |= zip(nodes, own.all(nodes), strict=True)
+    if kind == ids.DATASET:
+        _join_successors(changeset, nodes)
     scrub(changeset, privacy)
-    mutations = Mutations()
-    _store(changeset.runs, render.run_node, mutations)
-    _store(changeset.jobs, render.job_node, mutations)
-    _store(changeset.datasets, render.dataset_node, mutations)
-    _store(changeset.commits, render.commit_node, mutations)
-    _store(changeset.definitions, lambda _: {}, mutations)
-    mutations.write(states.tx)
-
-
-def _take(states: ChangedStates[S], nodes: list[str]) -> None:
-    states.load(nodes)
-    states.new |= {node: states[node] for node in nodes}
-
-
-def _store(states: ChangedStates[S], render_node: Callable[[S], Properties], mutations: Mutations) -> None:
-    """Every property is written, since an older format may have rendered it otherwise, or not at all."""
-    for node, state in states.new.items():
-        properties = render_node(state)
+    for node, state in (own.new | changeset.definitions.new).items():
+        # Every property is written, since an older format may have rendered it otherwise, or not at all.
+        properties = render.node(state)
         mutations.node(node, dict.fromkeys(properties, ...), properties, pack(state))
+    return mutations.write(states.tx)
 
 
 def _join_successors(changeset: Changeset, nodes: list[str]) -> None:
@@ -160,12 +138,12 @@ def _join_successors(changeset: Changeset, nodes: list[str]) -> None:
     changeset.tx.value(cypher("sinks/graph/same_as"), rows=pairs)
 
 
-def _sort_histories(states: States, nodes: list[str]) -> None:
+def _sort_histories(states: States, jobs: list[StoredJob]) -> None:
     """Format 1 kept all of a job's history in its state. Work its lineage out again, which moves the past elsewhere."""
     changeset = Changeset(states)
-    for job in states.jobs.all(nodes):
+    for job in jobs:
         changeset.jobs.new[job.facts.id] = replace(job, awaits_migration=False)
         for dataset in changeset.datasets.all([dataset for dataset, use in job.uses.items() if use.reading]):
             changeset.datasets[dataset.facts.id] = replace(dataset, readers=dataset.readers + 1)
-    derive(changeset, afresh=set(nodes))
+    derive(changeset, again={job.facts.id: job.uses for job in jobs})
     diff_graph(changeset).write(states.tx)

@@ -1,6 +1,7 @@
 """The work that Neo4j does for one more run, or for a question, doesn't grow with history. It is counted, not timed."""
 
 from collections import Counter
+from functools import partial
 
 import pytest
 
@@ -8,6 +9,7 @@ from tests import shapes
 from tests.events import AIRFLOW_TASK, at, done, table
 from wakeline.queries.sql.run_sql import RunSqlResolver
 from wakeline.queries.store.database import Transaction
+from wakeline.sinks.graph.retention import prune, removal
 
 SHORT, LONG = 30, 300
 
@@ -67,3 +69,16 @@ def test_a_repeated_day_resolves_no_sql_even_after_a_restart(lab, monkeypatch):
     for day in (3, 4):
         a_day(day, "x, y")
     assert "a.y>b.y" in lab.column_feeds()
+
+
+@pytest.mark.parametrize("shape", [shapes.scratch, shapes.dated_files], ids=lambda s: s.__name__)
+def test_pruning_costs_the_same_for_each_dataset(lab, monkeypatch, shape):
+    monkeypatch.setattr(removal, "DATASETS_AT_ONCE", 5)
+    monkeypatch.setattr(prune, "_PER_TRANSACTION", 20)
+    costs = []
+    for count in (20, 100):
+        lab.reset()
+        lab.feed(*(event for n in range(count + 1) for event in shape(n)))
+        costs.append(db_hits(monkeypatch, partial(lab.prune, count - 0.5)))
+        assert len(lab.rows("MATCH (d:Dataset) RETURN d.name")) <= 3
+    assert costs[1].total() < 1.2 * 5 * costs[0].total(), costs[1].most_common(5)
