@@ -12,7 +12,6 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from wakeline.common.text import encoding_of
 from wakeline.schemas.errors import UsageError
 from wakeline.schemas.limits import JSON_VALUES, TOO_DEEP, RejectedError, check_json
 
@@ -83,7 +82,7 @@ def _text(stream: io.BufferedReader) -> IO[str]:
     source: io.BufferedReader | gzip.GzipFile = stream
     if stream.peek(2)[:2] == b"\x1f\x8b":
         source = gzip.GzipFile(fileobj=stream)
-    encoding = encoding_of(source.peek(4)[:4])
+    encoding = json.detect_encoding(source.peek(4)[:4])
     return io.TextIOWrapper(source, encoding, errors="surrogateescape" if "8" in encoding else "replace")
 
 

@@ -19,11 +19,8 @@ from wakeline.schemas.times import to_datetime, to_micros
 
 def search(tx: Transaction, text: str, limit: int) -> list[Match]:
     words = text.lower().split()
-    return (
-        [Match(**row) for row in tx.rows(cypher("queries/search"), words=words, text=" ".join(words), limit=limit)]
-        if words
-        else []
-    )
+    rows = tx.rows(cypher("queries/search"), words=words, text=" ".join(words), limit=limit) if words else []
+    return [Match(**row) for row in rows]
 
 
 def jobs(tx: Transaction, **filters: Any) -> list[Job]:

@@ -9,7 +9,7 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from wakeline.domain.mutes import Mute, muted_by
-from wakeline.queries.names import find_column, find_dataset_or_job, names_of
+from wakeline.queries.names import find_column, find_dataset_or_job
 from wakeline.queries.store import decisions
 from wakeline.queries.store.database import Transaction
 from wakeline.queries.store.states import States, ancestors
@@ -39,9 +39,9 @@ def in_force(tx: Transaction, configured: Sequence[Mute]) -> list[tuple[Mute, Mu
     return [*from_settings, *((_as_mute(decision), MuteInForce.of(decision)) for decision in _stored(tx))]
 
 
-def muted_in(tx: Transaction, mutes: Sequence[Mute], aliases: Iterable[str]) -> Callable[[str | None], bool]:
-    """A test of whether a change to a column, or to the table itself, is muted under any of these ids of it."""
-    return muted_by(mutes, names_of(tx, aliases).values())
+def muted_in(states: States, mutes: Sequence[Mute], dataset: str) -> Callable[[str | None], bool]:
+    """A test of whether a change to a column, or to the table itself, is muted under any of the table's names."""
+    return muted_by(mutes, states.all_names([dataset]))
 
 
 def ancestors_of(states: States, job: str) -> list[Name]:

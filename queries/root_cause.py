@@ -15,15 +15,16 @@ from wakeline.domain.error_text import reason_of
 from wakeline.domain.plurals import plural
 from wakeline.domain.recovery.faults import rule_of
 from wakeline.queries.history import commits_of, schema_steps, uncommitted
+from wakeline.queries.latest_runs import latest_runs
 from wakeline.queries.lineage.as_of import Period
 from wakeline.queries.lineage.walk import Walker
 from wakeline.queries.names import aliases_of, names_of
 from wakeline.queries.results import Cause, Run
 from wakeline.queries.store.database import cypher
 from wakeline.schemas.alerts import Alert, SchemaChange, id_of
-from wakeline.schemas.times import SECOND, to_datetime, to_micros
+from wakeline.schemas.times import NEVER, SECOND, to_datetime, to_micros
 
-_MAX_TABLES = 2_000
+_MAX_TABLES, _RUNS = 2_000, 25
 _STALLED_FACTOR, _STALLED_FLOOR, _STALLED_UNKNOWN = 3, 300 * SECOND, 6 * 3600 * SECOND
 # A change that is shown to reach the table, a finding whose incident is open, a write by no known job, and the rest.
 _REACHES, _OPEN, _BY_HAND, _OTHER = range(4)
@@ -62,26 +63,30 @@ class _CauseSearch:
             yield _OPEN if open_incident else _OTHER, cause
 
     def runs(self) -> Iterator[Cause]:
-        for row in self._tx.rows(cypher("queries/latest_runs"), datasets=list(self._depths), until=self._until):
-            dataset = min(row["datasets"], key=lambda written: (self._depths[written], written))
-            for found in row["runs"]:
-                run, ended = Run.of(found), found.get("_ended")
-                if ended is not None and ended <= self._until:
-                    if run.state in ("FAIL", "ABORT") and ended >= self._since:
-                        error = reason_of(run.error or "") or "it gave no error"
-                        summary = f"{run.job.name} {'failed' if run.state == 'FAIL' else 'was aborted'}"
-                        yield self._cause("failure", dataset, ended, summary, f"its latest run: {error}", run)
-                elif not row["streaming"] and run.started_at:
-                    running, usual = self._until - found["_first"], median(row["durations"] or [0])
-                    if running > (
-                        max(_STALLED_FACTOR * usual, _STALLED_FLOOR) if row["durations"] else _STALLED_UNKNOWN
-                    ):
-                        evidence = f"running for {_duration(running)}" + (
-                            f"; it usually takes {_duration(usual)}" if usual else ""
-                        )
-                        yield self._cause(
-                            "stalled", dataset, found["_first"], f"{run.job.name} has not ended", evidence, run
-                        )
+        """The latest run of each job that writes one of the tables, if it failed or is taking too long."""
+        writers = self._tx.value(cypher("queries/writers"), datasets=[[dataset, True] for dataset in self._depths])
+        nearest = {job: table for table, job in sorted(writers, key=lambda w: (self._depths[w[0]], w[0]), reverse=True)}
+        active = {job.facts.id: job.facts for job in self._period.states.jobs.all(nearest) if job.retired_at is None}
+        for job, rows in latest_runs(self._tx, active, _RUNS, self._until + 1).items():
+            run, ended, kind = Run.of(rows[0]), rows[0].get("_ended", NEVER), active[job].kind
+            if run.state in ("FAIL", "ABORT") and self._is_recent(ended):
+                error = reason_of(run.error or "") or "it gave no error"
+                summary = f"{run.job.name} {'failed' if run.state == 'FAIL' else 'was aborted'}"
+                yield self._cause("failure", nearest[job], ended, summary, f"its latest run: {error}", run)
+            is_batch = not (kind and kind.values[2] in ("STREAMING", "SERVICE"))
+            if ended > self._until and is_batch and run.started_at and (evidence := self._stalled(rows)):
+                summary = f"{run.job.name} has not ended"
+                yield self._cause("stalled", nearest[job], rows[0]["_first"], summary, evidence, run)
+
+    def _stalled(self, runs: list[dict[str, Any]]) -> str:
+        """Says how long the first of these runs had been going on, if that is far longer than the others took."""
+        running = self._until - runs[0]["_first"]
+        done = (run for run in runs if run["state"] == "COMPLETE" and "started_at" in run)
+        durations = [run["_ended"] - run["_first"] for run in done if run["_ended"] <= self._until]
+        usual = median(durations or [0])
+        if running <= (max(_STALLED_FACTOR * usual, _STALLED_FLOOR) if durations else _STALLED_UNKNOWN):
+            return ""
+        return f"running for {_duration(running)}" + (f"; it usually takes {_duration(usual)}" if usual else "")
 
     def checks(self) -> Iterator[Cause]:
         for row in self._tx.rows(

@@ -331,6 +331,13 @@ class Facts(Struct, frozen=True, omit_defaults=True):
     has_values: bool = False  # it was made under a format that left them in
     part: Part | None = None  # if set, nothing else is
 
+    @classmethod
+    def of(cls, pieces: Sequence[object], **others: Any) -> Facts:
+        """Sort runs, jobs, datasets, definitions and commits into their fields."""
+        kinds = RunFacts, JobFacts, DatasetFacts, Definition, CommitFact
+        fields: list[Any] = [tuple(piece for piece in pieces if type(piece) is kind) for kind in kinds]
+        return cls(*fields, **others)
+
     @property
     def pairs(self) -> int:
         """How many table edges its runs may imply. Its size in bytes doesn't bound that."""

@@ -12,7 +12,7 @@ from xxhash import xxh3_128_hexdigest
 from wakeline.schemas.codec import Codec, MalformedRecordError, deflated, inflated
 from wakeline.schemas.definitions import Definition
 from wakeline.schemas.facts import CommitFact, Facts, Part
-from wakeline.schemas.formats import FORMAT, SAME_LAYOUT_SINCE, WITHOUT_VALUES_SINCE, require_known, upgrade_facts
+from wakeline.schemas.formats import FORMAT, SAME_LAYOUT_SINCE, WITHOUT_VALUES_SINCE, facts_from_format_1, require_known
 
 
 class PackedFacts(Struct, frozen=True):
@@ -49,7 +49,7 @@ class _FactsCodec:
                 facts = self._decoder.decode(inflated(packed.states))
             else:
                 older = msgpack.decode(packed.states)
-                runs, jobs, datasets = ([upgrade_facts(one, packed.format) for one in kind] for kind in older)
+                runs, jobs, datasets = (list(map(facts_from_format_1, kind)) for kind in older)
                 facts = convert({"runs": runs, "jobs": jobs, "datasets": datasets}, Facts)
                 facts = replace(facts, definitions=packed.definitions)
         except (DecodeError, LookupError, TypeError, ValueError, AttributeError) as error:

@@ -6,7 +6,6 @@ carries its version, and a reader refuses one that is newer than its own.
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
 from wakeline.schemas import ids
@@ -28,22 +27,8 @@ def require_known(found: int, what: str) -> None:
         raise NewerFormatError(f"{what} has format {found}, and this wakeline knows {FORMAT}: upgrade wakeline")
 
 
-def upgrade_facts(facts: Fields, found: int) -> Fields:
-    """Bring the facts of one run, job or dataset from an older format to the present one, in place."""
-    for version in range(found, SAME_LAYOUT_SINCE):
-        _UPGRADES[version][0](facts)
-    return facts
-
-
-def upgrade_state(state: Fields, found: int) -> None:
-    """The same for the state of a run, job or dataset, with its facts."""
-    for version in range(found, SAME_LAYOUT_SINCE):
-        _UPGRADES[version][0](state["facts"])
-        _UPGRADES[version][1](state)
-
-
-def _facts_from_format_1(facts: Fields) -> None:
-    """Format 1 joined some pairs of values into one string."""
+def facts_from_format_1(facts: Fields) -> Fields:
+    """Upgrade the facts of one run, job or dataset, in place. Format 1 joined some pairs of values into one string."""
     for access in (*facts.get("inputs", {}).values(), *facts.get("outputs", {}).values()):
         for key, span in access.pop("seen", {}).items():
             schema, _, staleness = key.partition(":")
@@ -55,10 +40,12 @@ def _facts_from_format_1(facts: Fields) -> None:
         pairs = [tag.partition("\n")[::2] for tag in tags]
         facts["tags"] = at, [tag for tag, column in pairs if not column]
         facts["column_tags"] = at, sorted((column, tag) for tag, column in pairs if column)
+    return facts
 
 
-def _state_from_format_1(state: Fields) -> None:
+def state_from_format_1(state: Fields) -> None:
     """Format 1 kept a job's whole history in its state. The graph's migration sorts it and works out the counts."""
+    facts_from_format_1(state["facts"])
     if "drops" in state:
         state["drops"] = {job: (at, "") for job, at in state["drops"].items()}
     uses: dict[str, Fields] = {d: {"read": True, "reading": current} for d, current in state.pop("reads", {}).items()}
@@ -69,9 +56,3 @@ def _state_from_format_1(state: Fields) -> None:
         uses[output[0]]["lineages"].append((output, runs, repr(output) in current))
     if "kept" in state or uses:
         state.update(uses=uses, latest_runs=state.pop("kept", ()), awaits_migration=True)
-
-
-_UPGRADES: dict[int, tuple[Callable[[Fields], None], Callable[[Fields], None]]] = {
-    1: (_facts_from_format_1, _state_from_format_1)
-}
-"""The steps from each format to the next, for facts and for states."""

@@ -12,7 +12,7 @@ from msgspec import Struct, convert, field, msgpack
 
 from wakeline.schemas.definitions import Definition
 from wakeline.schemas.facts import CommitFact, DatasetFacts, JobFacts, RunFacts, Text, time_of
-from wakeline.schemas.formats import FORMAT, SAME_LAYOUT_SINCE, require_known, upgrade_state
+from wakeline.schemas.formats import FORMAT, SAME_LAYOUT_SINCE, require_known, state_from_format_1
 from wakeline.schemas.run_compression import compress, decompress
 
 
@@ -52,9 +52,7 @@ class CreatedSchema(Struct, frozen=True, order=True, array_like=True, gc=False):
 class StoredRun(Struct, frozen=True, omit_defaults=True, gc=False):
     facts: RunFacts
     closed: Text | None = None  # the final state that its DAG run reported, if it has none of its own
-    unwritten: tuple[
-        str, ...
-    ] = ()  # the Delta tables that it lists as outputs, and whose logs show no commit in its time
+    unwritten: tuple[str, ...] = ()  # the Delta tables among its outputs whose logs show no commit in its time
 
 
 class LineageCount(Struct, frozen=True, order=True, array_like=True, gc=False):
@@ -193,7 +191,7 @@ class StateDecoder(Generic[S]):
         require_known(found, "a node of the graph")
         fields = msgpack.decode(body)
         if self._kind in (StoredRun, StoredJob, StoredDataset):
-            upgrade_state(fields, found)
+            state_from_format_1(fields)
         return convert(fields, self._kind)
 
 

@@ -81,13 +81,9 @@ def _drift_alerts(
 
 def _forget_oldest(state: DriftState) -> DriftState:
     oldest = min(state.observations, key=lambda seen: seen.at)
-    horizon = (
-        next((s for line in timelines(state.observations) for s in schema_periods(line) if oldest in s), [oldest])[
-            -1
-        ].at
-        + 1
-    )
-    horizon = max(horizon, oldest.at + 1)
+    periods = (period for line in timelines(state.observations) for period in schema_periods(line))
+    its_period = next((period for period in periods if oldest in period), [oldest])
+    horizon = max(its_period[-1].at, oldest.at) + 1
     observations = tuple(seen for seen in state.observations if seen.at >= horizon)
     used = {seen.schema for seen in observations}
     schemas = tuple(schema for schema in state.schemas if schema.id in used)

@@ -56,8 +56,8 @@ class Normaliser:
         self._refused: list[Output] = []
         self._duplicates = 0
 
-    def events(self, records: Sequence[KafkaRecord], seen: Callable[[bytes], bool] = lambda _: False) -> Normalised:
-        self.take(records, seen)
+    def events(self, records: Sequence[KafkaRecord]) -> Normalised:
+        self.take(records, seen=lambda _: False)
         return self.finish()
 
     def take(self, records: Sequence[KafkaRecord], seen: Callable[[bytes], bool]) -> list[Extracted]:

@@ -7,7 +7,7 @@ the port and the data.
 import secrets
 from contextlib import ExitStack, contextmanager
 
-from tests.support import ROOT
+from tests.support import ROOT, wait_until
 from wakeline.local.child import Child
 from wakeline.local.downloads import NEO4J_JARS
 from wakeline.local.servers import kafka_program, neo4j_program
@@ -20,14 +20,32 @@ NEO4J_2026 = ROOT / "tests/app/local/neo4j-2026.txt"
 QUICK = LocalSettings(kafka_fsync=False, neo4j_java_options=("-XX:+UseParallelGC", "-XX:TieredStopAtLevel=1"))
 
 
-class _Server(Child):
+class Process(Child):
+    """As a context manager, it starts the program, blocks until it is ready, and stops it at the end."""
+
+    def __enter__(self):
+        self.start()
+        try:
+            self.wait_until_ready()
+        except BaseException:
+            self.stop(patience=0)
+            raise
+        return self
+
+    def __exit__(self, *_error):
+        self.stop()
+
+    def wait_until_ready(self):
+        wait_until(lambda: self.ready or self.exit_status is not None, self.program.name, timeout=180)
+        assert self.ready, f"{self.program.name} did not start: {self.last_log_line()}"
+
     def restart(self):
         self.stop()
         self.start()
         self.wait_until_ready()
 
 
-class LocalKafka(_Server):
+class LocalKafka(Process):
     """`listeners` maps a name to a security protocol; `addresses` then has each one's address by that name."""
 
     def __init__(self, folder, listeners=None, properties=None, settings=QUICK, port=0, controller_port=0):
@@ -49,7 +67,7 @@ class LocalKafka(_Server):
         super().__init__(program, folder)
 
 
-class LocalNeo4j(_Server):
+class LocalNeo4j(Process):
     def __init__(self, folder, manifest=NEO4J_JARS, settings=QUICK):
         port, password = free_port(), secrets.token_hex(16)
         self.settings = Neo4jSettings(uri=f"bolt://127.0.0.1:{port}", password=password)

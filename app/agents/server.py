@@ -11,7 +11,7 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
 from wakeline.agents.answers import shortened
-from wakeline.api.operations import OPERATIONS
+from wakeline.api.requests import arguments_of, request_type
 from wakeline.common.logs import redact
 from wakeline.queries.graph import Graph
 from wakeline.schemas.errors import UsageError, WakelineError
@@ -37,11 +37,11 @@ def create_server(open_graph: Callable[[], Graph]) -> MCPServer:
 
 
 def _tool(name: str, open_graph: Callable[[], Graph]) -> Callable[..., str]:
-    request = OPERATIONS[name].request
+    request = request_type(name)
 
     def tool(**given: Any) -> str:
         try:
-            arguments = request(**given).arguments()
+            arguments = arguments_of(name, request(**given))
             if name == "check" and not any(map(given.get, ("drop", "rename", "retype", "drop_table", "schema"))):
                 raise UsageError("name a change: drop, rename, retype or drop_table")
             limit = min(max(given.get("limit", 0), 1), 2 * _LIMITS.get(name, 0))
@@ -53,8 +53,9 @@ def _tool(name: str, open_graph: Callable[[], Graph]) -> Callable[..., str]:
 
     parameters = []
     for field in msgspec.structs.fields(request):
-        default = field.default if field.default_factory is msgspec.NODEFAULT else field.default_factory()
-        default = inspect.Parameter.empty if field.required else _LIMITS[name] if field.name == "limit" else default
+        default = (
+            inspect.Parameter.empty if field.required else _LIMITS[name] if field.name == "limit" else field.default
+        )
         parameters.append(
             inspect.Parameter(field.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=field.type)
         )

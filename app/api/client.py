@@ -14,8 +14,7 @@ from urllib.request import HTTPRedirectHandler, Request, build_opener
 
 import msgspec
 
-from wakeline.api.operations import OPERATIONS, Operation
-from wakeline.api.requests import MOST_LISTED
+from wakeline.api.operations import MOST_LISTED, OPERATIONS, Operation
 from wakeline.schemas.alerts import Alert
 from wakeline.schemas.errors import UnreachableError, UsageError
 
@@ -51,10 +50,9 @@ class _RemoteGraph(AbstractContextManager["_RemoteGraph"]):
 
     def _call(self, operation: Operation, *values: object, **named: Any) -> Any:
         """The server takes the caller's name from the token, so `by` isn't sent."""
-        fields = msgspec.structs.fields(operation.request)
-        named |= dict(zip((field.name for field in fields), values, strict=False))
+        named |= dict(zip(operation.positional.split(), values, strict=False)) | {"by": None}
         named |= {"limit": MOST_LISTED} if named.get("limit", 0) is None else {}
-        given = {field.encode_name: named[field.name] for field in fields if named.get(field.name) is not None}
+        given = {operation.renamed.get(key, key): value for key, value in named.items() if value is not None}
         path = operation.path.format(id=quote(str(given.pop("id", "")), safe=""))
         query = f"?{urlencode(msgspec.to_builtins(given), doseq=True)}" if operation.method == "GET" else ""
         headers = {"Content-Type": "application/json"}

@@ -1,5 +1,6 @@
 """Serves a route for each operation. It answers with the JSON that the matching command prints."""
 
+import inspect
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,6 +10,7 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from wakeline.api.inputs import Body, TheGraph, decoded
 from wakeline.api.operations import OPERATIONS, PREFIX, Operation
 from wakeline.api.replies import ERRORS, described, reply
+from wakeline.api.requests import arguments_of, request_type
 from wakeline.queries.graph import Graph
 from wakeline.queries.results import BacktestFinding
 from wakeline.schemas.alerts import Alert
@@ -17,18 +19,17 @@ router = APIRouter(tags=["wakeline"], responses=ERRORS)
 
 
 def _add_route(name: str, operation: Operation) -> None:
-    kind, method = operation.request, getattr(Graph, name)
+    kind, method = request_type(name), getattr(Graph, name)
+    is_signed = "by" in inspect.signature(method).parameters
     schema: dict[str, Any] = msgspec.json.schema(kind)["$defs"][kind.__name__]
     lists = {key for key, value in schema["properties"].items() if "'array'" in repr(value)}
 
     def answer(graph: Graph, given: dict[str, Any], request: Request) -> Response:
         try:
-            arguments = msgspec.convert(
-                given | request.path_params, kind, strict=operation.method == "POST"
-            ).arguments()
+            asked = msgspec.convert(given | request.path_params, kind, strict=operation.method == "POST")
         except msgspec.ValidationError as error:
             raise HTTPException(400, f"the request is wrong: {error}") from None
-        return reply(method(graph, **arguments, **({"by": request.state.caller} if operation.is_signed else {})))
+        return reply(method(graph, **arguments_of(name, asked), **({"by": request.state.caller} if is_signed else {})))
 
     def get(graph: TheGraph, request: Request) -> Response:
         query = request.query_params

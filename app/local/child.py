@@ -6,7 +6,6 @@ import json
 import os
 import shutil
 import subprocess
-import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -14,7 +13,7 @@ from pathlib import Path
 
 from wakeline.common.ready import READY_FILE
 from wakeline.local import pidfile
-from wakeline.schemas.errors import UnreachableError, UsageError
+from wakeline.schemas.errors import UsageError
 
 LOG_BYTES = 10_000_000
 
@@ -30,10 +29,7 @@ class Program:
 
 
 class Child:
-    """Runs `program`, again and again if need be, with its files in the `logs` and `run` folders of `home`.
-
-    As a context manager, it starts the program, blocks until it is ready, and stops it at the end.
-    """
+    """Runs `program`, again and again if need be, with its files in the `logs` and `run` folders of `home`."""
 
     def __init__(self, program: Program, home: Path) -> None:
         self.program = program
@@ -43,18 +39,6 @@ class Child:
         self._process: subprocess.Popen[bytes] | None = None
         self._log_start = 0
         self._ready = False
-
-    def __enter__(self) -> Child:
-        self.start()
-        try:
-            self.wait_until_ready()
-        except BaseException:
-            self.stop(patience=0)
-            raise
-        return self
-
-    def __exit__(self, *_error: object) -> None:
-        self.stop()
 
     def start(self) -> None:
         for folder in self.log.parent, self.pidfile.parent:
@@ -96,14 +80,6 @@ class Child:
             text = self.program.ready_text
             self._ready = text in self._output() if text else self._ready_file.exists()
         return self._ready and self.exit_status is None
-
-    def wait_until_ready(self, timeout: float = 180) -> None:
-        """Block until the program is ready. Raises UnreachableError if it exits, or after `timeout` seconds."""
-        deadline = time.monotonic() + timeout
-        while not self.ready:
-            if self.exit_status is not None or time.monotonic() > deadline:
-                raise UnreachableError(f"{self.program.name} did not start: {self.last_log_line()}")
-            time.sleep(0.05)
 
     def stop(self, patience: float = 30) -> None:
         """Send SIGTERM, and SIGKILL after `patience` seconds. Blocks until the program has ended."""

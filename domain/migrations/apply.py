@@ -129,7 +129,7 @@ class Migration:
         words = index.split("_")[:12]
         names = {"_".join(words[start:end]) for start in range(len(words)) for end in range(start + 1, len(words) + 1)}
         found = [table for name in sorted(filter(None, names)) for table in self._find((name,))]
-        return [parts_of(table.name) for table in found if len({each.namespace for each in found}) == 1]
+        return [table.key for table in found if len({each.namespace for each in found}) == 1]
 
     def _change_rule(self, table: MigratedTable, rule: Constraint, is_added: bool) -> None:
         if is_added:

@@ -22,7 +22,6 @@ from wakeline.queries.checks.dbt_tags import new_tag_flows
 from wakeline.queries.impact.reach import impact_of, impact_of_delay
 from wakeline.queries.lineage.as_of import Period
 from wakeline.queries.mutes import muted_in
-from wakeline.queries.names import aliases_of
 from wakeline.queries.store.states import States
 from wakeline.schemas import ids
 from wakeline.schemas.alerts import AffectedJob, Impact, Name, SchemaChange
@@ -157,8 +156,8 @@ class _DbtReview:
         if not jobs:
             impacts.append(Impact(jobs=(AffectedJob("dbt", node.name, (), effect="fails", reason=reason),)))
         table = self._table(dataset) if dataset else Name(self._graph.known.namespace or "", ".".join(node.table))
-        aliases = aliases_of(self._states.tx, dataset) if dataset else ()
-        listed, muted = tuple(map(SchemaChange.of, changes)), muted_in(self._states.tx, self._mutes, aliases)(None)
+        listed = tuple(map(SchemaChange.of, changes))
+        muted = dataset is not None and muted_in(self._states, self._mutes, dataset)(None)
         return FileVerdict(
             Name(table.namespace, table.name), "breaking", listed, united(impacts), muted, node.original_file_path
         )
@@ -168,8 +167,7 @@ class _DbtReview:
         return []
 
     def _verdict(self, key: str, dataset: str, changes: list[Change], file: str) -> FileVerdict:
-        table, tx = self._table(dataset), self._states.tx
-        muted = muted_in(tx, self._mutes, aliases_of(tx, dataset))
+        table, muted = self._table(dataset), muted_in(self._states, self._mutes, dataset)
         verdict = judge(Name(table.namespace, table.name), changes, partial(self._impact, key, table), muted)
         return located(verdict, dict.fromkeys(changes, (file, 1)))
 

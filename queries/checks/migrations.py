@@ -26,7 +26,6 @@ from wakeline.queries.impact.views import with_refusal
 from wakeline.queries.lineage.as_of import Period
 from wakeline.queries.lineage.walk import Walker
 from wakeline.queries.mutes import muted_in
-from wakeline.queries.names import aliases_of, names_of
 from wakeline.queries.sql.run_code import scripts_of
 from wakeline.queries.store.states import States
 from wakeline.schemas import ids
@@ -66,12 +65,11 @@ def check_sql(states: States, files: Mapping[str, str], namespace: str | None, m
 def _in_use(states: States, datasets: Collection[str], mutes: Sequence[Mute]) -> Iterator[str]:
     """The names of those that some job, view or exposure uses, and that are not muted."""
     period = Period(states)
-    for dataset, name in names_of(states.tx, datasets).items():
-        aliases = aliases_of(states.tx, dataset)
+    for dataset, aliases in states.alias_groups(datasets).items():
         hops = (hop for downstream in (True, False) for hop in Walker(period, downstream).table_hops(aliases))
         used = any(not hop.alias for hop in hops) or exposures_of(states.tx, aliases)
-        if used and not muted_in(states.tx, mutes, aliases)(None):
-            yield name.name
+        if used and not muted_in(states, mutes, dataset)(None):
+            yield states.dataset_name(dataset).name
 
 
 def _in_order(files: list[str]) -> list[str]:
@@ -96,7 +94,7 @@ def _dialect(states: States, tables: KnownTables, texts: Collection[str]) -> str
 
 
 def _verdict(period: Period, migration: Migration, dialect: str, net: NetChange, mutes: Sequence[Mute]) -> FileVerdict:
-    table, tx, replaced = net.table, period.states.tx, migration.replaced()
+    table, replaced = net.table, migration.replaced()
     old_views = dict.fromkeys(map(ids.derivation_id, replaced), Outcome())
     still_fitting = dict.fromkeys(_still_fitting(period, migration, dialect, table.id), Outcome())
 
@@ -105,7 +103,7 @@ def _verdict(period: Period, migration: Migration, dialect: str, net: NetChange,
         decided = old_views | still_fitting if changes_width else old_views
         return impact_of(period, table.id, how, columns, changes, decided=decided)
 
-    muted = muted_in(tx, mutes, aliases_of(tx, table.id))
+    muted = muted_in(period.states, mutes, table.id)
     verdict = judge(Name(table.namespace, table.name), list(net.changes), impact, muted)
     locked = ("retyped",) if net.cascades else ("retyped", "removed", "dropped")
     refusable = [change for change in net.changes if change.kind in locked and not change.to]

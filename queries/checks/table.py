@@ -63,7 +63,7 @@ def check(states: States, dataset: str, table: Name, proposal: Proposal, mutes: 
             raise UsageError(f"no schema of {table.name} is known, so there is nothing to compare with")
         changes += diff(columns, proposal.schema, platform)
     period = Period(states)
-    verdict = judge(table, changes, partial(impact_of, period, dataset), muted_in(tx, mutes, names))
+    verdict = judge(table, changes, partial(impact_of, period, dataset), muted_in(states, mutes, dataset))
     verdict = with_refusal(verdict, period, dataset, [change for change in changes if change.kind == "retyped"])
     if not gone:
         return verdict

@@ -1,4 +1,4 @@
 // Which runs have these jobs had since a time?
 UNWIND $p.jobs AS job
-MATCH (:Job {id: job})<-[:RUN_OF]-(r) WHERE r._last >= $p.since
+CALL (job) { MATCH (r:Run) WHERE r._job = job AND r._last >= $p.since RETURN r }
 RETURN collect(r.id)

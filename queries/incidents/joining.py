@@ -12,7 +12,7 @@ from wakeline.queries.incidents import store
 from wakeline.queries.incidents.refresh import refresh
 from wakeline.queries.lineage.as_of import Period
 from wakeline.queries.lineage.walk import Walker
-from wakeline.queries.monitors.updates import all_names, dag_of, tables_of
+from wakeline.queries.monitors.updates import dag_of, tables_of
 from wakeline.queries.mutes import ancestors_of
 from wakeline.queries.store.database import Transaction, cypher
 from wakeline.queries.store.states import States, ancestors
@@ -78,7 +78,7 @@ def _context(states: States, alert: Alert, since: int, columns: tuple[str, ...])
     if not states.datasets.get(dataset):
         return Context(since, (dataset,), columns, dataset, jobs=(seen_by.job,) if seen_by.job else ())
     table = tables_of(states, [dataset])[dataset]
-    aliases = tuple(name for name in all_names(states, [dataset]) if name != alert.dataset)
+    aliases = tuple(name for name in states.all_names([dataset]) if name != alert.dataset)
     context = Context(since, table.names, columns, table.monitor, aliases=aliases)
     if alert.kind == "quality" and not rule_of(alert):
         return context._replace(sources=_sources(states, dataset, columns))

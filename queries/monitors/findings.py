@@ -12,7 +12,7 @@ from wakeline.domain.monitors.schedule import schedule_of
 from wakeline.domain.monitors.settings import MonitorSettings, Tuning
 from wakeline.domain.monitors.table import MonitorFinding, Update, inspect, observe, overdue
 from wakeline.queries.monitors.store import Monitor
-from wakeline.queries.monitors.updates import Written, all_names, dag_of
+from wakeline.queries.monitors.updates import Written, dag_of
 from wakeline.queries.store.database import cypher
 from wakeline.queries.store.states import States
 from wakeline.schemas.node_state import StoredRun
@@ -27,7 +27,7 @@ class Found(NamedTuple):
 
 
 def tuning_of(states: States, monitor: Monitor, settings: MonitorSettings) -> Tuning:
-    return settings.tuning_for(*all_names(states, [monitor.dataset] if settings.tables else ()), dag_zone=monitor.zone)
+    return settings.tuning_for(*states.all_names([monitor.dataset] if settings.tables else ()), dag_zone=monitor.zone)
 
 
 def take(states: States, monitor: Monitor, updates: Iterable[Written], settings: MonitorSettings) -> Iterator[Found]:

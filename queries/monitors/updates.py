@@ -17,7 +17,6 @@ from wakeline.domain.producer_profiles import profile_named
 from wakeline.queries.store.database import cypher
 from wakeline.queries.store.states import States, ancestors, load_ancestors
 from wakeline.schemas import ids
-from wakeline.schemas.alerts import Name
 from wakeline.schemas.commits import Commit
 from wakeline.schemas.definitions import SQL
 from wakeline.schemas.facts import Access, RunFacts
@@ -102,12 +101,6 @@ def dag_of(states: States, run: RunFacts) -> tuple[RunFacts, str]:
     job = states.jobs[nearest.job].facts
     is_task = nearest.schedule and job.parent and not (job.kind and job.kind.values[1] == "DAG")
     return nearest, job.parent.value if is_task and job.parent else job.id
-
-
-def all_names(states: States, datasets: Collection[str]) -> list[Name]:
-    """Every name of these tables."""
-    found = dict.fromkeys(name for names in states.alias_groups(datasets).values() for name in names)
-    return [states.dataset_name(name) for name in found if states.datasets.get(name)]
 
 
 def task_above(states: States, job: str) -> str:

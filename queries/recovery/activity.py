@@ -12,6 +12,7 @@ from wakeline.domain.delta.operations import REWRITES, is_overwrite, restored_ti
 from wakeline.domain.lineage.current import last_time, log_read_until, state_of, succeeded_at
 from wakeline.domain.recovery.spread import Attempt, Mode, Write
 from wakeline.queries.impact.views import is_view
+from wakeline.queries.latest_runs import latest_runs
 from wakeline.queries.lineage.as_of import Period
 from wakeline.queries.lineage.walk import Walker
 from wakeline.queries.recovery.modes import mode_of_run, modes_of_commits
@@ -182,8 +183,8 @@ class Activity:
     def _is_being_written(self, table: str, at: int) -> bool:
         """Whether a commit that no run has yet may turn out to be a spoiled run's, which says so only as it ends."""
         jobs = {self._runs[run].facts.job for run in self._writers[table]}
-        latest = (run for _, run in self.states.tx.value(cypher("queries/recovery/latest_runs"), jobs=list(jobs)))
-        running = (run.facts.span for run in self.states.runs.all(list(latest)) if state_of(run) == "RUNNING")
+        latest = [runs[0]["id"] for runs in latest_runs(self.states.tx, jobs, 1).values()]
+        running = (run.facts.span for run in self.states.runs.all(latest) if state_of(run) == "RUNNING")
         return any(span and at - DAY < span.first <= at for span in running)
 
     def _of_runs(self, table: str) -> Iterator[Write]:

@@ -200,6 +200,11 @@ class States(StateView):
             self.datasets.load({name for dataset in missing for name in self._names[dataset]})
         return {dataset: self._names[dataset] for dataset in datasets}
 
+    def all_names(self, datasets: Collection[str]) -> list[Name]:
+        """Every name of these tables."""
+        found = dict.fromkeys(name for names in self.alias_groups(datasets).values() for name in names)
+        return [self.dataset_name(name) for name in found if self.datasets.get(name)]
+
 
 def ancestors(states: StateLookup[Child], node_id: str) -> list[Child]:
     """A run or job, then its parent, and so on. Parents may form a cycle."""

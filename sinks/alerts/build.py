@@ -23,7 +23,7 @@ from wakeline.queries.incidents.joining import join
 from wakeline.queries.incidents.store import announced, lock, set_announced
 from wakeline.queries.lineage.as_of import Period
 from wakeline.queries.monitors.failures import tables_left_stale
-from wakeline.queries.monitors.updates import all_names, label_of, task_above
+from wakeline.queries.monitors.updates import label_of, task_above
 from wakeline.queries.mutes import ancestors_of, with_stored
 from wakeline.queries.recovery.damage import Damage
 from wakeline.queries.store.database import Transaction, cypher
@@ -103,8 +103,8 @@ def build_alert(tx: Transaction, pending: PendingAlert, mutes: Sequence[Mute]) -
         impact = lambda *_: impact_of_delay(period, tables, job_id, own)  # noqa: E731
     above = ancestors_of(states, job_id) if mutes else ()
     owners += writer.owners if writer else ()
-    pending, alert = _build(pending, impact, mutes, all_names(states, [dataset]), owners, above)
-    others = tuple(name for name in all_names(states, tables) if name != alert.dataset)[:_OTHER_DATASETS]
+    pending, alert = _build(pending, impact, mutes, states.all_names([dataset]), owners, above)
+    others = tuple(name for name in states.all_names(tables) if name != alert.dataset)[:_OTHER_DATASETS]
     seen_by = replace(alert.seen_by, task=task_above(states, job_id) or UNSET) if pending.job_name else alert.seen_by
     with_tasks = replace(alert.impact, jobs=_with_tasks(states, alert.impact.jobs))
     return BuiltAlert(pending, replace(alert, other_datasets=others or UNSET, seen_by=seen_by, impact=with_tasks))

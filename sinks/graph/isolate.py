@@ -25,14 +25,7 @@ def only(facts: Facts, pieces: Sequence[Piece]) -> Facts:
     found = list(pieces)
     for piece in found:  # the list grows as it is read
         found += [_bare(others.pop(node_id)) for node_id in _references(piece) if node_id in others]
-    return Facts(
-        runs=tuple(piece for piece in found if isinstance(piece, RunFacts)),
-        jobs=tuple(piece for piece in found if isinstance(piece, JobFacts)),
-        datasets=tuple(piece for piece in found if isinstance(piece, DatasetFacts)),
-        definitions=tuple(piece for piece in found if isinstance(piece, Definition)),
-        commits=tuple(piece for piece in found if isinstance(piece, CommitFact)),
-        has_values=facts.has_values,
-    )
+    return Facts.of(found, has_values=facts.has_values)
 
 
 def _bare(piece: Piece) -> Piece:

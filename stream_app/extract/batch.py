@@ -59,16 +59,8 @@ class FactsBatch:
             self._add(ParsedDataset(name).to_facts(at, None))
 
     def facts(self, duplicates: int = 0, received_at: int = 0) -> Facts:
-        records = list(map(merge_all, self._records.values()))
-        return Facts(
-            runs=tuple(record for record in records if type(record) is RunFacts),
-            jobs=tuple(record for record in records if type(record) is JobFacts),
-            datasets=tuple(record for record in records if type(record) is DatasetFacts),
-            definitions=tuple(self._definitions.values()),
-            commits=tuple(self._commits),
-            duplicates=duplicates,
-            received_at=received_at,
-        )
+        pieces = [*map(merge_all, self._records.values()), *self._definitions.values(), *self._commits]
+        return Facts.of(pieces, duplicates=duplicates, received_at=received_at)
 
     def observations(self) -> Iterator[DatasetObservations]:
         for dataset in self._observations.keys() | self._results.keys() | self._failed_runs.keys():

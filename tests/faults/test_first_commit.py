@@ -15,13 +15,14 @@ from contextlib import ExitStack
 import pytest
 
 from tests.events import Record, commit, done, table
+from tests.servers import Process
 from tests.support import cli_environ, kafka_environ, wait_until
 from wakeline.common import barrier, topics
 from wakeline.common.admin import Admin
 from wakeline.common.producer import ConfirmedProducer
 from wakeline.common.reading import read_between
 from wakeline.local import pidfile
-from wakeline.local.child import Child, Program
+from wakeline.local.child import Program
 from wakeline.schemas.commits import COMMIT
 from wakeline.schemas.facts_codec import FACTS
 from wakeline.schemas.observations import PENDING_ALERT
@@ -80,7 +81,7 @@ def admin(kafka):
 
 def worker(kafka, home, name, discard=(), commits=True):
     env = cli_environ(kafka_environ(kafka) | {"DISCARD": " ".join(map(str, discard)), "COMMITS": commits})
-    return Child(Program(name, [sys.executable, "-c", WORKER, "run", "stream"], env), home)
+    return Process(Program(name, [sys.executable, "-c", WORKER, "run", "stream"], env), home)
 
 
 def assert_nothing_is_lost(admin):

@@ -8,12 +8,13 @@ import pytest
 
 from tests.events import NS, done, table
 from tests.faults.test_outages import publish
+from tests.servers import Process
 from tests.support import cli_environ, wait_until
 from tests.workers import running_workers
 from wakeline.common import barrier, topics
 from wakeline.common.reading import read_between
 from wakeline.local import pidfile
-from wakeline.local.child import Child, Program
+from wakeline.local.child import Program
 from wakeline.schemas.ids import dataset_id
 from wakeline.schemas.observations import PENDING_ALERT
 from wakeline.stream_app.drift_rows import DriftRows
@@ -57,7 +58,7 @@ def test_it_overwrites_neither_the_new_owners_drift_state_nor_its_offsets(kafka,
             return admin.committed(topics.STREAM_GROUP, admin.ends([topics.EVENTS, topics.SCHEMAS]))
 
         command = [sys.executable, "-c", FREEZING, "run", "stream"]
-        with Child(Program("frozen", command, cli_environ(workers.env)), tmp_path) as frozen:
+        with Process(Program("frozen", command, cli_environ(workers.env)), tmp_path) as frozen:
             process = psutil.Process(pidfile.holder(frozen.pidfile))
             try:
                 load(0, "id int, fax text, phone text")

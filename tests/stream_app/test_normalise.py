@@ -292,4 +292,4 @@ def test_an_event_is_no_dead_letter_because_kafka_was_away():
         raise UnreachableError("Kafka can't be reached")
 
     with pytest.raises(UnreachableError):
-        Stream().normaliser.events([Record.of(done("j", 0))], seen)
+        Stream().normaliser.take([Record.of(done("j", 0))], seen)

@@ -1,4 +1,4 @@
-// Which job made each of these commits? Each is given by its dataset, version and time.
-MATCH (d:Dataset)<-[:COMMIT_OF]-(c)<-[:COMMITTED]-()-[:RUN_OF]->(j)
-WHERE d.id IN $p.datasets AND [c.version, c._at] IN $p.commits
+// Which job made each of these commits? Each is given by its dataset, time and version.
+UNWIND $p.commits AS commit
+MATCH (c:Commit {_dataset: commit[0], _at: commit[1], version: commit[2]})<-[:COMMITTED]-()-[:RUN_OF]->(j)
 RETURN collect([c._at, j.id])

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 from fastapi import Depends, HTTPException, Response
+from msgspec.structs import asdict
 
 from wakeline.api.inputs import Count, TheDatabase, TheGraph, Time
 from wakeline.api.page.lists import with_reasons
@@ -14,7 +15,9 @@ from wakeline.api.router import Router
 from wakeline.api.statements import ask
 from wakeline.domain.impact.severity import united
 from wakeline.queries.incidents import store
+from wakeline.queries.latest_runs import latest_runs
 from wakeline.queries.names import aliases_of
+from wakeline.queries.results import Run
 from wakeline.queries.store.database import Transaction
 from wakeline.schemas import ids
 from wakeline.schemas.alerts import Alert
@@ -25,6 +28,7 @@ from wakeline.schemas.times import to_micros
 router = Router(prefix="/page", include_in_schema=False)
 
 _UNITED = 200  # the latest alerts of an incident, whose impacts are added up
+_RUNS = 10  # the latest of each job, among which a success is looked for
 
 
 def _filters(
@@ -103,4 +107,8 @@ def _last_runs(tx: Transaction, alert: Alert) -> Any:
     state = store.load(tx, alert.incident)
     problems = [problem for problem in state.problems if problem.recovered_at is None] if state else []
     awaited = [job for problem in problems for job, mended_at in problem.failing.items() if mended_at is None]
-    return with_reasons(ask(tx, "last_runs", jobs=jobs, since=to_micros(alert.at), awaited=awaited))
+    found = []
+    for job, runs in latest_runs(tx, jobs, _RUNS).items():
+        succeeded = any(run["state"] == "COMPLETE" and run["_first"] > to_micros(alert.at) for run in runs)
+        found.append(asdict(Run.of(runs[0])) | {"mended": succeeded and job not in awaited})
+    return with_reasons(found)

@@ -8,6 +8,7 @@ from wakeline.api.router import Router
 from wakeline.api.statements import ask
 from wakeline.domain.lineage.current import last_time
 from wakeline.domain.sql import mask_literals
+from wakeline.queries.latest_runs import latest_runs
 from wakeline.queries.lineage.as_of import Period
 from wakeline.queries.names import find, names_of
 from wakeline.queries.sql.run_code import sql_of
@@ -23,14 +24,17 @@ router = Router(prefix="/page", include_in_schema=False)
 def job_panel(tx: Transaction, before: Before, namespace: str, name: str) -> Any:
     job = find(tx, "Job", name, namespace)[0]
     period = Period(States(tx), before)
-    panel = ask(tx, "job_panel", id=job, before=before, is_now=period.is_now)
+    panel = ask(tx, "job_panel", id=job, is_now=period.is_now)
     uses = [use for use in panel.pop("uses") if period.has_use(*use)]
     names = names_of(tx, (dataset for _, dataset, _, _ in uses))
     return panel | {
         "type": labels_of(tx, [job]).get(job),
         "reads": sorted({names[dataset] for _, dataset, _, reading in uses if reading}),
         "writes": sorted({names[dataset] for _, dataset, _, reading in uses if not reading}),
-        "understood": _understood(period.states, panel.pop("latest")),
+        "ends": [run["_ended"] // 1000 for run in latest_runs(tx, [job], 200).get(job, ()) if "_ended" in run],
+        "understood": _understood(
+            period.states, [run["id"] for run in latest_runs(tx, [job], 10, before).get(job, ())]
+        ),
     }
 
 

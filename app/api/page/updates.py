@@ -38,8 +38,8 @@ def updates(tx: Transaction, request: Request, part: Part, before: Before, names
 def _with_makers(tx: Transaction, updates: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """Put each update's Delta version and job in place of its `written`."""
     made: list[Written] = [update.pop("written") for update in updates]
-    commits = [[one.version, one.update.at] for one in made if one.version is not None]
-    by_time = dict(ask(tx, "commit_jobs", datasets=list({one.dataset for one in made}), commits=commits))
+    commits = [[one.dataset, one.update.at, one.version] for one in made if one.version is not None]
+    by_time = dict(ask(tx, "commit_jobs", commits=commits))
     jobs = [one.job or by_time.get(one.update.at, "") for one in made]
     names = names_of(tx, filter(None, jobs))
     return [

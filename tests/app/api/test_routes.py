@@ -3,7 +3,6 @@ import json
 import re
 
 import httpx
-import msgspec
 import pytest
 from click.testing import CliRunner
 
@@ -62,12 +61,10 @@ def test_every_question_takes_a_url(api, pipeline, url, command):
 
 
 @pytest.mark.parametrize("name", OPERATIONS)
-def test_a_request_has_the_arguments_of_its_method_in_their_order(name):
+def test_an_operation_lists_the_positional_arguments_of_its_method(name):
     _, *parameters = inspect.signature(getattr(Graph, name)).parameters.values()
-    fields = [field.name for field in msgspec.structs.fields(OPERATIONS[name].request)]
     positional = [parameter.name for parameter in parameters if parameter.kind != parameter.KEYWORD_ONLY]
-    assert fields[: len(positional)] == positional
-    assert {parameter.name for parameter in parameters} - set(fields) <= {"by", "id"}
+    assert OPERATIONS[name].positional.split() == positional
 
 
 def test_the_story_can_be_asked_about(api, story):
@@ -90,6 +87,7 @@ def test_the_story_can_be_asked_about(api, story):
         ("upstream?name=stg_custmers", 404, "stg_customers"),
         ("upstream?name=stg_customers&at=soon", 400, "is not a time"),
         ("upstream?name=stg_customers&at=1d&all=true", 400, "only one of"),
+        ("changes?since=", 400, "is not a time"),
         ("runs?limit=99999999999999999999", 400, "limit"),
         ("alerts?severity=dire", 400, "severity"),
         ("alerts/none", 404, "no alert"),

@@ -9,9 +9,10 @@ from contextlib import contextmanager
 
 import pytest
 
+from tests.servers import Process
 from tests.support import wait_until
 from wakeline.local import child, pidfile
-from wakeline.local.child import Child, Program
+from wakeline.local.child import Program
 from wakeline.local.supervisor import Supervisor, back_off, child_files, end_children
 from wakeline.schemas.errors import UnreachableError, UsageError
 
@@ -96,7 +97,7 @@ def test_a_role_that_never_gets_ready_fails_the_start(tmp_path):
 
 
 def test_a_child_that_ignores_sigterm_is_killed(tmp_path):
-    with Child(script("stubborn", "signal.signal(15, signal.SIG_IGN);" + WORK, tmp_path), tmp_path) as stubborn:
+    with Process(script("stubborn", "signal.signal(15, signal.SIG_IGN);" + WORK, tmp_path), tmp_path) as stubborn:
         stubborn.stop(patience=0.1)
         assert stubborn.exit_status == -signal.SIGKILL
 
