@@ -100,7 +100,9 @@ def observations_of(states: States, names: Sequence[str], commits: Sequence[Row]
     for commit in commits:
         if schema := commit.get("schema"):
             seen = SchemaObservation(DELTA, commit["_at"], schema, received_at=commit["_read_at"])
-            yield replace(seen, table_id=commit["table_id"], version=commit["version"])
+            yield replace(
+                seen, table_id=commit["table_id"], version=commit["version"], exact_types="_exact_types" in commit
+            )
     run_ids = states.tx.value(
         cypher("queries/observing_runs"), datasets=list(names), derivations=list(map(ids.derivation_id, names))
     )

@@ -73,6 +73,7 @@ class Commit(msgspec.Struct, frozen=True):
     query_id: str | None = None  # Trino's query id, or Databricks' job run id
     listener_run_id: str | None = None  # the task that declared this table and ran when the commit was made
     statistics: FileStatistics | None = None
+    exact_types: bool = False  # if not, its reader may have given `string` for a CHAR(n) or a VARCHAR(n)
 
     @property
     def table_id(self) -> str:

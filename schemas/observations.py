@@ -35,6 +35,7 @@ class SchemaObservation(Struct, frozen=True, order=True, omit_defaults=True, gc=
     version: int = -1
     received_at: int = 0  # 0 if unknown
     ahead: int = 0
+    exact_types: bool = False  # as in its Commit
 
     def received(self, at: int) -> SchemaObservation:
         return replace(self, at=min(self.at, at), received_at=at, ahead=max(0, self.at - at))

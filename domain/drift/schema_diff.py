@@ -67,7 +67,7 @@ def diff_schemas(before: Schema, after: Schema, platform: str = "", same_dialect
     columns = before.columns
     if before.table_id != after.table_id or is_renumbered(columns, after.columns):
         columns = tuple(replace(column, mapping_id=None) for column in columns)
-    changes = [change for change in diff(columns, after.columns) if not _differs_only_in_stating_a_length(change)]
+    changes = diff(columns, after.columns)
     renamed = {change.column: change.to for change in changes if change.to}
     if tuple(renamed.get(name, name) for name in before.partition_columns) != after.partition_columns:
         old, new = (", ".join(schema.partition_columns) or None for schema in (before, after))
@@ -110,12 +110,6 @@ def is_renumbered(before: Sequence[Column], after: Sequence[Column]) -> bool:
     """Whether a column has kept its name and not its id, as after an overwrite or a clone. Then ids prove nothing."""
     numbers = {column.path: column.mapping_id for column in before}
     return any(numbers.get(column.path, column.mapping_id) != column.mapping_id for column in after)
-
-
-def _differs_only_in_stating_a_length(change: Change) -> bool:
-    """The first release's reader gives `string` for a VARCHAR(n), and its commits may be mixed with any others."""
-    kinds = {(kind or "").partition("(")[0] for kind in (change.before, change.after)}
-    return change.kind == "retyped" and kinds in ({"string", "varchar"}, {"string", "char"})
 
 
 def _by_parent(columns: Sequence[Column]) -> _Children:

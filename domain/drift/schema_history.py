@@ -129,6 +129,8 @@ def transitions(
         for old, new in pairwise(line):
             before, after = schema(old[0].schema), schema(new[0].schema)
             changes = diff_schemas(before, after, platform)
+            if place == log and not (old[-1].exact_types and new[0].exact_types):
+                changes = [change for change in changes if not _only_states_a_length(change)]
             # A table that is rebuilt every night loses its constraints, and may then regain them one by one.
             if before.defaults is not None and is_renumbered(before.columns, after.columns):
                 before_rebuild, changes = before, [change for change in changes if not _is_about_rules(change)]
@@ -148,6 +150,11 @@ def transitions(
             if all(versus.values()):
                 found.append(SchemaTransition(earlier[-1].at, first, versus[earlier[-1].schema]))
     return sorted((step for step in found if step.changes), key=lambda step: (step.seen.at, step.seen.version))
+
+
+def _only_states_a_length(change: Change) -> bool:
+    kinds = {(kind or "").partition("(")[0] for kind in (change.before, change.after)}
+    return change.kind == "retyped" and kinds in ({"string", "varchar"}, {"string", "char"})
 
 
 def _is_about_rules(change: Change) -> bool:

@@ -63,6 +63,7 @@ def describe(
         stamp=read_stamp(info),
         query_id=_text(parameters.get("queryId") or get_dict(info.get("job")).get("runId")),
         statistics=None if operation in HOUSEKEEPING else statistics.read(actions, committed_at),
+        exact_types=True,
     )
 
 

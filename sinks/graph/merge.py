@@ -69,5 +69,9 @@ def _merge_commit(stored: StoredCommit | None, fact: CommitFact) -> StoredCommit
     reported = CommitFact(replace(fact.commit, listener_run_id=None), fact.schema)
     if stored is None:
         return StoredCommit(reported, listener, fact.read_at)
-    fuller = max(stored.facts, reported, key=lambda report: (len(packed := msgpack.encode(report)), packed))
+    fuller = max(
+        stored.facts,
+        reported,
+        key=lambda report: (report.commit.exact_types, len(packed := msgpack.encode(report)), packed),
+    )
     return StoredCommit(fuller, merge(stored.listeners, listener), max(stored.read_at, fact.read_at))

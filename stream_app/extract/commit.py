@@ -51,7 +51,7 @@ def extract_commit(commit: Commit, received_at: int, namer: Namer) -> Extracted:
         out.fresh.append((name, schema.id))
         run_id = commit.stamp or commit.listener_run_id or ""
         seen_in_log = SchemaObservation(
-            DELTA, at, schema.id, 0, "", "", run_id, commit.table_id, commit.version, read_at
+            DELTA, at, schema.id, 0, "", "", run_id, commit.table_id, commit.version, read_at, 0, commit.exact_types
         )
         out.observations.append((name, seen_in_log, schema))
     if commit.operation == "CLONE" and commit.parameters.get("source"):

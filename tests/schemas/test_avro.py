@@ -39,7 +39,8 @@ def samples():
     stream, commits = Stream(), fleet_commits()
     events = [*captured("fleet/spark.jsonl"), *captured("shop/airflow3.jsonl"), *captured("shop/dbt.jsonl")]
     events.append(done("task", 1, facets={"wakeline_python": {"version": 1, "steps": []}}))
-    facts = stream.feed(*events, *commits, b"not JSON")
+    as_first_read = [msgspec.structs.replace(commit, exact_types=False) for commit in commits]
+    facts = stream.feed(*events, *as_first_read, b"not JSON")
     outputs = stream.normaliser.events([Record.of(event) for event in events]).outputs
     found = {
         "commit": commits,
@@ -97,6 +98,7 @@ def test_a_schema_has_every_field_of_its_record(kind):
 
     _, components = msgspec.json.schema_components([kind.record])
     components.get("Definition", {}).get("properties", {}).pop("unused", None)  # set only in the graph
+    components.get("SchemaObservation", {}).get("properties", {}).pop("exact_types", None)  # only in MessagePack
     fields = dict(in_schema(versions(kind.name)[-1])).values()  # Avro keeps a record's released name
     assert sorted(fields) == sorted(list(component["properties"]) for component in components.values())
 

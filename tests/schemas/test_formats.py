@@ -64,4 +64,4 @@ def test_the_stored_fields_change_only_with_the_format():
         [StoredRun, StoredJob, StoredDataset, StoredCommit, StoredUse, StoredLineage, Facts, ObservationBatch]
     )
     digest = hashlib.sha256(json.dumps(list(map(fields, kinds))).encode()).hexdigest()[:16]
-    assert (FORMAT, digest) == (3, "bbb690f01cbe8d85")
+    assert (FORMAT, digest) == (3, "f58a43ac87741f5d")

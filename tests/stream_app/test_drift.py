@@ -228,6 +228,15 @@ def test_commits_are_ordered_by_version_whatever_their_writers_clocks_say():
     assert in_any_order(commit("t", 0, 1, A), commit("t", 1, 5, A), commit("t", 2, 3, B)) == [REMOVED]
 
 
+@pytest.mark.parametrize(("first", "second"), [(True, True), (False, True), (True, False), (False, False)])
+def test_a_string_that_gains_a_length_is_a_change_unless_an_older_reader_may_have_left_that_out(first, second):
+    commits = (
+        commit("t", 0, 1, "code string", exact_types=first),
+        commit("t", 1, 2, "code varchar(9)", exact_types=second),
+    )
+    assert in_any_order(*commits) == [("t", "retyped", "code")] * (first and second)
+
+
 def spark_wrote(minutes, columns):
     return done("w", minutes, (), [table("/t", columns, "file")])
 

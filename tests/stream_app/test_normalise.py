@@ -71,7 +71,7 @@ def test_the_window_remembers_across_batches_and_restarts_and_then_forgets():
     for number, record in enumerate(records):
         rows |= seen.add(bytes([number]), normaliser.events([record]).digests[0])
     recovered = RecentEvents(2, [row for row in rows.items() if row[1]])
-    assert [normaliser.events([record], recovered.__contains__).duplicates for record in records] == [0, 1, 1]
+    assert [len(normaliser.take([record], recovered.__contains__)) for record in records] == [1, 0, 0]
 
 
 @pytest.mark.parametrize(

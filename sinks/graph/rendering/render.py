@@ -268,6 +268,7 @@ def commit_node(stored: StoredCommit) -> Properties:
         "_dataset": stored.facts.dataset,
         "_at": commit.committed_at,
         "_read_at": stored.read_at,
+        "_exact_types": commit.exact_types or None,
         "_restored": max(stored.read_at, commit.committed_at) if commit.operation == "RESTORE" else None,
         "_listener": stored.listeners[0] if len(stored.listeners) == 1 else None,
     }

@@ -116,11 +116,6 @@ def test_a_varchars_length_is_read_from_its_metadata():
     assert [column.type for column in nested.columns] == ["map", "string", "char(2)"]
 
 
-def test_a_length_that_an_older_reader_left_out_is_no_change():
-    older, newer = stored_as_text(None), stored_as_text("varchar(10)")
-    assert diff_schemas(older, newer) == diff_schemas(newer, older) == []
-
-
 def test_a_replaced_table_numbers_its_columns_afresh_and_a_renamed_partition_is_the_same_partition():
     old = Schema((Column(("a",), "int", None, 1),), "t1", ("a",))
     assert [c.kind for c in diff_schemas(old, Schema((Column(("b",), "int", None, 1),), "t1", ("b",)))] == ["renamed"]

@@ -190,3 +190,15 @@ def test_the_sql_of_an_update_or_delete_counts_although_spark_lists_no_table(lab
         jobs = lab.check("/opt/lake/fleet/warehouse/telematics.db/vehicles", drop=[column]).impact.jobs
         failing = [job.name for job in jobs if job.effect == "fails" and job.name.endswith("_command")]
         assert failing == [f"daily_vehicle_usage.execute_{command}_command"]
+
+
+def test_history_shows_a_string_that_gained_a_length_whichever_reader_reported_it_first(lab):
+    older = commit("/t", 0, 1, "code string", user="someone with a long name")
+    newer = [
+        commit("/t", n, n + 1, f"code {kind}", exact_types=True) for n, kind in enumerate(["string", "varchar(9)"])
+    ]
+    lab.feed(older).feed(newer[1])
+    assert lab.history("/t").steps == []
+    assert [str(step.changes[0]) for step in lab.feed(newer[0]).history("/t").steps] == [
+        "code changed from string to varchar(9)"
+    ]

@@ -6,9 +6,12 @@ from functools import partial
 import pytest
 
 from tests import shapes
-from tests.events import AIRFLOW_TASK, at, done, table
+from tests.events import AIRFLOW_TASK, JOBS, at, done, event, table
+from wakeline.queries.latest_runs import latest_runs
 from wakeline.queries.sql.run_sql import RunSqlResolver
 from wakeline.queries.store.database import Transaction
+from wakeline.schemas import ids
+from wakeline.schemas.times import to_micros
 from wakeline.sinks.graph.retention import prune, removal
 
 SHORT, LONG = 30, 300
@@ -44,7 +47,7 @@ def test_ten_times_the_history_costs_no_more(lab, monkeypatch, shape):
 
     costs = []
     for first, last in ((0, SHORT), (SHORT + 2, LONG)):
-        lab.feed(*(event for n in range(first, last) for event in shape(n)))
+        lab.feed(*(each for n in range(first, last) for each in shape(n)))
         costs.append(db_hits(monkeypatch, lambda: two_more_runs_and_some_questions(last)))  # noqa: B023
     assert costs[1].total() < 1.5 * costs[0].total(), (costs[1] - costs[0]).most_common(5)
 
@@ -78,7 +81,21 @@ def test_pruning_costs_the_same_for_each_dataset(lab, monkeypatch, shape):
     costs = []
     for count in (20, 100):
         lab.reset()
-        lab.feed(*(event for n in range(count + 1) for event in shape(n)))
+        lab.feed(*(each for n in range(count + 1) for each in shape(n)))
         costs.append(db_hits(monkeypatch, partial(lab.prune, count - 0.5)))
         assert len(lab.rows("MATCH (d:Dataset) RETURN d.name")) <= 3
     assert costs[1].total() < 1.2 * 5 * costs[0].total(), costs[1].most_common(5)
+
+
+def test_a_jobs_latest_run_is_found_without_its_earlier_ones(lab, monkeypatch):
+    def ask(n):
+        assert [cause.kind for cause in lab.why("dst", at=at(n + 1))] == ["failure"]
+        found = lab.database.read(lambda tx: latest_runs(tx, [ids.job_id(JOBS, "load")], 1, to_micros(at(n - 1))))
+        assert [runs[0]["run_id"] for runs in found.values()] == [f"load@{n - 2}"]
+
+    costs = []
+    for first, last in ((0, SHORT), (SHORT, LONG)):
+        lab.feed(*(done("load", n, "src", "dst") for n in range(first, last)))
+        lab.feed(event("FAIL", f"failed@{last}", "load", last, "src", "dst"))
+        costs.append(db_hits(monkeypatch, partial(ask, last)))
+    assert costs[1].total() < 1.5 * costs[0].total(), (costs[1] - costs[0]).most_common(5)
