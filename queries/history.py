@@ -13,9 +13,9 @@ from msgspec.structs import replace
 from wakeline.domain.delta.timeline import CUT_OFF, shows_no_commit
 from wakeline.domain.drift.change_dedup import ChangeDeduplicator
 from wakeline.domain.drift.schema_history import DELTA, SchemaTransition, compact, in_log_order, transitions
-from wakeline.domain.drift.schema_timeline import created_schema_id
+from wakeline.domain.drift.schema_timeline import created_schema_id, schemas_of
 from wakeline.domain.impact.text import versions_text
-from wakeline.domain.lineage.current import schemas_of, state_of
+from wakeline.domain.lineage.current import state_of
 from wakeline.domain.names.datasets import platform_of
 from wakeline.domain.producer_profiles import profile_named
 from wakeline.queries.names import aliases_of, names_of

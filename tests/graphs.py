@@ -11,6 +11,7 @@ from wakeline.queries.incidents.store import set_announced
 from wakeline.queries.store.database import Database
 from wakeline.schemas.times import to_micros
 from wakeline.sinks.alerts import build
+from wakeline.sinks.alerts.backdate import backdate
 from wakeline.sinks.alerts.incidents.announcing import review
 from wakeline.sinks.alerts.monitors.runner import MonitorRunner
 from wakeline.sinks.alerts.settings import AlertSettings
@@ -52,7 +53,9 @@ class Lab(Graph):
         fresh = self.database.read(
             lambda tx: build.unreported(tx, self.stream.pending_alerts if pending_alerts is None else pending_alerts)
         )
-        raised = self.database.read(lambda tx: [build.build_alert(tx, pending, mutes) for pending in fresh])
+        raised = self.database.read(
+            lambda tx: [build.build_alert(tx, backdate(tx, pending), mutes) for pending in fresh]
+        )
         raised = self.database.write(lambda tx: [build.with_incident(tx, built) for built in raised])
         self.database.write(lambda tx: build.store(tx, raised))
         return [alert for _, alert in raised]

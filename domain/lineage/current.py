@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache
 from typing import Literal, NamedTuple
 
 from wakeline.domain.producer_profiles import profile_named
-from wakeline.schemas.definitions import SCHEMA, DatasetLineage, Definition, Schema
-from wakeline.schemas.facts import DatasetFacts, RunFacts, Text, time_of
+from wakeline.schemas.definitions import DatasetLineage
+from wakeline.schemas.facts import RunFacts, Text, time_of
 from wakeline.schemas.ids import DEFINITION, column_id, make_id
 from wakeline.schemas.limits import DATASET_PAIRS
 from wakeline.schemas.node_state import OutputLineage, ResolvedSql, StoredRun
@@ -201,41 +200,3 @@ def flows_of(output: OutputLineage, lineage: DatasetLineage | None) -> Iterator[
         if edge.dataset != output.target or edge.target not in ("", edge.column):
             target = column_id(output.target, edge.target) if edge.target else output.target
             yield column_id(edge.dataset, edge.column), target, edge.direct, edge.masking
-
-
-def schemas_of(facts: DatasetFacts) -> tuple[str, list[str], list[str]]:
-    """The id of the dataset's present schema, or an empty string; then its trusted and partial ones, oldest first."""
-    trusted, partial = _oldest_first(facts.trusted), _oldest_first(facts.partial)
-    if facts.tables:
-        return _schema_of_delta_table(facts), trusted, partial
-    deleted_at = facts.partial.get(_deleted_schema())
-    deleted = not trusted or trusted[-1] == _deleted_schema() or (deleted_at or 0) > facts.trusted[trusted[-1]]
-    if not deleted and len(facts.fresh) > 1 and facts.catalogued == Text(facts.trusted[trusted[-1]], trusted[-1]):
-        # The last word is from dbt's catalogue, which may be older than a change that the table itself has shown.
-        return max(facts.fresh, key=lambda schema: (facts.fresh[schema].last, schema)), trusted, partial
-    return "" if deleted else trusted[-1], trusted, partial
-
-
-def log_read_until(facts: DatasetFacts) -> int:
-    """The time up to which the dataset's Delta log is known, or -1. Until then no other source counts."""
-    return max((max(head.at, head.read_at) for head in facts.tables.values()), default=-1)
-
-
-def _schema_of_delta_table(facts: DatasetFacts) -> str:
-    """The log's last schema, unless another source has shown a different one since the log was read."""
-    logged, read_until = max(facts.tables.values(), key=lambda head: (head.at, head)).schema, log_read_until(facts)
-    since = facts.fresh[logged].first if logged in facts.fresh else 0
-    later = [(span.last, schema, span.first) for schema, span in facts.fresh.items() if span.last > read_until]
-    _, newest, first = max(later, default=(0, logged, 0))
-    # One that first appeared while the log had this schema is the same schema, in that source's spelling.
-    return logged if since <= first <= read_until else newest
-
-
-def _oldest_first(seen: dict[str, int]) -> list[str]:
-    return sorted(seen, key=lambda schema: (seen[schema], schema)) if len(seen) > 1 else list(seen)
-
-
-@cache
-def _deleted_schema() -> str:
-    """A deleted schema facet is stored as a schema with no columns."""
-    return Definition.of(SCHEMA, Schema(())).id

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from wakeline.domain.drift.schema_timeline import catalogue_schema, created_schema_id
-from wakeline.domain.lineage.current import schemas_of
+from wakeline.domain.drift.schema_timeline import catalogue_schema, created_schema_id, schemas_of
 from wakeline.domain.lineage.table_names import file_of, last_part, matching, parts_of
 from wakeline.domain.migrations.tables import KnownTable
 from wakeline.domain.names.spellings import namespace_spellings

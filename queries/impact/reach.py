@@ -7,10 +7,9 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from msgspec import UNSET
 
-from wakeline.domain.drift.schema_timeline import created_schema_id
+from wakeline.domain.drift.schema_timeline import created_schema_id, schemas_of
 from wakeline.domain.impact.effects import How, JobUse, Outcome, outcome_for, overlaps, with_broken_views, worst
 from wakeline.domain.impact.writer_effects import outcome_for_writer
-from wakeline.domain.lineage.current import schemas_of
 from wakeline.domain.lineage.table_names import keys_of_dataset
 from wakeline.queries.impact.job_use import JobUses
 from wakeline.queries.impact.views import is_view, rules_for, views_on

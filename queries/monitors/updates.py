@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from wakeline.domain.drift.schema_timeline import log_read_until
 from wakeline.domain.impact.text import job_label
-from wakeline.domain.lineage.current import is_drop, log_read_until, succeeded_at
+from wakeline.domain.lineage.current import is_drop, succeeded_at
 from wakeline.domain.monitors.housekeeping import HOUSEKEEPING, only_tidies
 from wakeline.domain.monitors.table import Update
 from wakeline.domain.names.dated import series_pattern

@@ -9,7 +9,8 @@ from functools import cache
 from typing import Any
 
 from wakeline.domain.delta.operations import REWRITES, is_overwrite, restored_time, restored_version
-from wakeline.domain.lineage.current import last_time, log_read_until, state_of, succeeded_at
+from wakeline.domain.drift.schema_timeline import log_read_until
+from wakeline.domain.lineage.current import last_time, state_of, succeeded_at
 from wakeline.domain.recovery.spread import Attempt, Mode, Write
 from wakeline.queries.impact.views import is_view
 from wakeline.queries.latest_runs import latest_runs

@@ -139,7 +139,6 @@ class EventParser:
             check_count(datasets or (), side)
             sides.append([cache.from_bytes(dataset, keep_json) for dataset in datasets or () if dataset != _NULL])
         digests = [[part.digest for part in side] for side in sides]
-        # The stored hashes of recent events are of exactly this.
         content = canonical_json([header | {"run": envelope.run}, raw.schema_url, job.digest, *digests])
         return ParsedEvent(
             envelope.at, envelope.phase, envelope.producer, envelope.run, job, sides[0], sides[1], content

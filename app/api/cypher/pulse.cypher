@@ -10,6 +10,8 @@ CALL () {
 }
 RETURN {
   version: [g.token, w.stored, w.saves, COUNT { (:Alert) }], rebuilding: g.rebuilding, stored: coalesce(w.stored, 0), news: news,
-  open: COUNT { MATCH (i:Incident) WHERE i.status IN ['open', 'acknowledged'] AND NOT i.muted AND EXISTS { (:Alert {incident: i.id}) } },
+  open: COUNT {
+    MATCH (i:Incident {_until: $p.never}) WHERE i.status <> 'resolved' AND NOT i.muted AND EXISTS { (:Alert {incident: i.id}) }
+  },
   breaking: COUNT { MATCH (a:Alert) WHERE a.at > datetime() - duration('P1D') AND a.severity = 'breaking' AND NOT a.muted }
 }

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
 
 from wakeline.common.retry import pause
@@ -18,6 +19,7 @@ from wakeline.sinks.alerts.monitors.torn_writes import torn_writes
 from wakeline.sinks.alerts.settings import AlertSettings
 
 MONITORS = (dropped_tables, torn_writes, restores)
+_SHARE_OF_TIME = 0.05
 
 
 def find_candidates(tx: Transaction, settings: AlertSettings) -> list[CandidateAlert]:
@@ -42,15 +44,19 @@ class GraphSearches:
         catch_up: Callable[[], bool],
     ) -> None:
         self._database, self._send, self._settings, self._catch_up = database, send, settings, catch_up
-        self._graph_token = ""
+        self._graph_token, self._rest_until, self._took = "", 0.0, deque([0.0], maxlen=2)
         self._candidates: dict[str, tuple[CandidateAlert, float]] = {}  # with when each was first found
 
     def run(self) -> bool:
         """Gives whether the graph has changed."""
         now, token = time.monotonic(), read_bookkeeping(self._database).token
-        if has_changed := token != self._graph_token:
+        if (has_changed := token != self._graph_token) and now >= self._rest_until:
             self._search(now)
             self._graph_token = token
+            # A search steps over every dropped table, so where those are many it is made less often. One that was slow
+            # may only have been planned, so it takes two.
+            self._took.append(time.monotonic() - now)
+            self._rest_until = now + min(self._took) / _SHARE_OF_TIME
         if self._due(now) and self._catch_up():
             self._search(now)
             self._send(due := self._due(now))
@@ -60,6 +66,7 @@ class GraphSearches:
 
     def run_to_the_end(self, stop: threading.Event) -> None:
         """Search, and wait out the grace of what is certain. Raises Stopped."""
+        self._rest_until = 0
         self.run()
         deadline = time.monotonic() + 5 * QUIET_SECONDS
         while time.monotonic() < deadline and any(

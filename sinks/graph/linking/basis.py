@@ -6,8 +6,8 @@ It leaves out which table each name means, since finding that takes a search: se
 from __future__ import annotations
 
 from wakeline.domain import sql
-from wakeline.domain.drift.schema_timeline import created_schema, last_read, observed_schema, schemas_in_run
-from wakeline.domain.lineage.current import last_time, output_lineages, schemas_of, sql_key, succeeded_at
+from wakeline.domain.drift.schema_timeline import created_schema, last_read, observed_schema, schemas_in_run, schemas_of
+from wakeline.domain.lineage.current import last_time, output_lineages, sql_key, succeeded_at
 from wakeline.schemas import ids
 from wakeline.schemas.facts import RunFacts
 from wakeline.schemas.node_state import ResolvedSql, StoredDataset, StoredJob, StoredRun

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from wakeline.domain.drift.schema_timeline import created_schema_id
-from wakeline.domain.lineage.current import schemas_of
+from wakeline.domain.drift.schema_timeline import created_schema_id, schemas_of
 from wakeline.domain.lineage.tags import event_tags
 from wakeline.schemas import ids
 from wakeline.schemas.definitions import LINEAGE, SQL_USAGE, ColumnRef, DatasetLineage, Definition

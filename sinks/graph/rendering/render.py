@@ -11,16 +11,9 @@ from operator import itemgetter
 from wakeline.domain.delta.attribution import period_of
 from wakeline.domain.delta.operations import restored_version
 from wakeline.domain.drift.column_types import normal_type
-from wakeline.domain.drift.schema_timeline import created_schema_id
+from wakeline.domain.drift.schema_timeline import created_schema_id, schemas_of
 from wakeline.domain.impact.unseen import is_unseen
-from wakeline.domain.lineage.current import (
-    end_of,
-    has_too_many_pairs,
-    last_time,
-    schemas_of,
-    state_of,
-    succeeded_at,
-)
+from wakeline.domain.lineage.current import end_of, has_too_many_pairs, last_time, state_of, succeeded_at
 from wakeline.domain.lineage.table_names import last_part, parts_of, qualified_key
 from wakeline.domain.lineage.tags import event_tags
 from wakeline.domain.names.datasets import is_file, platform_of

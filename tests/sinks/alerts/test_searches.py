@@ -1,9 +1,12 @@
 """Dropped tables and torn writes: what only the graph as a whole can show."""
 
 import json
+import threading
+from types import SimpleNamespace
 
 from tests.events import captured, commit, done, event, fleet_commits, lifecycle, table
 from tests.graphs import names
+from wakeline.sinks.alerts.monitors import searches
 from wakeline.sinks.alerts.monitors.candidate import QUIET_SECONDS
 from wakeline.sinks.alerts.monitors.searches import find_candidates
 from wakeline.sinks.alerts.settings import AlertSettings
@@ -102,3 +105,21 @@ def test_a_failing_check_is_in_the_graph_and_its_alert_spares_the_job_that_ran_i
         ["model"],
         ["out.id"],
     )
+
+
+def test_a_slow_search_is_made_less_often_but_at_once_for_wait(lab, monkeypatch):
+    clock, searched_at = [0], []
+
+    def search_for_a_second(*_):
+        searched_at.append(clock[0])
+        clock[0] += 1
+        return []
+
+    monkeypatch.setattr(searches, "time", SimpleNamespace(monotonic=lambda: clock[0]))
+    monkeypatch.setattr(searches, "find_candidates", search_for_a_second)
+    searching = searches.GraphSearches(lab.database, print, AlertSettings(), lambda: True)
+    for clock[0] in (0, 2, 4, 21, 22, 24):
+        lab.feed(done("load", clock[0], (), "t"))
+        searching.run()
+    searching.run_to_the_end(threading.Event())
+    assert searched_at == [0, 2, 22, 24]
