@@ -3,8 +3,8 @@
 python -m benchmarks.alert_latency [--rate 200] [--rounds 10] [--dags 200] [--history 2]
                                    [--baseline PYTHON] [--no-fsync]
 
-Each job has had `--history` runs before the live ones, whose START and end are sent apart. The broker flushes as
-that of `wakeline up` does.
+Each job has had `--history` runs before the live ones, whose START and end are sent apart. The first live runs have
+no schema change. The broker flushes as that of `wakeline up` does.
 """
 
 import argparse
@@ -28,7 +28,7 @@ from wakeline.local.flushing import flush_progress_lazily
 from wakeline.producers.keys import message_key
 from wakeline.schemas.observations import PENDING_ALERT
 
-EVENTS_A_DAG, WARM_EVENTS, EVENTS_A_CHANGE = 22, 13_200, 80
+EVENTS_A_DAG, QUIET_EVENTS, WARM_EVENTS, EVENTS_A_CHANGE = 22, 4_400, 8_800, 80
 
 
 def replay(bench, lines, rate, apart):
@@ -57,7 +57,7 @@ def written_at(bench, topic, id_of):
     return {id_of(record.value): record.timestamp / 1000 for record in records}
 
 
-def measure(bench, python, file, truth, loaded, warming, rate, apart):
+def measure(bench, python, file, truth, loaded, quiet, warming, rate, apart):
     """Print one installation's figures. Returns its median delay and its cores."""
     wipe(bench.neo4j)
     bench.new_topics()
@@ -69,11 +69,16 @@ def measure(bench, python, file, truth, loaded, warming, rate, apart):
         flush_progress_lazily(bench.admin)
         bench.load(islice(lines, loaded))
         bench.drain()
-        replay(bench, islice(lines, warming), rate, apart)  # the servers, on small batches
+
+        def live(count):
+            before = cpu_of(bench.servers | roles)
+            sent = replay(bench, islice(lines, count), rate, apart)
+            return sent, {name: used * rate / len(sent) for name, used in cpu_of(bench.servers | roles, before).items()}
+
+        _, quiet_cores = live(quiet)
+        live(warming)  # the servers, on alerts
         bench.drain()
-        before = cpu_of(bench.servers | roles)
-        sent = replay(bench, lines, rate, apart)
-        cores = {name: used * rate / len(sent) for name, used in cpu_of(bench.servers | roles, before).items()}
+        sent, cores = live(None)
         wait_until(lambda: len(receiver.requests) >= len(truth["changes"]), "every alert")
     found = written_at(bench, topics.CHANGES, lambda value: PENDING_ALERT.decode(value).id)
     published = written_at(bench, topics.ALERTS, lambda value: json.loads(value)["id"])
@@ -87,8 +92,9 @@ def measure(bench, python, file, truth, loaded, warming, rate, apart):
     print(f"{len(delays)} alerts at {rate:g} events/s: median {median(delays):.0f} ms, p99 {p99:.0f} ms")
     for step, name in enumerate(("finding the change", "waiting for the graph, and the impact", "posting")):
         print(f"  {name}: median {median(own[step + 1] - own[step] for own in times) * 1000:.0f} ms")
-    each = ", ".join(f"{name} {used:.2f}" for name, used in cores.items())
-    print(f"  cores: {each}; in all {sum(cores.values()):.2f}", flush=True)
+    for title, used in (("cores", cores), ("cores with no alerts", quiet_cores)):
+        each = ", ".join(f"{name} {share:.2f}" for name, share in used.items())
+        print(f"  {title}: {each}; in all {sum(used.values()):.2f}", flush=True)
     return median(delays), sum(cores.values())
 
 
@@ -102,15 +108,16 @@ def main():
     parser.add_argument("--fsync", action=argparse.BooleanOptionalAction, default=True)
     options = parser.parse_args()
     a_round = EVENTS_A_DAG * options.dags
-    warm_rounds = WARM_EVENTS // a_round
+    quiet_rounds, warm_rounds = -(-QUIET_EVENTS // a_round), WARM_EVENTS // a_round
     live_rounds = warm_rounds + options.rounds
     changes = min(live_rounds * a_round // EVENTS_A_CHANGE, 10 * options.dags)
     with rig(options.fsync) as bench:
-        rounds = options.history + live_rounds
+        steady = options.history + quiet_rounds
         made = workload(
-            bench.folder, "bench", dags=options.dags, rounds=rounds, changes=changes, steady=options.history
+            bench.folder, "bench", dags=options.dags, rounds=steady + live_rounds, changes=changes, steady=steady
         )
-        plan = *made, options.history * a_round, warm_rounds * a_round, options.rate, 2 * options.dags
+        counts = (rounds * a_round for rounds in (options.history, quiet_rounds, warm_rounds))
+        plan = *made, *counts, options.rate, 2 * options.dags
         print("While Neo4j's compiler takes more CPU than its queries do:")
         measure(bench, sys.executable, *plan)
         print("Warm:")

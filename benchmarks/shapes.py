@@ -12,6 +12,8 @@ import time
 from functools import partial
 from pathlib import Path
 
+from more_itertools import chunked
+
 from tests import shapes
 from tests.events import at
 from tests.graphs import Lab
@@ -19,7 +21,7 @@ from tests.servers import LocalNeo4j
 from tests.stages import Stream
 from wakeline.settings.local import LocalSettings
 
-SAMPLES = 31
+SAMPLES = 30
 SHAPES = (*shapes.GROWING, shapes.commits, shapes.late_failures, shapes.tenants)
 
 
@@ -30,10 +32,11 @@ def seconds(work, *arguments):
 
 
 def one_more_run(lab, shape, first, last):
-    """Play runs up to `last`, and give the median time of the next ones."""
+    """Play runs up to `last`, and give the median time of the next ones. They go in pairs, as some shapes alternate."""
     for start in range(first, last, 200):
         lab.feed(*(event for n in range(start, min(start + 200, last)) for event in shape(n)))
-    return statistics.median(seconds(lab.feed, *shape(n)) for n in range(last, last + SAMPLES))
+    times = [seconds(lab.feed, *shape(n)) for n in range(last, last + SAMPLES)]
+    return statistics.median(map(statistics.mean, chunked(times, 2)))
 
 
 def questions(lab, runs):
