@@ -130,7 +130,7 @@ def transitions(
             before, after = schema(old[0].schema), schema(new[0].schema)
             changes = diff_schemas(before, after, platform)
             if place == log and not (old[-1].exact_types and new[0].exact_types):
-                changes = [change for change in changes if not _only_states_a_length(change)]
+                changes = _without_lengths(changes)
             # A table that is rebuilt every night loses its constraints, and may then regain them one by one.
             if before.defaults is not None and is_renumbered(before.columns, after.columns):
                 before_rebuild, changes = before, [change for change in changes if not _is_about_rules(change)]
@@ -152,9 +152,15 @@ def transitions(
     return sorted((step for step in found if step.changes), key=lambda step: (step.seen.at, step.seen.version))
 
 
-def _only_states_a_length(change: Change) -> bool:
-    kinds = {(kind or "").partition("(")[0] for kind in (change.before, change.after)}
-    return change.kind == "retyped" and kinds in ({"string", "varchar"}, {"string", "char"})
+def _without_lengths(changes: list[Change]) -> list[Change]:
+    """An earlier release's reader took `varchar(n)` and `char(n)` for `string`."""
+
+    def only_states_a_length(change: Change) -> bool:
+        kinds = {(kind or "").partition("(")[0] for kind in (change.before, change.after)}
+        return change.kind == "retyped" and kinds in ({"string", "varchar"}, {"string", "char"})
+
+    rest = [change for change in changes if not only_states_a_length(change)]
+    return rest if any(change.kind != "replaced" for change in rest) else []
 
 
 def _is_about_rules(change: Change) -> bool:

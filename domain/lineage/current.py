@@ -78,7 +78,7 @@ def overwrites(run: RunFacts, dataset: str) -> bool:
 def output_lineages(run: RunFacts) -> Iterator[OutputLineage]:
     """What feeds each dataset that the run writes: all its inputs, but for those that are known to feed others."""
     inputs = () if has_too_many_pairs(run) else tuple(sorted(run.inputs))
-    known = run.statement_sources or (_copied_tables(run) if profile_named(run.source).copies_tables else {})
+    known = known_sources(run)
     rest = set(inputs).difference(*known.values()) if known else set()
     for target, access in run.outputs.items():
         if not is_drop(run, target):
@@ -88,12 +88,15 @@ def output_lineages(run: RunFacts) -> Iterator[OutputLineage]:
             yield OutputLineage(target, sources if paired else (), lineage.lineage if lineage else "")
 
 
-def _copied_tables(run: RunFacts) -> dict[str, tuple[str, ...]]:
-    """Where a producer copies each table to an output of its own: the input that each output is named for."""
+def known_sources(run: RunFacts) -> dict[str, tuple[str, ...]]:
+    """By output: what its statement read or, where a producer copies each table, the input that it is named for."""
+    if not profile_named(run.source).copies_tables:
+        return run.statement_sources
     by_table = defaultdict(list)
     for dataset, access in run.inputs.items():
         by_table[access.table].append(dataset)
-    return {output: tuple(by_table[a.table]) for output, a in run.outputs.items() if a.table and a.table in by_table}
+    copied = {output: tuple(by_table[a.table]) for output, a in run.outputs.items() if a.table and a.table in by_table}
+    return copied | run.statement_sources
 
 
 Status = Literal["current", "scratch", "dropped", "overwritten"]

@@ -13,7 +13,6 @@ from wakeline.domain.drift.schema_timeline import log_read_until
 from wakeline.domain.lineage.current import last_time, state_of, succeeded_at
 from wakeline.domain.recovery.spread import Attempt, Mode, Write
 from wakeline.queries.impact.views import is_view
-from wakeline.queries.latest_runs import latest_runs
 from wakeline.queries.lineage.as_of import Period
 from wakeline.queries.lineage.walk import Walker
 from wakeline.queries.recovery.modes import mode_of_run, modes_of_commits
@@ -135,7 +134,8 @@ class Activity:
     def _outputs(self, run: RunFacts) -> set[str]:
         """A commit may be linked to a run that doesn't list its table."""
         job = self.states.jobs[run.job]
-        written = {*run.outputs, *run.statement_sources, *self._from_sql(run, "writes")}
+        by_statements = (stored.facts.id for stored in self.states.datasets.all(run.statement_sources))
+        written = {*run.outputs, *by_statements, *self._from_sql(run, "writes")}
         return written | {dataset for dataset, use in job.uses.items() if use.current}
 
     def _attempts(self, run_id: str) -> list[tuple[Attempt, int | None]]:
@@ -181,11 +181,14 @@ class Activity:
                     mode = "append"
                 yield Write(table, at, mode, run, commit.version)
 
+    def last_active_runs(self, jobs: Iterable[str]) -> dict[str, StoredRun]:
+        found = self.states.tx.value(cypher("queries/recovery/last_active_runs"), jobs=list(jobs))
+        return {run.facts.job: run for run in self.states.runs.all(found)}
+
     def _is_being_written(self, table: str, at: int) -> bool:
         """Whether a commit that no run has yet may turn out to be a spoiled run's, which says so only as it ends."""
         jobs = {self._runs[run].facts.job for run in self._writers[table]}
-        latest = [runs[0]["id"] for runs in latest_runs(self.states.tx, jobs, 1).values()]
-        running = (run.facts.span for run in self.states.runs.all(latest) if state_of(run) == "RUNNING")
+        running = (run.facts.span for run in self.last_active_runs(jobs).values() if state_of(run) == "RUNNING")
         return any(span and at - DAY < span.first <= at for span in running)
 
     def _of_runs(self, table: str) -> Iterator[Write]:

@@ -8,7 +8,6 @@ from wakeline.domain.lineage.current import last_time, state_of
 from wakeline.domain.recovery.repair import DoubtKind, Repair
 from wakeline.domain.recovery.spread import Attempt, Write
 from wakeline.queries.impact.reach import exposures_of, unseen_jobs
-from wakeline.queries.latest_runs import latest_runs
 from wakeline.queries.monitors.updates import label_of
 from wakeline.queries.recovery.activity import MOST_RUNS
 from wakeline.queries.recovery.damage import Damage
@@ -45,8 +44,7 @@ class _Planner:
         self._activity, self._spread = damage.activity, damage.spread
         self._delta = {table for table in damage.tables if self._activity.is_delta(table)}
         self._repair = Repair(self._spread, self._delta)
-        latest = latest_runs(self._states.tx, {run.job for run in self._repair.reruns}, 1)
-        self._latest = {job: self._states.runs[runs[0]["id"]] for job, runs in latest.items()}
+        self._latest = self._activity.last_active_runs({run.job for run in self._repair.reruns})
         failed = (run.id for run, write in self._repair.reruns.items() if run.id and write.mode == "missed")
         self._failed_dag_runs = {(t.namespace, t.dag_id): t.dag_run_id for run in failed if (t := self._task(run))}
 

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from wakeline.domain.lineage.current import last_time
+from wakeline.domain.lineage.current import known_sources, last_time
 from wakeline.schemas import ids
 from wakeline.schemas.decisions import Decision
 from wakeline.schemas.definitions import LINEAGE, DatasetLineage, Definition
@@ -15,7 +15,6 @@ from wakeline.schemas.facts import Access, DatasetFacts, Facts, JobFacts, RunFac
 from wakeline.schemas.node_state import OutputLineage
 
 R = TypeVar("R", JobFacts, RunFacts)
-V = TypeVar("V")
 
 Tombstones = Mapping[str, int]
 """When each thing was forgotten. The key is a job's or dataset's id, or `namespace:` and a namespace."""
@@ -45,7 +44,7 @@ class Scrubber:
         for definition in definitions:
             if definition.kind == LINEAGE.name:
                 old = definition.open(LINEAGE)
-                sources = tuple(source for source in old.sources if source not in datasets)
+                sources = self._kept(old.sources)
                 if old.target in datasets:
                     self.rewritten[definition.id] = None
                 elif sources != old.sources:
@@ -54,22 +53,26 @@ class Scrubber:
 
     def run(self, run: RunFacts) -> RunFacts:
         outputs = {name: self._access(access) for name, access in run.outputs.items() if name not in self._gone}
-        return replace(run, inputs=self.keys(run.inputs), outputs=outputs)
+        # An output that is gone keeps its sources, or they would be taken to feed all the others.
+        known = {
+            output: self._kept(sources)
+            for output, sources in known_sources(run).items()
+            if output in self._gone or output in run.statement_sources
+        }
+        inputs = {name: access for name, access in run.inputs.items() if name not in self._gone}
+        return replace(run, inputs=inputs, outputs=outputs, statement_sources=known)
 
     def dataset(self, dataset: DatasetFacts) -> DatasetFacts:
         renamed = dataset.renamed_to
         return replace(dataset, renamed_to=None) if renamed and renamed.value in self._gone else dataset
 
     def output(self, output: OutputLineage) -> OutputLineage | None:
-        sources = tuple(source for source in output.sources if source not in self._gone)
-        return (
-            None
-            if output.target in self._gone
-            else OutputLineage(output.target, sources, self._lineage(output.lineage))
-        )
+        if output.target in self._gone:
+            return None
+        return OutputLineage(output.target, self._kept(output.sources), self._lineage(output.lineage))
 
-    def keys(self, by_dataset: Mapping[str, V]) -> dict[str, V]:
-        return {name: value for name, value in by_dataset.items() if name not in self._gone}
+    def _kept(self, datasets: Iterable[str]) -> tuple[str, ...]:
+        return tuple(dataset for dataset in datasets if dataset not in self._gone)
 
     def _access(self, access: Access) -> Access:
         reference = access.lineage

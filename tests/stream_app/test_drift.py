@@ -237,6 +237,11 @@ def test_a_string_that_gains_a_length_is_a_change_unless_an_older_reader_may_hav
     assert in_any_order(*commits) == [("t", "retyped", "code")] * (first and second)
 
 
+def test_a_rebuild_is_no_change_because_an_older_reader_left_a_length_out():
+    rebuilt = commit("t", 0, 2, "code varchar(9)", table_id="t2", exact_types=True)
+    assert in_any_order(commit("t", 0, 1, "code string", exact_types=False), rebuilt) == []
+
+
 def spark_wrote(minutes, columns):
     return done("w", minutes, (), [table("/t", columns, "file")])
 

@@ -2,9 +2,9 @@
 MATCH (j:Job {id: $p.id})
 RETURN j {
   .namespace, .name, .owners, .tags, .description, .integration, .source_url, .sql, .retired,
-  first_seen: head(COLLECT {
-    MATCH (r:Run) WHERE r._job = j.id AND r._last >= 0 RETURN r._first / 1000 ORDER BY r._job, r._last LIMIT 1
-  }),
+  // It is needed only to say that the job was not yet known.
+  first_seen: CASE WHEN NOT EXISTS { MATCH (r:Run) WHERE r._job = j.id AND r._last >= 0 AND r._first < $p.before }
+    THEN head(COLLECT { MATCH (j)<-[:RUN_OF]-(r) RETURN min(r._first) / 1000 }) END,
   uses: COLLECT {
     MATCH (j)<-[:CHILD_OF*0..5]-(user)-[e:READS|WRITES]->(d) WHERE e.current OR NOT $p.is_now
     RETURN [user.id, d.id, e.current, e:READS]

@@ -28,7 +28,6 @@ from wakeline.schemas.times import to_micros
 router = Router(prefix="/page", include_in_schema=False)
 
 _UNITED = 200  # the latest alerts of an incident, whose impacts are added up
-_RUNS = 10  # the latest of each job, among which a success is looked for
 
 
 def _filters(
@@ -107,8 +106,6 @@ def _last_runs(tx: Transaction, alert: Alert) -> Any:
     state = store.load(tx, alert.incident)
     problems = [problem for problem in state.problems if problem.recovered_at is None] if state else []
     awaited = [job for problem in problems for job, mended_at in problem.failing.items() if mended_at is None]
-    found = []
-    for job, runs in latest_runs(tx, jobs, _RUNS).items():
-        succeeded = any(run["state"] == "COMPLETE" and run["_first"] > to_micros(alert.at) for run in runs)
-        found.append(asdict(Run.of(runs[0])) | {"mended": succeeded and job not in awaited})
-    return with_reasons(found)
+    mended = set(ask(tx, "succeeded_since", jobs=jobs, since=to_micros(alert.at))).difference(awaited)
+    latest = latest_runs(tx, jobs, 1)
+    return with_reasons([asdict(Run.of(runs[0])) | {"mended": job in mended} for job, runs in latest.items()])

@@ -31,7 +31,6 @@ from wakeline.schemas.limits import WALK_NODES
 from wakeline.schemas.times import NEVER
 
 router = Router(prefix="/page", include_in_schema=False)
-_OVERLAPPING = 3  # the run that began last is taken to be among this many that were last heard of
 
 
 class _NeighboursRequest(msgspec.Struct):
@@ -65,7 +64,7 @@ def neighbours(tx: Transaction, body: Body, before: Before, mutes: Mutes, states
     down = [(near, far, job) for near, far, job in down if far or (near, job) not in writers]  # as a MERGE is
     jobs = names_of(tx, (job for _, _, job in up + down if job))
     drawn = {job for _, _, job in up} | {job for _, far, job in down if not far}
-    last = {job: runs[0] for job, runs in latest_runs(tx, drawn, _OVERLAPPING, states_before).items()}
+    last = {job: runs[0] for job, runs in latest_runs(tx, drawn, 1, states_before).items()}
     states = {job: "RUNNING" if run.get("_ended", 0) >= states_before else run["state"] for job, run in last.items()}
     labels = labels_of(tx, drawn)
     # What depends on them is known only for today, so it goes with the jobs' states.

@@ -24,7 +24,7 @@ router = Router(prefix="/page", include_in_schema=False)
 def job_panel(tx: Transaction, before: Before, namespace: str, name: str) -> Any:
     job = find(tx, "Job", name, namespace)[0]
     period = Period(States(tx), before)
-    panel = ask(tx, "job_panel", id=job, is_now=period.is_now)
+    panel = ask(tx, "job_panel", id=job, is_now=period.is_now, before=before)
     uses = [use for use in panel.pop("uses") if period.has_use(*use)]
     names = names_of(tx, (dataset for _, dataset, _, _ in uses))
     return panel | {

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 
@@ -165,7 +165,11 @@ def _lineages(states: States, job: StoredJob, datasets: Collection[str]) -> list
 
 
 def _scrub_history(history: JobHistory, counts: list[LineageCount], datasets: set[str], scrubber: Scrubber) -> None:
-    sources = [source for gone in datasets & history.uses.keys() for source in history.uses[gone].counted_inputs]
+    removed = {dataset: history.uses[dataset] for dataset in datasets & history.uses.keys()}
+    counted = Counter(source for use in history.uses.values() for source in use.counted_inputs)
+    if any(use.feeds > counted[dataset] for dataset, use in removed.items()):
+        history.load(None)  # neither an edge nor a run leads to some output that it was read for
+    sources = [source for use in removed.values() for source in use.counted_inputs]
     history.load(sources)
     for source in sources:
         history.uses[source] = replace(history.uses[source], feeds=history.uses[source].feeds - 1)

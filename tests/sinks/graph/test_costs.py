@@ -99,3 +99,10 @@ def test_a_jobs_latest_run_is_found_without_its_earlier_ones(lab, monkeypatch):
         lab.feed(event("FAIL", f"failed@{last}", "load", last, "src", "dst"))
         costs.append(db_hits(monkeypatch, partial(ask, last)))
     assert costs[1].total() < 1.5 * costs[0].total(), (costs[1] - costs[0]).most_common(5)
+
+
+def test_the_run_that_began_last_is_found_although_many_others_ended_after_it(lab):
+    for n in range(5):
+        lab.feed(event("START", f"r{n}", "load", n), event("COMPLETE", f"r{n}", "load", 20 - n))
+    (runs,) = lab.database.read(lambda tx: latest_runs(tx, [ids.job_id(JOBS, "load")], 1)).values()
+    assert [run["run_id"] for run in runs] == ["r4"]

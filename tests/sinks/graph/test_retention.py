@@ -2,6 +2,8 @@
 
 from datetime import datetime, timezone
 
+import pytest
+
 from tests.events import JOBS, NS, START, captured, commit, dataset_event, done, event, lifecycle, table
 from tests.graphs import names
 from wakeline.schemas import ids
@@ -65,6 +67,52 @@ def test_a_forgotten_dataset_is_as_if_it_had_been_left_out_and_a_replay_does_not
     assert list(lab.export()) == never_had
     assert list(lab.feed(*events).export()) == never_had
     assert lab.check("order_lines", drop=["amount"]).impact.columns == ()
+
+
+def by_statements():
+    task = ("task", "task@9")
+    statements = [done(f"task.query.{n}", n, *ends, parent=task) for n, ends in enumerate([("a x", "t"), ("b", "u")])]
+    return [*statements, done("task", 9, (), "t u")]
+
+
+def by_copies():
+    copied = done("sync", 1, "one.s.a one.s.b", "two.s.a two.s.b", facets={"jobType": {"integration": "DEBEZIUM"}})
+    return [copied]
+
+
+@pytest.mark.parametrize(
+    ("story", "gone", "left"),
+    [
+        (by_statements, "x", {"a>t", "b>u"}),
+        (by_statements, "b", {"a>t", "x>t"}),
+        (by_statements, "t", {"b>u"}),
+        (by_copies, "one.s.a", {"one.s.b>two.s.b"}),
+        (by_copies, "two.s.a", {"one.s.b>two.s.b"}),
+    ],
+)
+def test_forgetting_a_dataset_leaves_each_other_output_with_its_own_sources(lab, story, gone, left):
+    def of_the_task():
+        return set(
+            lab.rows(
+                "MATCH (a:Dataset)-[e:FEEDS {current: true}]->(b), (j:Job {id: e.job}) WHERE NOT j.name CONTAINS '.'"
+                " RETURN a.name + '>' + b.name"
+            )
+        )
+
+    forgets(lab.feed(*story()), ids.dataset_id(NS, gone))
+    assert of_the_task() == left
+    after = list(lab.export())
+    assert list(lab.feed(*story()).export()) == after
+
+
+def test_a_job_reads_a_dataset_that_comes_back_after_it_was_forgotten_with_no_run_left_to_name_it(lab):
+    apart = table("t", lineage={"id": "a.id"})
+    apart["facets"]["lineage"] = {"inputs": [{"namespace": NS, "name": "a"}]}
+    lab.feed(done("j", 1, "a x", [apart]), done("j", 2, "b", "u"))
+    lab.writer.write_directly(lambda states: states.tx.value("MATCH (r:Run {run_id: 'j@1'}) DETACH DELETE r"))
+    forgets(lab, ids.dataset_id(NS, "x"))
+    lab.feed(done("j", TOMORROW, "x", "v"), done("j", TOMORROW + 1, "a", "t"))
+    assert lab.rows("MATCH (:Job)-[:READS {current: true}]->(d) RETURN d.name") == ["a", "b", "x"]
 
 
 def test_a_forgotten_job_goes_with_its_children_until_one_runs_again(lab):
