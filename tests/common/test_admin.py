@@ -4,7 +4,7 @@ from concurrent.futures import Future, wait
 from contextlib import suppress
 
 import pytest
-from confluent_kafka import KafkaError, KafkaException
+from confluent_kafka import KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AdminClient
 
 from wakeline.common import topics
@@ -53,6 +53,22 @@ def test_a_setting_that_is_needed_is_never_given_up(kafka, monkeypatch):
     enforce(monkeypatch, lambda config: "cleanup.policy" not in config)
     with pytest.raises(UnreachableError, match=r"wakeline\.(decisions|state\.\w+): not on this plan"):
         Admin(kafka).ensure_topics()
+
+
+def test_a_reader_starts_over_where_its_offset_is_not_in_the_log(kafka):
+    admin = Admin(kafka)
+    admin.ensure_topics()
+    partition = (kafka.named(topics.INCIDENTS), 0)
+    producer = Producer(kafka.client_config())
+    for key in "abc":
+        producer.produce(partition[0], b"{}", key, partition=0)
+    assert producer.flush(30) == 0
+
+    def unread_from(offset):
+        starts, ends = admin.unread(topics.INCIDENTS, {partition: offset})
+        return starts[partition], ends[partition]
+
+    assert [unread_from(offset) for offset in (2, 3, 4)] == [(2, 3), (3, 3), (0, 3)]
 
 
 def test_brokers_are_written_in_any_way_that_librdkafka_takes():
