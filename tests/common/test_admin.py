@@ -4,12 +4,13 @@ from concurrent.futures import Future, wait
 from contextlib import suppress
 
 import pytest
-from confluent_kafka import KafkaError, KafkaException, Producer
+from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import AdminClient
 
 from wakeline.common import topics
 from wakeline.common.admin import Admin
 from wakeline.common.kafka import KafkaSettings
+from wakeline.common.producer import ConfirmedProducer
 from wakeline.schemas.errors import UnreachableError
 from wakeline.sinks.alerts.background import in_thread
 
@@ -59,10 +60,10 @@ def test_a_reader_starts_over_where_its_offset_is_not_in_the_log(kafka):
     admin = Admin(kafka)
     admin.ensure_topics()
     partition = (kafka.named(topics.INCIDENTS), 0)
-    producer = Producer(kafka.client_config())
-    for key in "abc":
-        producer.produce(partition[0], b"{}", key, partition=0)
-    assert producer.flush(30) == 0
+    producer = ConfirmedProducer(kafka)
+    for key in (b"a", b"b", b"c"):
+        producer.send(topics.INCIDENTS, b"{}", key, partition=0)
+    producer.flush()
 
     def unread_from(offset):
         starts, ends = admin.unread(topics.INCIDENTS, {partition: offset})

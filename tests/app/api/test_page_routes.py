@@ -1,11 +1,10 @@
 """The routes behind the web page, asked without a browser."""
 
-from datetime import datetime
-
 import pytest
 
 from tests.events import JOBS, NS, at, done, event, table
 from wakeline.api.page import ROUTERS
+from wakeline.schemas.times import to_datetime
 
 PATHS = [route.path for router in ROUTERS for route in router.routes if "GET" in route.methods]
 
@@ -29,7 +28,7 @@ def test_a_job_was_first_seen_when_its_earliest_run_began(api, feed):
         event("START", "long", "overlapping", 10), done("overlapping", 20), event("COMPLETE", "long", "overlapping", 30)
     )
     panel = api.get("/page/job", params={"namespace": JOBS, "name": "overlapping", "at": at(5).isoformat()}).json()
-    assert datetime.fromtimestamp(panel["first_seen"] / 1000, at(0).tzinfo) == at(10)
+    assert to_datetime(panel["first_seen"] * 1000) == at(10)
 
 
 def test_a_job_stays_mended_however_often_it_fails_later(api, feed):
